@@ -1,0 +1,1 @@
+"""Speed beside the peers. Run `make bench`, or `python -m benchmarks --help`."""

@@ -1,0 +1,39 @@
+"""Print the benchmarks as Markdown, and draw the README's chart."""
+
+import argparse
+from importlib.metadata import version
+from pathlib import Path
+
+from rosenblatt.engine.cpu.target import host
+
+from . import chart, fit, small_jobs
+from .harness import ALL_CORES
+
+SECTIONS = {
+    "six": fit.six,
+    "like": fit.like_them,
+    "extremes": fit.extremes,
+    "float64": fit.float64,
+    "iris": small_jobs.iris,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--cores", nargs="+", type=int, default=sorted({1, ALL_CORES}))
+    parser.add_argument("--chart", default=Path(__file__).parents[1] / "docs/images/speed.png")
+    options = parser.parse_args()
+
+    machine = f"{host().cpu}, {8 * host().vector_bytes}-bit vectors"
+    packages = ["numpy", "scikit-learn", "torch", "jax", "llvmlite"]
+    print(f"{machine}; {', '.join(f'{name} {version(name)}' for name in packages)}")
+    for name in options.only:
+        for cores in options.cores:
+            results = SECTIONS[name](cores)
+            if name == "six" and cores == 1:
+                chart.draw(results, options.chart, f"float32, one core ({machine})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""A network and its training step, as device-independent operations, and what runs them."""

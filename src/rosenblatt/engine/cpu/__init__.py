@@ -1,0 +1,1 @@
+"""The CPU back end: the only part of the package that knows LLVM."""

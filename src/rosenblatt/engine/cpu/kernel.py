@@ -1,0 +1,133 @@
+"""Turn a Python function that emits IR into a compiled kernel, specialised on its arguments."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import compiler
+from .ir import BITS, Builder, Pointer, Type, Value
+from .target import Target
+from .views import ELEMENTS, StepValue, Strided, View
+
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+"""Every kernel takes its argument words, the table of base addresses, and the current step."""
+
+
+class Setup(NamedTuple):
+    """What every kernel is compiled for: a processor and the working type of real number."""
+
+    target: Target
+    element: str
+
+    @classmethod
+    def of(cls, target: Target, dtype: np.dtype[Any]) -> Setup:
+        return cls(target, ELEMENTS[dtype.str[1:]])
+
+    @property
+    def itemsize(self) -> int:
+        return BITS[self.element] // 8
+
+    @property
+    def lanes(self) -> int:
+        return self.target.vector_bytes // self.itemsize
+
+
+class KernelBuilder(Builder):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.target, self.lanes = setup.target, setup.lanes
+        self.real, self.vector = Type(setup.element), Type(setup.element, setup.lanes)
+        self.line = 64 // setup.itemsize
+        """Elements in a cache line."""
+        self.bases = Pointer(self, "ptr", "%bases")
+
+    def first_lanes(self, count: Value, lanes: int | None = None) -> Value:
+        """The mask of the lanes whose number is below `count`."""
+        lanes = lanes or self.lanes
+        capped = self.intrinsic("smin", count, self.lift(lanes))
+        element = f"i{self.real.bits}"
+        return self.sequence(element, range(lanes)) < capped.to(element)
+
+
+class Call(NamedTuple):
+    address: int
+    words: list[int]
+
+    def bound_to(self, bases: int) -> Callable[[], None]:
+        """Return a function that makes this call, without the GIL, on a table of bases."""
+        words = (ctypes.c_int64 * len(self.words))(*self.words)
+        return partial(_SIGNATURE(self.address), words, bases, None)
+
+
+class Kernel:
+    """Decorates `body(k, run-time arguments, *, compile-time arguments)`.
+
+    Calling the result, by keyword, compiles or loads the right variant and returns a `Call`.
+    The body gets a `Value` for an int, a `Strided` for a `View`, a `Pointer` for a `StepValue`,
+    and a tuple for a tuple. Shapes are run-time values, so a new network seldom compiles anything.
+    """
+
+    def __init__(self, body: Callable[..., None]) -> None:
+        self.body = body
+        parameters = list(inspect.signature(body).parameters.values())[1:]
+        self._run_time = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        self._addresses: dict[Any, int] = {}
+
+    def __call__(self, setup: Setup, **arguments: Any) -> Call:
+        words: list[int] = []
+        forms = _flatten(tuple(arguments.pop(name) for name in self._run_time), words)
+        key = (setup, forms, tuple(arguments.items()))
+        if key not in self._addresses:
+            self._addresses[key] = compiler.address_of(
+                self.body.__name__, key, setup.target, lambda name: self.ir(name, *key)
+            )
+        return Call(self._addresses[key], words)
+
+    def ir(self, name: str, setup: Setup, forms: Any, constants: Any) -> str:
+        k = KernelBuilder(setup)
+        table = Pointer(k, "i64", "%words")
+        words = (table[i] for i in range(2**31))
+        self.body(k, *_unflatten(k, forms, words), **dict(constants))
+        return k.module(name, "ptr %words, ptr %bases, ptr %step")
+
+
+class _ViewForm(NamedTuple):
+    element: str
+    column_stride: int | None
+    padded: bool
+
+
+def _flatten(argument: Any, words: list[int]) -> Any:
+    """Append an argument's run-time words, and return the rest: its form."""
+    if isinstance(argument, View):
+        slot, element, rows, columns, row_stride, column_stride, offset, padded = argument
+        words += slot, offset, rows, columns, row_stride, column_stride
+        return _ViewForm(element, column_stride if column_stride in (0, 1) else None, padded)
+    if isinstance(argument, StepValue):
+        words.append(argument.column)
+        return "step value"
+    if isinstance(argument, tuple):
+        return tuple([_flatten(item, words) for item in argument])
+    if argument is None:
+        return None
+    words.append(int(argument))
+    return "integer"
+
+
+def _unflatten(k: KernelBuilder, form: Any, words: Iterator[Value]) -> Any:
+    if isinstance(form, _ViewForm):
+        slot, offset, rows, columns, row_stride, column_stride = (next(words) for _ in range(6))
+        start = k.bases.follow(slot, form.element) + offset
+        known = column_stride if form.column_stride is None else form.column_stride
+        return Strided(start, rows, columns, row_stride, known, form.padded)
+    if form == "step value":
+        return Pointer(k, "double", "%step") + next(words)
+    if isinstance(form, tuple):
+        return tuple(_unflatten(k, item, words) for item in form)
+    return None if form is None else next(words)

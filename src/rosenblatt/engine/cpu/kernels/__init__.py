@@ -1,0 +1,1 @@
+"""The kernels. Each reads as the loop that it emits, and is right for any vector width."""

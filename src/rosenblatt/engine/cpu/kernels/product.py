@@ -1,0 +1,181 @@
+"""The matrix product with a fused epilogue, and the same epilogue alone.
+
+Both walk their outputs tile by tile, with vectors along the columns. A call covers whole panels,
+one tile wide; only the last vector of the last panel may be ragged.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ....formulas.graph import Formula
+from ..ir import Pointer, Value, Variable, minimum, multiply_add, where
+from ..kernel import Kernel, KernelBuilder
+from ..lowering import lower
+from ..views import Strided
+
+
+class Tile(NamedTuple):
+    """The block of outputs whose sums stay in registers."""
+
+    rows: int
+    vectors: int
+
+
+class _Place(NamedTuple):
+    """Where a tile is, by its number and by its first element, and how many rows it really has."""
+
+    band: Value
+    panel: Value
+    row: Value
+    column: Value
+    height: Value
+
+
+@Kernel
+def product(
+    k: KernelBuilder,
+    left: Strided,
+    right: Strided,
+    panel_stride: Value,
+    strip: Strided | None,
+    inputs: tuple[Strided | Pointer, ...],
+    outputs: tuple[Strided, ...],
+    totals: tuple[Strided, ...],
+    *,
+    tile: Tile,
+    formula: Formula,
+    prefetch: bool,
+) -> None:
+    """`outputs, totals = formula(left @ right, *inputs)`.
+
+    `left` may have any strides. `right` is padded, and its panels lie `panel_stride` apart.
+    Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
+    """
+    # The sums pass through the stack, so that the epilogue is compiled once, not once per row.
+    sums = k.stack(k.vector, tile.rows * tile.vectors)
+    finish = _epilogue(k, inputs, outputs, totals, tile, formula)
+    # Shorter tiles serve the last rows, and batches too small for a whole one.
+    heights = [0, *sorted({min(2, tile.rows), min(4, tile.rows), tile.rows})]
+
+    for band, row, height in _bands(k, outputs[0], tile):
+        if strip is None:
+            # A tile that is taller than what is left repeats the last row, and stays in bounds.
+            rows = [left.at(row + minimum(height - 1, r)) for r in range(tile.rows)]
+            stride = left.column_stride
+        else:
+            for p in k.loop(left.columns):
+                first = left.start + row + p * left.column_stride
+                (strip.start + p * STRIP_WIDTH).store(first.load(STRIP_WIDTH))
+                (first + 2 * k.line).prefetch(level=2)
+            rows, stride = [strip.start + r for r in range(tile.rows)], STRIP_WIDTH
+
+        for place in _panels(k, outputs[0], tile, band, row, height):
+            if prefetch:
+                _prefetch(k, outputs, place, tile)
+            panel = right._replace(start=right.start + place.panel * panel_stride)
+            for shorter, fitting in pairwise(heights):
+                with k.when((height > shorter) & (height <= fitting)):
+                    _multiply(k, rows[:fitting], stride, panel, tile.vectors, sums)
+            finish(place, lambda r, v: [(sums + (r * tile.vectors + v) * k.lanes).load(k.lanes)])
+
+
+STRIP_WIDTH = 8
+"""At least the rows of any tile."""
+
+
+@Kernel
+def elementwise(
+    k: KernelBuilder,
+    inputs: tuple[Strided | Pointer, ...],
+    outputs: tuple[Strided, ...],
+    totals: tuple[Strided, ...],
+    *,
+    tile: Tile,
+    formula: Formula,
+) -> None:
+    """`outputs, totals = formula(*inputs)`."""
+    finish = _epilogue(k, inputs, outputs, totals, tile, formula)
+    for band, row, height in _bands(k, outputs[0], tile):
+        for place in _panels(k, outputs[0], tile, band, row, height):
+            finish(place, lambda r, v: [])
+
+
+def _bands(k: KernelBuilder, out: Strided, tile: Tile) -> Iterator[tuple[Value, Value, Value]]:
+    for band in k.loop((out.rows + (tile.rows - 1)) // tile.rows):
+        row = band * tile.rows
+        yield band, row, minimum(out.rows - row, tile.rows)
+
+
+def _panels(
+    k: KernelBuilder, out: Strided, tile: Tile, band: Value, row: Value, height: Value
+) -> Iterator[_Place]:
+    width = tile.vectors * k.lanes
+    for panel in k.loop((out.columns + (width - 1)) // width):
+        yield _Place(band, panel, row, panel * width, height)
+
+
+def _multiply(
+    k: KernelBuilder,
+    rows: list[Pointer],
+    stride: Value | int,
+    panel: Strided,
+    vectors: int,
+    out: Pointer,
+) -> None:
+    sums = [[Variable(k.lift(0, k.vector)) for _ in range(vectors)] for _ in rows]
+    for p in k.loop(panel.rows):
+        # Each vector of the panel serves every row, so arithmetic, not loading, sets the pace.
+        right = [panel.at(p, v * k.lanes).load(k.lanes) for v in range(vectors)]
+        offset = p * stride
+        for row, totals in zip(rows, sums):
+            left = row[offset].broadcast(k.lanes)
+            for total, vector in zip(totals, right):
+                total.value = multiply_add(left, vector, total.value)
+    for i, total in enumerate(total for totals in sums for total in totals):
+        (out + i * k.lanes).store(total.value)
+
+
+def _prefetch(k: KernelBuilder, outputs: tuple[Strided, ...], place: _Place, tile: Tile) -> None:
+    """Ask for the tile's outputs now, so that they arrive while its sums are computed."""
+    for r in k.loop(place.height):
+        for out in outputs:
+            for j in range(0, tile.vectors * k.lanes, k.line):
+                out.at(place.row + r, place.column + j).prefetch(level=2)
+
+
+def _epilogue(
+    k: KernelBuilder,
+    inputs: tuple[Strided | Pointer, ...],
+    outputs: tuple[Strided, ...],
+    totals: tuple[Strided, ...],
+    tile: Tile,
+    formula: Formula,
+) -> Callable[[_Place, Callable[[Value, int], list[Value]]], None]:
+    """Return what finishes one tile. Each of `totals` gets one sum per tile, in its own place."""
+    operands = [
+        x.load().to(k.real.element).broadcast(k.lanes) if isinstance(x, Pointer) else x
+        for x in inputs
+    ]
+
+    def finish(place: _Place, leading: Callable[[Value, int], list[Value]]) -> None:
+        columns = [place.column + v * k.lanes for v in range(tile.vectors)]
+        edges = [*[None] * (tile.vectors - 1), k.first_lanes(outputs[0].columns - columns[-1])]
+        running = [Variable(k.lift(0, k.vector)) for _ in totals]
+        for r in k.loop(place.height):
+            row = place.row + r
+            for v, (column, edge) in enumerate(zip(columns, edges)):
+                values = [
+                    x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)
+                    for x in operands
+                ]
+                results = lower(k, formula, [*leading(r, v), *values], k.vector)
+                for out, result in zip(outputs, results):
+                    out.at(row, column).store(result)
+                for total, result in zip(running, results[len(outputs) :]):
+                    total.value += result if edge is None else where(edge, result, 0)
+        for out, total in zip(totals, running):
+            out.at(place.band, place.panel).store(total.value.reduce(operator.add).to("double"))
+
+    return finish

@@ -1,0 +1,114 @@
+"""The loop that runs recorded steps, on any number of threads, without Python.
+
+A program is an array of words: the number of phases; where the calls of each phase's tasks begin
+and end; then the calls, each as its address, its length and its arguments. The tasks of a phase
+are independent, and a phase starts when the one before is finished.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..ir import INDEX, VOID, Pointer, Type, Value, Variable
+from ..kernel import Kernel, KernelBuilder
+from ..views import Strided
+
+PROGRAM_COLUMN = 0
+"""The column of the table of steps that holds the slot of each step's program."""
+
+STOP, DONE, CLAIMS = 0, 1, 2
+"""Rows of the control block, each in a cache line of its own. There is one claim for each task."""
+
+_SPINS = 200
+"""Pauses, some microseconds in all, before a waiting thread takes over tasks or yields its core."""
+
+
+@Kernel
+def replay(
+    k: KernelBuilder,
+    steps: Strided,
+    control: Strided,
+    thread: Value,
+    tasks: Value,
+    yield_slot: Value,
+    *,
+    threaded: bool,
+) -> None:
+    """Run every step. A thread that is late, or never comes, only leaves its tasks to the others."""
+    phases_begun = Variable(k.lift(0))
+
+    def going() -> Value:
+        return _read(control.at(STOP)).equals(0)
+
+    with _denormals_flushed(k):
+        for s in k.loop(steps.rows):
+            step = steps.at(s)
+            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64"), "i64")
+            for phase in k.loop(program[0]):
+                if not threaded:
+                    _run_task(k, program, phase, step, control)
+                    continue
+                earlier = phases_begun.value
+                phases_begun.value = earlier + 1
+                everyone, waited = phases_begun.value * tasks, Variable(k.lift(0))
+                with k.repeat(lambda: (_read(control.at(DONE)) < everyone) & going()):  # noqa: B023
+                    # Its own task first, whose data is in its cache; after a wait, any other.
+                    turn = waited.value - _SPINS
+                    waited.value += 1
+                    is_turn = turn.equals(-_SPINS) | ((turn > 0) & (turn < tasks))
+                    task = (thread + k.intrinsic("smax", turn, k.lift(0))) % tasks
+                    with k.when(is_turn), k.when(_claim(control.at(task + CLAIMS), earlier)):
+                        _run_task(k, program, phase * tasks + task, step, control)
+                        k.emit(INDEX, f"atomicrmw add ptr {control.at(DONE).name}, i64 1 acq_rel")
+                    _pause(k)
+                    with k.when(turn >= tasks):
+                        k.emit(Type("i32"), f"call i32 {k.bases.follow(yield_slot, 'i8').name}()")
+
+
+def _run_task(
+    k: KernelBuilder, program: Pointer, task: Value, step: Pointer, control: Strided
+) -> None:
+    at, end = Variable(program[task + 1]), program[task + 2]
+    with k.repeat(lambda: (at.value < end) & _read(control.at(STOP)).equals(0)):
+        call = program + at.value
+        kernel, words = call.follow(0, "i8"), call + 2
+        k.write(f"call void {kernel.name}(ptr {words.name}, ptr {k.bases.name}, ptr {step.name})")
+        at.value += call[1]
+
+
+def _read(word: Pointer) -> Value:
+    return word.k.emit(INDEX, f"load atomic i64, ptr {word.name} acquire, align 8")
+
+
+def _claim(word: Pointer, earlier: Value) -> Value:
+    """Advance a task's count of phases, and say whether it was this thread that did."""
+    k = word.k
+    pair = k.emit(INDEX, f"cmpxchg ptr {word.name}, {earlier}, {earlier + 1} acq_rel acquire")
+    return k.emit(Type("i1"), f"extractvalue {{i64, i1}} {pair.name}, 1")
+
+
+def _pause(k: KernelBuilder) -> None:
+    if k.target.is_x86:
+        k.call(VOID, "llvm.x86.sse2.pause")
+    elif k.target.is_arm:
+        k.call(VOID, "llvm.aarch64.isb", "i32 15")  # `yield` takes no time on most cores.
+
+
+@contextmanager
+def _denormals_flushed(k: KernelBuilder) -> Iterator[None]:
+    """Adam's fading moments become denormal, and slow. NumPy must get its own mode back."""
+    if k.target.is_x86:
+        mode = k.stack(Type("i32"))
+        k.call(VOID, "llvm.x86.sse.stmxcsr", f"ptr {mode.name}")
+        callers = mode.load()
+        mode.store(k.lift(0x9FC0, Type("i32")))  # Flush, round to nearest, trap nothing.
+        k.call(VOID, "llvm.x86.sse.ldmxcsr", f"ptr {mode.name}")
+        yield
+        mode.store(callers)
+        k.call(VOID, "llvm.x86.sse.ldmxcsr", f"ptr {mode.name}")
+    elif k.target.is_arm:
+        callers = k.call(INDEX, "llvm.aarch64.get.fpcr")
+        k.call(VOID, "llvm.aarch64.set.fpcr", k.lift(1 << 24))
+        yield
+        k.call(VOID, "llvm.aarch64.set.fpcr", callers)
+    else:
+        yield

@@ -1,0 +1,106 @@
+"""Where each matrix of a routine lives, and which way round."""
+
+from typing import NamedTuple
+
+from ..operations import BATCH, Matrix, Product, Routine, Scalar
+from .kernel import Setup
+from .kernels.product import STRIP_WIDTH
+from .memory import LINE_BYTES
+from .views import StepValue, View
+
+STEPS_SLOT, CONTROL_SLOT, YIELD_SLOT, ORDER_SLOT = range(4)
+FIRST_ROW = StepValue(1)
+"""After the program's column in the table of steps, and before the scalars."""
+
+
+class Storage(NamedTuple):
+    matrix: Matrix
+    view: View
+    size: int
+    """In bytes, padding included. It is 0 for an external matrix."""
+
+
+class Layout:
+    """Gives every matrix, and every scratch buffer, a slot in the table of base addresses.
+
+    Programs name slots, not addresses, so one program serves every fit of the same shape.
+    """
+
+    def __init__(
+        self, routine: Routine, setup: Setup, capacity: int, tasks: int, along_batch: bool
+    ) -> None:
+        self.setup, self.capacity, self.along_batch = setup, capacity, along_batch
+        self.storage: dict[str, Storage] = {}
+        self.scalars: dict[str, StepValue] = {}
+        for operand in routine.operands():
+            if isinstance(operand, Scalar):
+                column = FIRST_ROW.column + 1 + len(self.scalars)
+                self.scalars.setdefault(operand.name, StepValue(column))
+            elif operand.name not in self.storage:
+                matrix = operand.T if operand.transposed else operand
+                self.storage[operand.name] = self._place(matrix, ORDER_SLOT + 1 + len(self.storage))
+        scratch = [(kind, task) for kind in ("panels", "partial", "strip") for task in range(tasks)]
+        scratch += [(f"totals of {name}", 0) for name in self.scalars]
+        first = ORDER_SLOT + 1 + len(self.storage)
+        self.scratch_slots = {key: first + i for i, key in enumerate(scratch)}
+        self.slots = first + len(scratch)
+
+    def view(self, matrix: Matrix, batch: int) -> View:
+        view = self.storage[matrix.name].view
+        if matrix.rows == BATCH:
+            view = view.part(range(batch), range(view.columns))
+        return view.T if matrix.transposed else view
+
+    def pitch(self, columns: int) -> int:
+        """Whole vectors, and no multiple of 512 bytes, at which rows collide in the cache."""
+        size = round_up(columns, self.setup.lanes) * self.setup.itemsize
+        return (size + LINE_BYTES * (size % 512 == 0)) // self.setup.itemsize
+
+    def _place(self, matrix: Matrix, slot: int) -> Storage:
+        element, columns = self.setup.element, matrix.columns
+        rows = self.capacity if matrix.rows == BATCH else matrix.rows
+        if matrix.external:
+            return Storage(matrix, View(slot, element, rows, columns, columns, padded=False), 0)
+        if matrix.rows == BATCH and self.along_batch:
+            view = View(slot, element, columns, rows, self.pitch(rows)).T
+            length = round_up(columns, self.setup.lanes) * view.column_stride
+        else:
+            view = View(slot, element, rows, columns, self.pitch(columns))
+            length = rows * view.row_stride
+        return Storage(matrix, view, (length + STRIP_WIDTH) * self.setup.itemsize)
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def is_faster_along_batch(routine: Routine, lanes: int, batch: int) -> bool:
+    """Whether vectors should run along the batch, and not along a layer's units.
+
+    A layer of 3 units then wastes no lanes, but the data and the errors must be transposed.
+    The costs are in multiply-adds of one lane.
+    """
+    along_units = along_batch = 0
+    padded_batch = round_up(batch, lanes)
+    for operation in routine.operations():
+        if not isinstance(operation, Product):
+            continue
+        left, right = operation.left, operation.right
+        if left.rows == BATCH and not left.transposed:
+            units = right.rows if right.transposed else right.columns
+            per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
+            along_units += batch * round_up(units, lanes) * per_output
+            along_batch += padded_batch * units * per_output
+            if right.transposed:
+                along_units += _transposing(right.rows, right.columns, lanes)
+        else:
+            along_batch += _transposing(batch, right.columns, lanes) // 2
+    first = next(op for op in routine.operations() if isinstance(op, Product))
+    return along_batch + _transposing(batch, first.left.columns, lanes) < along_units
+
+
+_NODE_COST = 2
+
+
+def _transposing(rows: int, columns: int, lanes: int) -> int:
+    return 8 * round_up(rows, lanes) * round_up(columns, lanes)

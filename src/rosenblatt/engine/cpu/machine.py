@@ -1,0 +1,213 @@
+"""Run a routine on the CPU. Every array is checked here, before a kernel can touch it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..network import Array
+from ..operations import BATCH, Gather, Matrix, Routine, Scatter, writes
+from . import memory, target, threads
+from .kernel import Setup
+from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
+from .layout import (
+    CONTROL_SLOT,
+    FIRST_ROW,
+    ORDER_SLOT,
+    STEPS_SLOT,
+    YIELD_SLOT,
+    Layout,
+    is_faster_along_batch,
+)
+from .program import Program
+from .recorder import Recorder
+from .views import View
+
+_CONTROL_WORDS = 16
+"""Two cache lines for each counter, since Intel's prefetcher fetches lines in pairs."""
+
+
+class _Plan:
+    """A routine's layout and programs. It holds no data, so fits and threads share it."""
+
+    def __init__(
+        self, routine: Routine, setup: Setup, capacity: int, tasks: int, ordered: bool
+    ) -> None:
+        scatters = any(isinstance(operation, Scatter) for operation in routine.operations())
+        # Results always take the same way, so that a row gives the same bits in any batch.
+        along_batch = not scatters and is_faster_along_batch(routine, setup.lanes, capacity)
+        self.layout = Layout(routine, setup, capacity, tasks, along_batch)
+        self.gathered = {op.source.name for op in routine.operations() if isinstance(op, Gather)}
+        self.written = {x.name for operation in routine.operations() for x in writes(operation)}
+
+        @lru_cache(maxsize=64)
+        def program(step: str, rows: int) -> Program:
+            return Recorder(self.layout, rows, tasks, ordered).record(routine.steps[step])
+
+        self.program = program
+
+
+_plan = lru_cache(maxsize=32)(_Plan)
+
+
+class Schedule:
+    """Steps to run in one go, and their scalars. One that receives sums must first be set."""
+
+    def __init__(self, table: Array, layout: Layout, rows_needed: int) -> None:
+        self.table, self.rows_needed, self._scalars = table, rows_needed, layout.scalars
+
+    def __getitem__(self, name: str) -> Array:
+        return self.table[:, self._scalars[name].column]
+
+    def __setitem__(self, name: str, values: Array | float) -> None:
+        self.table[:, self._scalars[name].column] = values
+
+
+class Machine:
+    """The memory and threads for a routine whose steps have at most `capacity` rows.
+
+    If `ordered`, a step's rows are consecutive entries of the bound order, and not of the data.
+    """
+
+    def __init__(
+        self, routine: Routine, dtype: np.dtype[Any], capacity: int, tasks: int, ordered: bool
+    ) -> None:
+        self._dtype, self._tasks, self._ordered = dtype, tasks, ordered
+        self._plan = _plan(routine, Setup.of(target.host(), dtype), capacity, tasks, ordered)
+        self._layout = layout = self._plan.layout
+        self._bases = np.zeros(layout.slots, np.uintp)
+        self._buffers: dict[int, Array] = {}
+        self._program_slots: dict[tuple[str, int], int] = {}
+        self._rows_available = -1
+        self._team = threads.Team(tasks)
+        sizes = {place.view.slot: place.size for place in layout.storage.values() if place.size}
+        memory.require(sum(sizes.values()), "The network")
+        self._allocate(sizes)
+
+    def __enter__(self) -> Machine:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._team.close()
+
+    def __getitem__(self, matrix: Matrix) -> Array:
+        """A private matrix, without its padding, to read or write in place."""
+        view = self._layout.view(matrix, self._layout.capacity)
+        strides = view.row_stride * self._dtype.itemsize, view.column_stride * self._dtype.itemsize
+        buffer = self._buffers[view.slot].data
+        return np.ndarray((view.rows, view.columns), self._dtype, buffer, 0, strides)
+
+    def bind(self, arrays: dict[str, Array], order: Array | None = None) -> None:
+        """Give every external matrix its array. The order may later be permuted, and only that."""
+        self._rows_available = -1
+        rows, gathered_rows = [], []
+        for name, (matrix, view, _) in self._layout.storage.items():
+            if not matrix.external:
+                continue
+            array = arrays[name]
+            shape = (len(array) if matrix.rows == BATCH else matrix.rows, matrix.columns)
+            _check(name, array, shape, self._dtype, name in self._plan.written)
+            if matrix.rows == BATCH:
+                indirect = self._ordered and name in self._plan.gathered
+                (gathered_rows if indirect else rows).append(len(array))
+            self._keep(view.slot, array, array.ctypes.data)
+        if self._ordered:
+            if order is None:
+                raise ValueError("This machine needs an order of rows.")
+            _check("order", order, (order.size,), np.dtype(np.int64), False)
+            if order.min() < 0 or order.max() >= min(gathered_rows):
+                raise IndexError("The order names a row that the data does not have.")
+            self._keep(ORDER_SLOT, order, order.ctypes.data)
+            rows.append(order.size)
+        self._rows_available = min(rows)
+
+    def schedule(
+        self, kinds: Sequence[tuple[str, int]], choices: Array, first_rows: Array
+    ) -> Schedule:
+        """Step i is `kinds[choices[i]]`, a step's name and its rows, from `first_rows[i]` on."""
+        table = np.zeros((len(choices), FIRST_ROW.column + 1 + len(self._layout.scalars)))
+        table[:, PROGRAM_COLUMN] = np.array([self._load(*kind) for kind in kinds])[choices]
+        table[:, FIRST_ROW.column] = first_rows
+        if first_rows.min() < 0:
+            raise IndexError("A step starts before the first row.")
+        ends = first_rows + np.array([rows for _, rows in kinds])[choices]
+        return Schedule(table, self._layout, int(ends.max()))
+
+    def run(self, schedule: Schedule, long: bool = False) -> None:
+        """Run the steps. Say if they will take `long`, so that Ctrl-C is heard meanwhile."""
+        if schedule.rows_needed > self._rows_available:
+            raise IndexError("A step reaches past the rows that are bound.")
+        # A late thread may look in after we return, so each run has tables of its own.
+        control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
+        bases = self._bases.copy()
+        bases[:ORDER_SLOT] = (
+            schedule.table.ctypes.data,
+            control.ctypes.data,
+            threads.yield_address(),
+        )
+        held = (schedule, control, bases, [*self._buffers.values()])
+        address = bases.ctypes.data
+        jobs = [
+            partial(
+                _hold,
+                self._replay(schedule.table.shape, thread, self._tasks).bound_to(address),
+                held,
+            )
+            for thread in range(self._tasks)
+        ]
+        if self._tasks == 1 and not long:
+            jobs[0]()
+        else:
+            self._team.run(jobs, partial(control[STOP].fill, 1), watch=long)
+
+    def _replay(self, shape: tuple[int, ...], thread: int, tasks: int) -> Any:
+        return replay(
+            Setup(self._layout.setup.target, "double"),
+            steps=View(STEPS_SLOT, "double", *shape, shape[1]),
+            control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
+            thread=thread,
+            tasks=tasks,
+            yield_slot=YIELD_SLOT,
+            threaded=tasks > 1,
+        )
+
+    def _load(self, step: str, rows: int) -> int:
+        if (step, rows) not in self._program_slots:
+            if not 0 < rows <= self._layout.capacity:
+                raise ValueError(f"A step has 1 to {self._layout.capacity} rows, not {rows}.")
+            program = self._plan.program(step, rows)
+            have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
+            self._allocate(
+                {s: size for s, size in program.scratch.items() if size > have.get(s, 0)}
+            )
+            self._program_slots[step, rows] = slot = len(self._bases)
+            self._bases = np.append(self._bases, np.uintp(0))
+            self._keep(slot, program.words, program.address)
+        return self._program_slots[step, rows]
+
+    def _allocate(self, sizes: dict[int, int]) -> None:
+        for slot, (buffer, address) in zip(sizes, memory.allocate(list(sizes.values()))):
+            self._keep(slot, buffer, address)
+
+    def _keep(self, slot: int, array: Array, address: int) -> None:
+        self._buffers[slot], self._bases[slot] = array, address
+
+
+def _hold(job: Callable[[], None], memory: object) -> None:
+    """Run a job while a reference keeps its memory alive."""
+    job()
+
+
+def _check(
+    name: str, array: Array, shape: tuple[int, ...], dtype: np.dtype[Any], written: bool
+) -> None:
+    if array.shape != shape or array.dtype != dtype or not array.flags.c_contiguous:
+        raise ValueError(
+            f"{name} must be a C-contiguous {dtype} array of shape {shape}, "
+            f"but is {array.dtype} of shape {array.shape} with strides {array.strides}."
+        )
+    if written and not array.flags.writeable:
+        raise ValueError(f"{name} must be writeable.")

@@ -1,0 +1,43 @@
+"""Allocation, and the limit on it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from ..network import Array
+
+LINE_BYTES = 64
+
+
+def allocate(sizes: Sequence[int]) -> list[tuple[Array, int]]:
+    """Return zeroed bytes of each size, with their address, all from one block.
+
+    One large block gets huge pages where many small ones would not. Each buffer starts on a cache
+    line, and an odd number of lines after the last, so that equal ones do not collide in the cache.
+    """
+    starts = [0, *accumulate((-(-size // LINE_BYTES) | 1) * LINE_BYTES for size in sizes)]
+    block = np.zeros(starts[-1] + LINE_BYTES, np.uint8)
+    skip = -(address := block.ctypes.data) % LINE_BYTES
+    return [
+        (block[skip + start : skip + start + size], address + skip + start)
+        for start, size in zip(starts, sizes)
+    ]
+
+
+def require(size: int, what: str) -> None:
+    """Refuse what cannot fit. Linux would grant it, and kill the process when it is touched."""
+    if size < 2**27:
+        return
+    limit = psutil.virtual_memory().available + psutil.swap_memory().free
+    for quota in ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]:
+        with suppress(OSError, ValueError):
+            limit = min(limit, int(Path(quota).read_text()))
+    if size > limit:
+        raise MemoryError(
+            f"{what} needs {size / 2**30:,.1f} GiB, but {limit / 2**30:,.1f} GiB are free. "
+            "Use fewer or narrower layers, or float32."
+        )

@@ -1,0 +1,47 @@
+"""The shape of a network, apart from its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from ..formulas.activations import activation_formula
+from ..formulas.graph import Formula
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Layer(NamedTuple):
+    """`activation(x @ weights + bias)`."""
+
+    inputs: int
+    units: int
+    activation: Formula
+
+
+@dataclass(frozen=True)
+class Network:
+    """Layers in a chain. The last is linear: what follows it belongs to the loss.
+
+    Its parameters always travel as one list: first weights, first bias, second weights, ...
+    """
+
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def dense(cls, widths: Sequence[int], hidden_activations: Sequence[Formula]) -> Network:
+        activations = [*hidden_activations, activation_formula("identity")]
+        pairs = zip(pairwise(widths), activations, strict=True)
+        return cls(tuple(Layer(int(a), int(b), activation) for (a, b), activation in pairs))
+
+    @property
+    def widths(self) -> list[int]:
+        return [self.layers[0].inputs, *(layer.units for layer in self.layers)]
+
+    @property
+    def weight_count(self) -> int:
+        return sum(layer.inputs * layer.units for layer in self.layers)

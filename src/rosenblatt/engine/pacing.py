@@ -1,0 +1,36 @@
+"""Native code cannot hear Ctrl-C, so it runs in slices of a few hundredths of a second."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_SLICE_SECONDS = 0.04
+_SLOW_CORE = 2e9
+"""Multiply-adds a second: the guess until a slice has been timed."""
+
+_MAX_STEPS = 2**15
+"""Keeps the table of steps within the cache."""
+
+
+class Pace:
+    """Learns how long a step takes."""
+
+    def __init__(self, work: int) -> None:
+        self._step_seconds = 1e-6 + work / _SLOW_CORE
+
+    @property
+    def steps(self) -> int:
+        """How many steps the next slice should have."""
+        return max(1, min(_MAX_STEPS, int(_SLICE_SECONDS / self._step_seconds)))
+
+    @property
+    def is_long(self) -> bool:
+        """Whether even one step is longer than a slice."""
+        return self._step_seconds > 2 * _SLICE_SECONDS
+
+    @contextmanager
+    def timing(self, steps: int) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        # One short last batch says little about the others, so the estimate falls gradually.
+        self._step_seconds = max((time.perf_counter() - started) / steps, self._step_seconds / 4)

@@ -1,0 +1,40 @@
+"""Tell users what went wrong in training, and what is likely to help."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from ..engine.network import Array
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the user's program that called us."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE)
+        or frame.f_globals.get("__name__") == "sklearn.base"
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def about_scale(X: Array, y: Array | None = None) -> str:
+    """A sentence on the scale of the columns, or of real targets, if it is a likely cause."""
+    sample = slice(None, None, max(1, len(X) // 500))
+    sizes = np.abs(X[sample]).max(axis=0)
+    column = int(sizes.argmax())
+    if sizes[column] > 100 or 0 < sizes[column] < 0.01:
+        return (
+            f" The columns' scale is the likely cause: the largest, column {column}, reaches "
+            f"{sizes[column]:.3g}. Put a StandardScaler before the model."
+        )
+    if y is not None and (size := np.abs(y[sample]).max()) > 100:
+        return (
+            f" The target's scale is the likely cause: it reaches {size:.3g}. "
+            "Standardise it, for example with TransformedTargetRegressor."
+        )
+    return ""

@@ -1,0 +1,113 @@
+"""The parts of their numpydoc docstrings that the networks share."""
+
+from inspect import cleandoc
+from string import Template
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_LAYERS = """\
+hidden_layer_sizes : int or sequence of int, default=(100,)
+    The number of units in each hidden layer."""
+
+_PARAMETERS = """\
+activation : str or callable, default="relu"
+    One of "identity", "logistic", "tanh", "relu", "leaky_relu", "elu", "selu", "gelu", "silu",
+    "mish", "softplus", "sin" and "sinc", or an elementwise NumPy function such as
+    ``lambda z: z * np.tanh(z)``, which is differentiated and compiled like the others.
+solver : {"adam", "sgd", "lbfgs"}, default="adam"
+    "lbfgs" uses all rows as one batch, and often suits small data.
+alpha : float, default=0.0001
+    The strength of the L2 penalty on the weights. It is divided by the rows in a batch.
+batch_size : int or "auto", default="auto"
+    Rows in each update. "auto" is 200, or all rows if there are fewer.
+learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
+    The schedule for "sgd". "invscaling" divides the initial rate by
+    ``(rows seen + 1) ** power_t``; "adaptive" divides the rate by 5 when training stalls.
+learning_rate_init : float, default=0.001
+    The initial learning rate.
+power_t : float, default=0.5
+    The exponent of "invscaling".
+max_iter : int, default=200
+    The most epochs, or iterations of "lbfgs".
+shuffle : bool, default=True
+    Whether each epoch takes the rows in a new order.
+random_state : int, RandomState or None, default=None
+    Seeds the initial weights, the validation split and the shuffles, as in scikit-learn.
+tol : float, default=0.0001
+    The least improvement in loss or score that counts as one.
+verbose : bool, default=False
+    Whether to print each epoch's loss.
+warm_start : bool, default=False
+    Whether `fit` continues from the present weights.
+momentum : float, default=0.9
+    The momentum of "sgd".
+nesterovs_momentum : bool, default=True
+    Whether "sgd" uses Nesterov's form of momentum.
+early_stopping : bool, default=False
+    Whether to set rows aside, stop when their score stalls, and keep the best weights.
+validation_fraction : float, default=0.1
+    The share of rows that early stopping sets aside.
+beta_1, beta_2 : float, default=0.9 and 0.999
+    How slowly Adam forgets the gradient and its square.
+epsilon : float, default=1e-8
+    Keeps Adam from dividing by zero.
+n_iter_no_change : int or inf, default=10
+    Training stalls after more than this many epochs in a row without improvement.
+max_fun : int, default=15000
+    The most evaluations of the loss by "lbfgs".
+dtype : {"float32", "float64"} or None, default=None
+    The precision of training and prediction. None follows the input: float32 stays float32,
+    and all else is float64. "float32" is about twice as fast.
+n_jobs : int or None, default=None
+    The most threads to use. None means the cores that this process may use. Small steps stay
+    on one thread, and the number of threads never changes a result."""
+
+_ATTRIBUTES = """\
+coefs_ : list of ndarray of shape (inputs, units)
+    Each layer's weights. They may be edited or replaced.
+intercepts_ : list of ndarray of shape (units,)
+    Each layer's biases.
+loss_ : float
+    The training loss of the last epoch, penalty included.
+loss_curve_ : list of float
+    The training loss of every epoch.
+best_loss_ : float or None
+    The lowest of them; None with early stopping.
+validation_scores_ : list of float or None
+    With early stopping, the score of every epoch on the validation rows.
+best_validation_score_ : float or None
+    With early stopping, the score of the weights that were kept.
+n_iter_ : int
+    The epochs of the last call.
+t_ : int
+    The rows seen in training.
+n_layers_, n_outputs_ : int
+    The layers, counting input and output, and the units of the last.
+out_activation_ : str
+    What turns the last layer's sums into predictions.
+n_features_in_ : int
+    The columns of X.
+feature_names_in_ : ndarray of str
+    Their names, if X had any."""
+
+_DATA = """\
+X : array-like of shape (n_samples, n_features)
+    The rows to learn from. C-contiguous floats are not copied.
+y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+    The targets.
+sample_weight : array-like of shape (n_samples,), optional
+    How much each row counts."""
+
+
+def shared(documented: T) -> T:
+    """Fill in `$layers`, `$parameters`, `$attributes` and `$data`."""
+    if text := documented.__doc__:
+        parts = {
+            "layers": _LAYERS,
+            "parameters": _PARAMETERS,
+            "attributes": _ATTRIBUTES,
+            "data": _DATA,
+        }
+        documented.__doc__ = Template(cleandoc(text)).substitute(parts)
+    return documented

@@ -1,0 +1,63 @@
+"""Between a classifier's labels and the numbers that the engine trains on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.multiclass import type_of_target, unique_labels
+
+from ..engine.network import Array
+
+
+def is_multilabel(y: Any) -> bool:
+    """Whether `y` is a 0/1 matrix and not a column of labels. Anything else is an error."""
+    if y.ndim == 1 and y.dtype.kind in "biuUS":
+        return False
+    kind = type_of_target(y, input_name="y")
+    if kind not in ("binary", "multiclass", "multilabel-indicator"):
+        raise ValueError(
+            f"Unknown label type: {kind}. A classifier needs one column of classes, or a matrix "
+            "of 0 and 1. For real-valued targets use a regressor."
+        )
+    return bool(kind == "multilabel-indicator")
+
+
+def classes_of(y: Any) -> Array:
+    return np.arange(y.shape[1]) if is_multilabel(y) else np.unique(y)
+
+
+def classes_to_learn(known: Array | None, given: Any) -> Array:
+    """The classes for `partial_fit`: `given` is needed at first, and must not change later."""
+    if given is None:
+        if known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return known
+    classes: Array = unique_labels(given)
+    if known is not None and not np.array_equal(known, classes):
+        raise ValueError(
+            f"`classes={given!r}` is not the same as on last call to partial_fit, was: {known!r}"
+        )
+    return classes
+
+
+def class_numbers(y: Array, classes: Array) -> Array:
+    """The position of each label among the sorted classes."""
+    try:
+        numbers = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+        known = classes[numbers] == y
+    except TypeError:  # Strings among numbers, or the reverse.
+        known = np.zeros(len(y), bool)
+    if not known.all():
+        raise ValueError(
+            f"`y` has classes not in `self.classes_`. `self.classes_` has {classes}. "
+            f"'y' has {np.unique(y)}."
+        )
+    return numbers
+
+
+def indicator(y: Any, classes: Array) -> Array:
+    """A multilabel target as a dense matrix of truth values."""
+    if y.shape[1] != len(classes):
+        raise ValueError(f"y has {y.shape[1]} columns, but the model has {len(classes)} labels.")
+    dense: Array = y.toarray() if scipy.sparse.issparse(y) else y
+    return np.asarray(dense != 0)

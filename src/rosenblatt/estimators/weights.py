@@ -1,0 +1,47 @@
+"""A network's parameters as users see them: drawn at first, and later theirs to edit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..engine.network import Array, Network
+
+
+def glorot(
+    network: Network, gain: float, random: np.random.RandomState, dtype: np.dtype[Any]
+) -> list[Array]:
+    """Uniform weights and biases (Glorot and Bengio, 2010), drawn in scikit-learn's order."""
+    parameters = []
+    for inputs, units, _ in network.layers:
+        bound = np.sqrt(gain / (inputs + units))
+        for shape in [(inputs, units), (units,)]:
+            parameters.append(random.uniform(-bound, bound, shape).astype(dtype, copy=False))
+    return parameters
+
+
+def interleaved(coefs: Sequence[Any], intercepts: Sequence[Any], inputs: int | None) -> list[Array]:
+    """Return the engine's list of parameters, having checked that they fit together."""
+    if not len(coefs) == len(intercepts) > 0:
+        raise ValueError(
+            f"coefs_ has {len(coefs)} arrays and intercepts_ has {len(intercepts)}. "
+            "Each needs one for every layer."
+        )
+    parameters = []
+    for i, (weights, bias) in enumerate(zip(map(np.asarray, coefs), map(np.asarray, intercepts))):
+        if weights.ndim != 2 or not weights.size or inputs not in (None, len(weights)):
+            raise ValueError(
+                f"coefs_[{i}] has shape {weights.shape}, but must be a matrix with a row for each "
+                f"of the layer's {inputs} inputs."
+            )
+        inputs = weights.shape[1]
+        if bias.shape not in [(inputs,), (1, inputs)]:
+            raise ValueError(
+                f"intercepts_[{i}] has shape {bias.shape}, but coefs_[{i}] needs ({inputs},)."
+            )
+        parameters += weights, bias.reshape(-1)
+    return parameters
+
+
+def widths_of(parameters: Sequence[Array]) -> list[int]:
+    return [len(parameters[0]), *(len(bias) for bias in parameters[1::2])]

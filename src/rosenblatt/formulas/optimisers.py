@@ -1,0 +1,112 @@
+"""Optimisers: pure rules for one weight. The engine owns the loops, buffers and threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from .graph import Real
+
+
+class Optimiser(Protocol):
+    state: ClassVar[tuple[str, ...]]
+    """The names of the numbers that are kept for each weight. They start at 0."""
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        """`rule(weight, gradient, *state, **settings)` gives the new weight and the new state."""
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        """The rule's settings for update number 1, 2, ... at a learning rate.
+
+        They reach the kernel at run time, so a new value compiles nothing.
+        """
+
+
+def _adam(
+    weight: Real,
+    gradient: Real,
+    mean: Real,
+    square: Real,
+    *,
+    rate: Real,
+    mean_gain: Real,
+    square_gain: Real,
+    epsilon: Real,
+) -> tuple[Real, ...]:
+    mean = mean + mean_gain * (gradient - mean)
+    square = square + square_gain * (gradient * gradient - square)
+    return weight - rate * (mean / (np.sqrt(square) + epsilon)), mean, square
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Kingma and Ba (2015). As in scikit-learn, epsilon meets the root before bias correction."""
+
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+
+    state: ClassVar[tuple[str, ...]] = ("mean", "square")
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        return _adam
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        return {
+            "rate": rate * np.sqrt(1 - self.beta_2**update) / (1 - self.beta_1**update),
+            # Subtracting here, in float64, keeps the digits that float32 would lose.
+            "mean_gain": 1 - self.beta_1,
+            "square_gain": 1 - self.beta_2,
+            "epsilon": self.epsilon,
+        }
+
+
+def _momentum(
+    weight: Real, gradient: Real, velocity: Real, *, rate: Real, momentum: Real
+) -> tuple[Real, ...]:
+    velocity = momentum * velocity - rate * gradient
+    return weight + velocity, velocity
+
+
+def _nesterov(
+    weight: Real, gradient: Real, velocity: Real, *, rate: Real, momentum: Real
+) -> tuple[Real, ...]:
+    velocity = momentum * velocity - rate * gradient
+    return weight + (momentum * velocity - rate * gradient), velocity
+
+
+@dataclass(frozen=True)
+class SGD:
+    """Gradient descent with classical or Nesterov momentum."""
+
+    momentum: float = 0.9
+    nesterov: bool = True
+
+    state: ClassVar[tuple[str, ...]] = ("velocity",)
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        return _nesterov if self.nesterov else _momentum
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        return {"rate": rate, "momentum": self.momentum}
+
+
+def _stay(weight: Real, gradient: Real, kept: Real) -> tuple[Real, ...]:
+    return weight, gradient
+
+
+class KeepGradient:
+    """Moves nothing, and keeps the gradient as its state, for an optimiser outside the engine."""
+
+    state: ClassVar[tuple[str, ...]] = ("slope",)
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        return _stay
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        return {}

@@ -1,0 +1,1 @@
+"""Epochs, validation and stopping: one loop for every network."""
