@@ -4,22 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import book, plot
+    from .estimators.autoencoder import Autoencoder
     from .estimators.mlp_classifier import MLPClassifier
     from .estimators.mlp_regressor import MLPRegressor
+    from .estimators.perceptron import Perceptron
+    from .estimators.perceptron_regressor import PerceptronRegressor
 
-__all__ = ["MLPClassifier", "MLPRegressor"]
+__all__ = [
+    "Autoencoder",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Perceptron",
+    "PerceptronRegressor",
+    "book",
+    "plot",
+]
 
 # scikit-learn and LLVM take a second to import, so each name is loaded when it is first used.
 _HOMES = {
-    "MLPClassifier": "estimators.mlp_classifier",
-    "MLPRegressor": "estimators.mlp_regressor",
+    "Autoencoder": "autoencoder",
+    "MLPClassifier": "mlp_classifier",
+    "MLPRegressor": "mlp_regressor",
+    "Perceptron": "perceptron",
+    "PerceptronRegressor": "perceptron_regressor",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if name in _HOMES:
+        return getattr(import_module(f".estimators.{_HOMES[name]}", __name__), name)
+    if name in __all__:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -16,7 +16,7 @@ class Matrix:
     """A named matrix of the working dtype, at first zero.
 
     An `external` one is an array of the caller's, used in place. With `BATCH` rows it has a row
-    for every row of the data, and only `Gather` and `Scatter` reach it.
+    for every row of the data, and only the operations that copy reach it.
     """
 
     name: str
@@ -24,6 +24,12 @@ class Matrix:
     columns: int
     external: bool = False
     transposed: bool = False
+    trimmed: bool = False
+
+    @property
+    def rest(self) -> Matrix:
+        """All but the first column if it has `BATCH` rows, and else all but the first row."""
+        return replace(self, trimmed=True)
 
     @property
     def T(self) -> Matrix:
@@ -76,12 +82,23 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Softmax:
-    """Turn each row of `scores` into probabilities, in place."""
+    """Turn each row of `scores` into log-probabilities, in place."""
 
     scores: Matrix
 
 
-Operation = Map | Product | Gather | Scatter | Softmax
+@dataclass(frozen=True)
+class Snapshot:
+    """Copy all of `source`, row after row, into the row of the external `out` that `ENTRY` names."""
+
+    source: Matrix
+    out: Matrix
+
+
+ENTRY = Scalar("entry")
+
+
+Operation = Map | Product | Gather | Scatter | Softmax | Snapshot
 
 
 def reads(operation: Operation) -> tuple[Operand, ...]:
@@ -92,6 +109,8 @@ def reads(operation: Operation) -> tuple[Operand, ...]:
             return operation.left, operation.right, *operation.epilogue.inputs
         case Gather() | Scatter():
             return (operation.source,)
+        case Snapshot():
+            return operation.source, ENTRY
         case Softmax():
             return (operation.scores,)
 
@@ -102,7 +121,7 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return operation.outputs
         case Product():
             return operation.epilogue.outputs
-        case Gather() | Scatter():
+        case Gather() | Scatter() | Snapshot():
             return (operation.out,)
         case Softmax():
             return (operation.scores,)

@@ -1,18 +1,26 @@
 """Run a network forward, in blocks of rows, reading its weights where they are."""
 
+import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..formulas.graph import Formula
 from . import steps
-from .cpu.machine import Machine
+from .cpu import target
+from .cpu.machine import Machine, Schedule
 from .cpu.threads import thread_count
 from .network import Array, Network
+from .operations import Routine
 from .pacing import Pace
 
-_WORK_PER_CALL = 20_000_000
-"""Multiply-adds that pay for starting a thread."""
+_STARTING_A_THREAD = 20
+"""A thread must be started for each call, which takes as long as this many steps' barriers."""
+
+_KEPT = 4
+_idle = threading.local()
+"""Each calling thread keeps its last few predictors, since making one outlasts a small call."""
 
 
 def predict(
@@ -24,33 +32,48 @@ def predict(
     rows: Array | None = None,
     n_jobs: int | None = None,
 ) -> Array:
-    """Return `link` of the outputs, or their softmax, for `X[rows]`. All arrays share a dtype."""
+    """Return `link` of the last sums, or of their log-softmax, for `X[rows]`, all of one dtype."""
     count = len(X if rows is None else rows)
-    out = np.empty((count, network.widths[-1]), X.dtype)
-    block = 240 if network.weight_count > 100_000 else 96
-    tasks = 1
-    if count * network.weight_count >= 2 * _WORK_PER_CALL:
-        # Each thread takes a block of its own, so a step can be as large as the threads need.
-        tasks = min(
-            thread_count(n_jobs, count * network.weight_count),
-            count * network.weight_count // _WORK_PER_CALL,
-        )
-        block *= tasks
+    tasks = thread_count(n_jobs, count * network.weight_count // _STARTING_A_THREAD)
+    # A block's activations should stay in the cache, yet outweigh a pass over large weights.
+    block = tasks * (240 if network.weight_count > 100_000 else 96)
     block = min(block, 1 << (count - 1).bit_length())
-    routine = steps.prediction(network, link, softmax)
-    matrices = steps.parameters(network, external=True)
-    arrays = {m.name: np.atleast_2d(p) for m, p in zip(matrices, parameters, strict=True)}
-    pace = Pace(block * network.weight_count)
+    key = (steps.prediction(network, link, softmax), X.dtype, block, tasks, rows is not None)
 
-    with Machine(routine, X.dtype, block, tasks, ordered=rows is not None) as machine:
-        machine.bind({"X": X, "out": out, **arrays}, rows)
-        start = 0
-        while start < count:
-            stop = min(count, start + pace.steps * block)
-            firsts = np.arange(start, stop, block)
-            kinds = [("predict", min(block, count)), ("predict", stop - int(firsts[-1]))]
-            schedule = machine.schedule(kinds, (firsts == firsts[-1]).astype(np.intp), firsts)
-            with pace.timing(len(firsts)):
-                machine.run(schedule, pace.is_long)
-            start = stop
+    idle: dict[Any, _Predictor] = vars(_idle)
+    predictor = idle.pop((key, target.host()), None) or _Predictor(network, *key)
+    out = np.empty((count, network.widths[-1]), X.dtype)
+    arrays = {f"parameter {i}": p if p.ndim == 2 else p[None] for i, p in enumerate(parameters)}
+    predictor.run({"X": X, "out": out, **arrays}, rows, count)
+    idle[key, target.host()] = predictor
+    if len(idle) > _KEPT:
+        del idle[next(iter(idle))]
     return out
+
+
+class _Predictor:
+    def __init__(
+        self, network: Network, routine: Routine, dtype: np.dtype[Any], block: int, tasks: int, ordered: bool
+    ) -> None:
+        self._machine = Machine(routine, dtype, block, tasks, ordered)
+        self._block, self._pace = block, Pace(block * network.weight_count)
+        self._last: tuple[range, Schedule] | None = None
+
+    def run(self, arrays: dict[str, Array], order: Array | None, count: int) -> None:
+        with self._machine as machine:
+            machine.bind(arrays, order)
+            start = 0
+            while start < count:
+                rows = range(start, min(count, start + self._pace.steps * self._block), self._block)
+                schedule = self._schedule(rows)
+                with self._pace.timing(len(rows)):
+                    machine.run(schedule, self._pace.is_long)
+                start = rows.stop
+
+    def _schedule(self, rows: range) -> Schedule:
+        if self._last is None or (self._last[0], self._last[0].stop) != (rows, rows.stop):
+            firsts = np.array(rows)
+            sizes = min(self._block, rows.stop - rows.start), rows.stop - rows[-1]
+            kinds, is_last = [("predict", size) for size in sizes], firsts == rows[-1]
+            self._last = rows, self._machine.schedule(kinds, is_last.astype(np.intp), firsts)
+        return self._last[1]

@@ -1,13 +1,19 @@
-"""The forward pass and backpropagation, written once for every device."""
+"""The forward pass and backpropagation, written once for every device.
+
+Training uses the textbook's layout: each layer's input starts with a constant 1, and so the first
+row of its weights is the bias. One product then gives the gradient of both.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..formulas.activations import activation_formula
+import numpy as np
+
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
+from ..formulas.optimisers import KeepGradient, unit_length
 from ..formulas.tracing import trace
 from .network import Network
 from .operations import (
@@ -21,11 +27,12 @@ from .operations import (
     Routine,
     Scalar,
     Scatter,
+    Snapshot,
     Softmax,
 )
 
 LOSS = Scalar("loss")
-ONES = Matrix("ones", BATCH, 1)
+SQUARED_LENGTH = Scalar("squared length")
 
 
 @dataclass(frozen=True)
@@ -49,13 +56,34 @@ class Update:
     state: tuple[str, ...]
     settings: tuple[str, ...]
 
+    normalized: bool = False
+    """Whether the rule gets the gradient divided by its length, taken over all layers."""
 
-def parameters(network: Network, external: bool = False) -> list[Matrix]:
-    return [
-        Matrix(f"{kind} {i}", rows, layer.units, external)
-        for i, layer in enumerate(network.layers)
-        for kind, rows in [("weights", layer.inputs), ("bias", 1)]
-    ]
+    recorded: bool = False
+    """Whether the weights go into their `history` before each update."""
+
+
+def weights(network: Network) -> list[Matrix]:
+    return [Matrix(f"weights {i}", 1 + x.inputs, x.units) for i, x in enumerate(network.layers)]
+
+
+def inputs(network: Network) -> list[Matrix]:
+    """What goes into each layer. The first column must be set to 1."""
+    return [Matrix(f"inputs {i}", BATCH, 1 + x.inputs) for i, x in enumerate(network.layers)]
+
+
+def penalty(weights: Matrix) -> Matrix:
+    """The strength of the L2 penalty on each row of a layer's weights."""
+    return Matrix(f"penalty on {weights.name}", weights.rows, 1)
+
+
+def history(weights: Matrix) -> Matrix:
+    return Matrix(f"history of {weights.name}", BATCH, weights.rows * weights.columns, external=True)
+
+
+def class_numbers(network: Network) -> Matrix:
+    """The row 0, 1, 2, ..., against which a label becomes one-hot inside the loss."""
+    return Matrix("class numbers", 1, network.widths[-1])
 
 
 def companion(parameter: Matrix, name: str) -> Matrix:
@@ -65,15 +93,17 @@ def companion(parameter: Matrix, name: str) -> Matrix:
 
 @lru_cache(maxsize=64)
 def prediction(network: Network, link: Formula, softmax: bool) -> Routine:
-    """One kind of step, `predict`, from the external `X` and parameters to the external `out`."""
-    values = _per_row("values", network)
-    matrices = parameters(network, external=True)
+    """One kind of step, `predict`, from `X` to `out`. They and the parameters are external."""
+    values = [Matrix(f"values {i}", BATCH, width) for i, width in enumerate(network.widths)]
     step = [_gather("X", values[0])]
     for i, layer in enumerate(network.layers):
-        activation = link if i == len(network.layers) - 1 else layer.activation
-        step.append(_layer(values[i], *matrices[2 * i : 2 * i + 2], activation, values[i + 1]))
+        coefs = Matrix(f"parameter {2 * i}", layer.inputs, layer.units, external=True)
+        bias = Matrix(f"parameter {2 * i + 1}", 1, layer.units, external=True)
+        linked = i == len(network.layers) - 1 and not softmax
+        activation = _after_bias(link if linked else layer.activation)
+        step.append(Product(values[i], coefs, Map(activation, (bias,), (values[i + 1],))))
     if softmax:
-        step.append(Softmax(values[-1]))
+        step += Softmax(values[-1]), Map(link, (values[-1],), (values[-1],))
     step.append(Scatter(values[-1], Matrix("out", BATCH, values[-1].columns, external=True)))
     return Routine({"predict": step})
 
@@ -85,7 +115,16 @@ def training(objective: Objective, update: Update, chunked: bool) -> Routine:
     A `chunked` batch first goes through any number of `accumulate` steps, which only add to the
     gradient, so that memory does not grow with the batch.
     """
-    steps = {"update": backpropagation(objective, lambda p: _descend(p, update, chunked))}
+    matrices = weights(objective.network)
+    step: list[Operation] = [Snapshot(w, history(w)) for w in matrices if update.recorded]
+    if update.normalized:
+        # No layer can move until the length of the whole gradient is known.
+        keep = Update(KeepGradient().rule, KeepGradient.state, ())
+        step += backpropagation(objective, lambda w: _descend(w, keep, chunked, measured=True))
+        step += [_descend_normalized(w, update) for w in matrices]
+    else:
+        step += backpropagation(objective, lambda w: _descend(w, update, chunked))
+    steps = {"update": step}
     if chunked:
         steps["accumulate"] = backpropagation(objective, _accumulate)
     return Routine(steps)
@@ -94,48 +133,33 @@ def training(objective: Objective, update: Update, chunked: bool) -> Routine:
 def backpropagation(objective: Objective, use_gradient: Callable[[Matrix], Map]) -> list[Operation]:
     """Go forward and back. `use_gradient(parameter)` is the epilogue of that gradient's product."""
     layers = objective.network.layers
-    values, errors = _per_row("values", objective.network), _per_row("errors", objective.network)
-    matrices = parameters(objective.network)
-    weights, biases = matrices[::2], matrices[1::2]
+    x, w = inputs(objective.network), weights(objective.network)
+    errors = [Matrix(f"errors {i}", BATCH, layer.units) for i, layer in enumerate(layers)]
+    outputs = Matrix("outputs", BATCH, layers[-1].units)
 
-    step = [_gather("X", values[0])]
+    step = [_gather("X", x[0].rest)]
     for i, layer in enumerate(layers[:-1]):
-        # Until the way back, each layer's error matrix keeps the slope of its activation.
-        both = with_slope(layer.activation)
-        step.append(_layer(values[i], weights[i], biases[i], both, values[i + 1], errors[i + 1]))
-    step.append(
-        _layer(values[-2], weights[-1], biases[-1], activation_formula("identity"), values[-1])
-    )
+        # Until the way back, a layer's error matrix keeps the slope of its activation.
+        activate = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
+        step.append(Product(x[i], w[i], activate))
+    step.append(Product(x[-1], w[-1], Map(layers[-1].activation, (), (outputs,))))
 
-    step += _loss(objective, values[-1], errors[-1])
+    step += _loss(objective, outputs, errors[-1])
 
     for i in reversed(range(len(layers))):
         if i > 0:
-            chain_rule = Map(
-                trace(lambda error, slope: error * slope, 2), (errors[i],), (errors[i],)
-            )
-            step.append(Product(errors[i + 1], weights[i].T, chain_rule))
-        step.append(Product(values[i].T, errors[i + 1], use_gradient(weights[i])))
-        step.append(Product(ONES.T, errors[i + 1], use_gradient(biases[i])))
+            chain_rule = Map(trace(np.multiply, 2), (errors[i - 1],), (errors[i - 1],))
+            step.append(Product(errors[i], w[i].rest.T, chain_rule))
+        step.append(Product(x[i].T, errors[i], use_gradient(w[i])))
     return step
 
 
-def class_numbers(network: Network) -> Matrix:
-    """The row 0, 1, 2, ..., against which a label becomes one-hot inside the loss."""
-    return Matrix("class numbers", 1, network.widths[-1])
-
-
-def _per_row(name: str, network: Network) -> list[Matrix]:
-    return [Matrix(f"{name} {i}", BATCH, width) for i, width in enumerate(network.widths)]
-
-
 def _gather(name: str, out: Matrix) -> Operation:
-    return Gather(Matrix(name, BATCH, out.columns, external=True), out)
+    return Gather(Matrix(name, BATCH, out.columns - out.trimmed, external=True), out)
 
 
-def _layer(x: Matrix, weights: Matrix, bias: Matrix, activation: Formula, *out: Matrix) -> Product:
-    formula = trace(lambda product, bias: activation(product + bias), 2)
-    return Product(x, weights, Map(formula, (bias,), out))
+def _after_bias(activation: Formula) -> Formula:
+    return trace(lambda product, bias: activation(product + bias), 2)
 
 
 def _loss(objective: Objective, outputs: Matrix, errors: Matrix) -> list[Operation]:
@@ -162,26 +186,40 @@ def _loss(objective: Objective, outputs: Matrix, errors: Matrix) -> list[Operati
 
 def _accumulate(parameter: Matrix) -> Map:
     gradient = companion(parameter, "gradient")
-    return Map(trace(lambda product, earlier: product + earlier, 2), (gradient,), (gradient,))
+    return Map(trace(np.add, 2), (gradient,), (gradient,))
 
 
-def _descend(parameter: Matrix, update: Update, chunked: bool) -> Map:
+def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = False) -> Map:
     """Finish the gradient, move the parameter, and add its penalty to the loss."""
-    state = [companion(parameter, name) for name in update.state]
-    earlier = [companion(parameter, "gradient")] if chunked else []
-    # A bias has a strength of its own, 0, and so shares the weights' kernel.
-    alpha = Scalar("bias_alpha" if parameter.name.startswith("bias") else "alpha")
-    settings = [Scalar(name) for name in update.settings]
+    state, settings = _state_and_settings(parameter, update)
+    earlier = [companion(parameter, "gradient")] * chunked
 
     def descend(total: Real, weight: Real, alpha: Real, per_row: Real, *rest: Real) -> Real:
-        moments, values = rest[: len(state)], rest[len(state) :]
-        if chunked:
-            total = total + values[-1]
         pull = alpha * weight
-        moved = update.rule(
-            weight, (total + pull) * per_row, *moments, **dict(zip(update.settings, values))
-        )
-        return *moved, *[0] * len(earlier), 0.5 * pull * weight
+        gradient = ((total + rest[-1] if chunked else total) + pull) * per_row
+        moved = _apply(update, weight, gradient, rest)
+        return *moved, *[0] * chunked, 0.5 * pull * weight, *[gradient**2] * measured
 
-    inputs = (parameter, alpha, Scalar("per_row"), *state, *settings, *earlier)
-    return Map(trace(descend, 1 + len(inputs)), inputs, (parameter, *state, *earlier, LOSS))
+    operands: list[Operand] = [parameter, penalty(parameter), Scalar("per_row"), *state, *settings, *earlier]
+    outputs: list[Operand] = [parameter, *state, *earlier, LOSS, *[SQUARED_LENGTH] * measured]
+    return Map(trace(descend, 1 + len(operands)), tuple(operands), tuple(outputs))
+
+
+def _descend_normalized(parameter: Matrix, update: Update) -> Map:
+    state, settings = _state_and_settings(parameter, update)
+    kept = companion(parameter, *KeepGradient.state)
+
+    def descend(weight: Real, gradient: Real, squared_length: Real, *rest: Real) -> Real:
+        return _apply(update, weight, unit_length(gradient, squared_length), rest)
+
+    operands: list[Operand] = [parameter, kept, SQUARED_LENGTH, *state, *settings]
+    return Map(trace(descend, len(operands)), tuple(operands), (parameter, *state))
+
+
+def _state_and_settings(parameter: Matrix, update: Update) -> tuple[list[Matrix], list[Scalar]]:
+    return [companion(parameter, name) for name in update.state], [*map(Scalar, update.settings)]
+
+
+def _apply(update: Update, weight: Real, gradient: Real, rest: tuple[Real, ...]) -> Real:
+    state, settings = rest[: len(update.state)], rest[len(update.state) :]
+    return update.rule(weight, gradient, *state, **dict(zip(update.settings, settings)))

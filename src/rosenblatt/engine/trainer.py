@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
 from .cpu.threads import thread_count
 from .network import Array
+from .operations import ENTRY, Matrix
 from .pacing import Pace
 
 _ORDER_ENTRIES = 2**16
@@ -47,9 +49,11 @@ class _Slice(NamedTuple):
 
 
 class Trainer:
-    """Minimises `(sum(row weight * loss) * loss_scale + alpha / 2 * sum(weights²)) / rows` by batch.
+    """Minimises, batch by batch, `(sum(row weight * loss) + alpha / 2 * sum(weights²)) / rows`.
 
-    `loss_scale` changes only the value that is reported, not the gradient.
+    `loss_scale` multiplies the loss in the value that is reported, but not in the gradient.
+    `normalized` scales each gradient to length 1. `history` has an array for each layer, whose
+    entry i receives the layer's bias and weights, as one matrix, before update i.
     """
 
     def __init__(
@@ -63,10 +67,12 @@ class Trainer:
         loss_scale: float = 1,
         random: np.random.RandomState | None = None,
         n_jobs: int | None = None,
+        normalized: bool = False,
+        history: Sequence[Array] = (),
     ) -> None:
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
-        self._constants = {"alpha": alpha, "bias_alpha": 0, "loss_scale": loss_scale}
+        self._loss_scale = loss_scale
         self._chunk = _chunk_size(batch_size, sum(network.widths))
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
@@ -74,24 +80,32 @@ class Trainer:
         self._steps_per_epoch = whole * self._chunks_per_batch + -(-rest // self._chunk)
         self._slice: _Slice | None = None
 
-        update = steps.Update(optimiser.rule, optimiser.state, tuple(optimiser.settings(1, 1)))
+        settings = tuple(optimiser.settings(1, 1))
+        self._update = update = steps.Update(optimiser.rule, optimiser.state, settings, normalized, bool(history))
         routine = steps.training(objective, update, chunked=self._chunks_per_batch > 1)
         work = network.weight_count * (3 * self._chunk + _UPDATE_WORK)
         self._pace = Pace(work)
         self._machine = Machine(
             routine, data.X.dtype, self._chunk, thread_count(n_jobs, work), True
         )
-        self._machine[steps.ONES][:] = 1
+        self._weights = steps.weights(network)
+        for inputs, weights in zip(steps.inputs(network), self._weights):
+            self._machine[inputs][:, 0] = 1
+            self._machine[steps.penalty(weights).rest][:] = alpha
         if objective.loss.softmax:
             self._machine[steps.class_numbers(network)][:] = np.arange(network.widths[-1])
-        self._matrices = steps.parameters(network)
-        self._parameters = [self._machine[matrix] for matrix in self._matrices]
+        self._parameters = self._split(self._weights)
 
-        self._epochs_at_once = max(1, min(32, _ORDER_ENTRIES // self._rows))
-        self._orders = Orders(data.rows, self._epochs_at_once, random)
+        orders = 1 if random is None else max(1, min(32, _ORDER_ENTRIES // self._rows))
+        self._orders = Orders(data.rows, orders, random)
+        # Without shuffling, any number of epochs go through the same order.
+        self._epochs_at_once = sys.maxsize if random is None else orders
+        self._epoch_stride = 0 if random is None else self._rows
         arrays = {"X": data.X, "y": data.y.reshape(len(data.y), -1)}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
+        for weights, entries in zip(self._weights, history):
+            arrays[steps.history(weights).name] = entries.reshape(len(entries), -1)
         self._machine.bind(arrays, self._orders.flat)
 
     def __enter__(self) -> Trainer:
@@ -121,7 +135,11 @@ class Trainer:
             _fill(self._state(name), state.arrays[name])
 
     def _state(self, name: str) -> list[Array]:
-        return [self._machine[steps.companion(matrix, name)] for matrix in self._matrices]
+        return self._split([steps.companion(matrix, name) for matrix in self._weights])
+
+    def _split(self, matrices: Sequence[Matrix]) -> list[Array]:
+        arrays = [self._machine[matrix] for matrix in matrices]
+        return [part for array in arrays for part in (array[1:], array[0])]
 
     def is_finite(self) -> bool:
         return all(np.isfinite(parameter).all() for parameter in self._parameters)
@@ -142,10 +160,14 @@ class Trainer:
             )
             for name, value in settings.items():
                 schedule[name] = value
-            schedule["loss"] = 0
+            schedule[steps.LOSS.name] = 0
+            if self._update.normalized:
+                schedule[steps.SQUARED_LENGTH.name] = 0
+            if self._update.recorded:
+                schedule[ENTRY.name] = self._updates + batches
             with self._pace.timing(len(part)):
                 self._machine.run(schedule, self._pace.is_long)
-            losses += schedule["loss"].reshape(epochs, -1).sum(axis=1)
+            losses += schedule[steps.LOSS.name].reshape(epochs, -1).sum(axis=1)
         self._updates += epochs * self._batches
         return [loss / self._rows for loss in losses.tolist()]
 
@@ -165,15 +187,14 @@ class Trainer:
         batch_start = batch * self._batch_size
         batch_rows = np.minimum(self._batch_size, self._rows - batch_start)
         left = batch_rows - chunk * self._chunk
-        # A batch's last chunk, known by its size, updates the weights. Size 0 stands for the others.
+        # A batch's last chunk, known by its size, updates the weights. 0 stands for the others.
         sizes, choices = np.unique(np.where(left > self._chunk, 0, left), return_inverse=True)
         kinds = [
             ("update", size) if size else ("accumulate", self._chunk) for size in sizes.tolist()
         ]
-        first_rows = epoch * self._rows + batch_start + chunk * self._chunk
+        first_rows = epoch * self._epoch_stride + batch_start + chunk * self._chunk
         schedule = self._machine.schedule(kinds, choices, first_rows)
-        for name, value in {**self._constants, "per_row": 1 / batch_rows}.items():
-            schedule[name] = value
+        schedule["loss_scale"], schedule["per_row"] = self._loss_scale, 1 / batch_rows
         return _Slice(part, schedule, epoch * self._batches + batch)
 
 
@@ -187,8 +208,7 @@ def _chunk_size(batch_size: int, units: int) -> int:
 
 
 def _copies(matrices: Sequence[Array]) -> list[Array]:
-    """Contiguous, and with each bias as a vector."""
-    return [(matrix[0] if i % 2 else matrix).copy() for i, matrix in enumerate(matrices)]
+    return [matrix.copy() for matrix in matrices]
 
 
 def _fill(matrices: Sequence[Array], values: Sequence[Array]) -> None:

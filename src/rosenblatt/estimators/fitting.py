@@ -317,16 +317,13 @@ class TrainedNetwork(NetworkEstimator):
             memory.split = _Split(identity, random.get_state(legacy=False))
             memory.progress.forget_best()
         classes = data.y if is_classifier(self) and data.y.ndim == 1 else None
-        if objective.loss.softmax and not validation.can_stratify(data.y, self.validation_fraction):
+        if objective.loss.softmax and validation.obstacle_to_stratifying(
+            data.y, self.validation_fraction
+        ):
             classes = None
         training, held_out = validation.split(
             len(data.X), self.validation_fraction, random, classes
         )
-        if len(held_out) < 2:
-            raise ValueError(
-                "The validation set is too small. Increase 'validation_fraction' or the size of "
-                "your dataset."
-            )
         scorer = validation.Validation(
             objective, data._replace(rows=held_out), is_classifier(self), self.n_jobs
         )

@@ -95,6 +95,28 @@ class SGD:
         return {"rate": rate, "momentum": self.momentum}
 
 
+def _downhill(weight: Real, gradient: Real, *, rate: Real) -> tuple[Real, ...]:
+    return (weight - rate * gradient,)
+
+
+class GradientDescent:
+    """The textbook's step, with no state."""
+
+    state: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        return _downhill
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        return {"rate": rate}
+
+
+def unit_length(gradient: Real, squared_length: Real) -> Real:
+    """A gradient so small that its length rounds to 0 has no direction, and moves nothing."""
+    return np.where(squared_length == 0, 0, gradient / np.sqrt(squared_length))
+
+
 def _stay(weight: Real, gradient: Real, kept: Real) -> tuple[Real, ...]:
     return weight, gradient
 

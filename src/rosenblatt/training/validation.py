@@ -4,29 +4,82 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.model_selection import train_test_split
 
 from ..engine.network import Array
 from ..engine.predictor import predict
 from ..engine.steps import Objective
 from ..engine.trainer import Data
+from ..formulas.activations import activation_formula
 from .progress import Verdict
+
+_IDENTITY = activation_formula("identity")
 
 
 def split(
     rows: int, fraction: float, random: np.random.RandomState, classes: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return the training and validation rows, stratified by `classes` if they are given."""
-    training, validation = train_test_split(
-        np.arange(rows), test_size=fraction, random_state=random, stratify=classes
-    )
+    """Return the training and validation rows, stratified by the class numbers if they are given.
+
+    These are the rows of scikit-learn's `train_test_split`, in a fraction of its time and memory.
+    """
+    held_out = math.ceil(fraction * rows)
+    if classes is not None and (obstacle := obstacle_to_stratifying(classes, fraction)):
+        raise ValueError(f"{obstacle} Add rows, or set early_stopping=False.")
+    if held_out < 2:
+        raise ValueError(
+            "The validation set is too small. Increase 'validation_fraction' or the size of "
+            "your dataset."
+        )
+    if held_out >= rows:
+        raise ValueError(f"validation_fraction={fraction} leaves no rows to train on. Lower it.")
+    if classes is None:
+        order = random.permutation(rows)
+        return order[held_out:], order[:held_out]
+
+    counts = _counts(classes)
+    kept = _apportion(rows - held_out, counts, random)
+    _apportion(held_out, counts - kept, random)  # It gets all the rest, but may draw lots.
+    members = np.split(np.argsort(classes, kind="stable"), np.cumsum(counts)[:-1])
+    for group in members:
+        random.shuffle(group)
+    training = np.concatenate([group[:n] for group, n in zip(members, kept)])
+    validation = np.concatenate([group[n:] for group, n in zip(members, kept)])
+    random.shuffle(training)
+    random.shuffle(validation)
     return training, validation
 
 
-def can_stratify(classes: Array, fraction: float) -> bool:
-    counts = np.unique(classes, return_counts=True)[1]
-    held_out = math.ceil(fraction * len(classes))
-    return bool(counts.min() >= 2 and min(held_out, len(classes) - held_out) >= len(counts))
+def obstacle_to_stratifying(classes: Array, fraction: float) -> str | None:
+    counts, held_out = _counts(classes), math.ceil(fraction * len(classes))
+    if counts.min() < 2:
+        return (
+            "The least populated classes in y have only 1 member, which is too few. The minimum "
+            "number of groups for any class cannot be less than 2."
+        )
+    if min(held_out, len(classes) - held_out) < len(counts):
+        return (
+            f"The validation set is too small, or the rest is: validation_fraction={fraction} "
+            f"leaves one side with fewer rows than the {len(counts)} classes."
+        )
+    return None
+
+
+def _counts(classes: Array) -> Array:
+    counts = np.bincount(classes.astype(np.intp))
+    return counts[counts > 0]
+
+
+def _apportion(places: int, counts: Array, random: np.random.RandomState) -> Array:
+    """Share places by largest remainder, drawing lots among equals."""
+    exact = counts / counts.sum() * places
+    shares: Array = np.floor(exact).astype(np.intp)
+    remainders = exact - shares
+    for remainder in np.unique(remainders)[::-1]:
+        if (left := places - shares.sum()) <= 0:
+            break
+        equals = np.flatnonzero(remainders == remainder)
+        shares[random.choice(equals, min(left, len(equals)), replace=False)] += 1
+    return shares
 
 
 class Validation:
@@ -56,18 +109,17 @@ class Validation:
     def __call__(self, parameters: Sequence[Array]) -> Verdict:
         loss, y = self._objective.loss, self._y
         X, _, _, rows = self._data
-        p = predict(
-            self._objective.network, parameters, X, loss.link, loss.softmax, rows, self._n_jobs
-        )
-        if not np.isfinite(p).all():
-            return Verdict(math.nan, math.nan)
+        z = predict(self._objective.network, parameters, X, _IDENTITY, loss.softmax, rows, self._n_jobs)
         with np.errstate(all="ignore"):
+            p = z if loss.softmax else loss.link(z)
+            if not np.isfinite(p).all():
+                return Verdict(math.nan, math.nan)
             if loss.softmax:
-                right = p.argmax(axis=1) == y[:, 0]
-                losses = loss.value(np.take_along_axis(p, y.astype(np.intp), axis=1), 1.0)
+                right = z.argmax(axis=1) == y[:, 0]
+                losses, _ = loss.value_and_error(np.take_along_axis(z, y.astype(np.intp), 1), 1.0)
             else:
                 right = ((p > 0.5) == y).all(axis=1)
-                losses = loss.value(p, y)
+                losses, _ = loss.value_and_error(z, y)
             score = self._mean(right) if self._classifies else self._r2(p)
             return Verdict(score, self._mean(losses.sum(axis=1)), score <= self._trivial_score)
 

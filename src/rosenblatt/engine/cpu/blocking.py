@@ -26,7 +26,7 @@ def tile_for(setup: Setup, columns: int) -> Tile:
     """The largest tile that leaves registers for one row of `right` and one number of `left`."""
     vectors = min(-(-columns // setup.lanes), widest_vectors(setup))
     if vectors < widest_vectors(setup):
-        return Tile(8, vectors)
+        return Tile(12 if vectors == 1 else 8, vectors)
     # Without a fused multiply-add, as in SSE2, each product needs a register too.
     cramped = setup.target.registers < 32 and setup.target.vector_bytes == 16
     return Tile(4 if cramped else 6, vectors)

@@ -161,8 +161,8 @@ def power(x: Value, y: Value) -> Value:
     total = high + low
     rough = y * _log_edges(size, log_high)
     rounded = exp(where(abs(rough) < 1000, total, rough))
-    corrected = multiply_add(rounded, (high - total) + low, rounded)
-    result = where((abs(rough) < 1000) & (rounded < math.inf), corrected, rounded)
+    corrected = rounded * (((high - total) + low) + 1)
+    result = where(abs(rough) < 1000, corrected, rounded)
 
     negative = _with_sign_of(x, x.k.lift(1, x.type)) < 0
     result = where(negative & _is_integer(y) & ~_is_integer(y * 0.5), -result, result)
@@ -200,9 +200,10 @@ def cos(x: Value) -> Value:
 @cache
 def _erfc_fit(degree: int, end: int) -> tuple[float, float, list[float]]:
     """exp(x²) erfc(x) from 1 to `end`, as a polynomial in `offset + scale / (x + 1)`."""
-    fit = np.polynomial.Chebyshev.interpolate(
-        lambda t: erfcx(1 / t - 1), degree, domain=[1 / (end + 1), 1 / 2]
-    )
+    domain = np.array([1 / (end + 1), 1 / 2])
+    t = domain.mean() + np.diff(domain) / 2 * np.polynomial.chebyshev.chebpts2(1000)
+    fit = np.polynomial.Chebyshev.fit(t, erfcx(1 / t - 1), degree)
+    fit += np.polynomial.Chebyshev.fit(t, erfcx(1 / t - 1) - fit(t), degree)  # The fit's rounding.
     offset, scale = fit.mapparms()
     return float(offset), float(scale), list(np.polynomial.chebyshev.cheb2poly(fit.coef))
 

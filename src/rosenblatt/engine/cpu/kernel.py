@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import inspect
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,10 +58,10 @@ class Call(NamedTuple):
     address: int
     words: list[int]
 
-    def bound_to(self, bases: int) -> Callable[[], None]:
-        """Return a function that makes this call, without the GIL, on a table of bases."""
-        words = (ctypes.c_int64 * len(self.words))(*self.words)
-        return partial(_SIGNATURE(self.address), words, bases, None)
+    def as_function(self) -> Callable[[int], None]:
+        """Return what makes this call, without the GIL, given the address of a table of bases."""
+        function, words = _SIGNATURE(self.address), (ctypes.c_int64 * len(self.words))(*self.words)
+        return lambda bases: function(words, bases, None)
 
 
 class Kernel:

@@ -1,8 +1,9 @@
 """Where each matrix of a routine lives, and which way round."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from ..operations import BATCH, Matrix, Product, Routine, Scalar
+from ..operations import BATCH, Gather, Map, Matrix, Product, Routine, Scalar, Softmax, writes
 from .kernel import Setup
 from .kernels.product import STRIP_WIDTH
 from .memory import LINE_BYTES
@@ -32,12 +33,13 @@ class Layout:
         self.setup, self.capacity, self.along_batch = setup, capacity, along_batch
         self.storage: dict[str, Storage] = {}
         self.scalars: dict[str, StepValue] = {}
+        self._trimmed = {x.name for x in routine.operands() if isinstance(x, Matrix) and x.trimmed}
         for operand in routine.operands():
             if isinstance(operand, Scalar):
                 column = FIRST_ROW.column + 1 + len(self.scalars)
                 self.scalars.setdefault(operand.name, StepValue(column))
             elif operand.name not in self.storage:
-                matrix = operand.T if operand.transposed else operand
+                matrix = replace(operand, transposed=False, trimmed=False)
                 self.storage[operand.name] = self._place(matrix, ORDER_SLOT + 1 + len(self.storage))
         scratch = [(kind, task) for kind in ("panels", "partial", "strip") for task in range(tasks)]
         scratch += [(f"totals of {name}", 0) for name in self.scalars]
@@ -48,7 +50,9 @@ class Layout:
     def view(self, matrix: Matrix, batch: int) -> View:
         view = self.storage[matrix.name].view
         if matrix.rows == BATCH:
-            view = view.part(range(batch), range(view.columns))
+            view = view.part(range(batch), range(matrix.trimmed, view.columns))
+        elif matrix.trimmed:
+            view = view.part(range(1, view.rows), range(view.columns))
         return view.T if matrix.transposed else view
 
     def pitch(self, columns: int) -> int:
@@ -61,13 +65,26 @@ class Layout:
         rows = self.capacity if matrix.rows == BATCH else matrix.rows
         if matrix.external:
             return Storage(matrix, View(slot, element, rows, columns, columns, padded=False), 0)
+        lanes = self.setup.lanes
+        # Vectors are stored from where a batch's matrix is trimmed, so that column is aligned.
+        lead = int(matrix.rows == BATCH and matrix.name in self._trimmed)
         if matrix.rows == BATCH and self.along_batch:
             view = View(slot, element, columns, rows, self.pitch(rows)).T
-            length = round_up(columns, self.setup.lanes) * view.column_stride
+            length = (lead + round_up(columns - lead, lanes)) * view.column_stride
+        elif matrix.rows != BATCH and _is_narrow(rows, columns, lanes):
+            view = View(slot, element, columns, rows, self.pitch(rows)).T
+            length = columns * view.column_stride
         else:
-            view = View(slot, element, rows, columns, self.pitch(columns))
+            offset = lead * (lanes - 1)
+            view = View(slot, element, rows, columns, self.pitch(offset + columns), offset=offset)
             length = rows * view.row_stride
-        return Storage(matrix, view, (length + STRIP_WIDTH) * self.setup.itemsize)
+        # A read that starts at an unaligned column may end one vector past the last row.
+        return Storage(matrix, view, (length + max(lanes, STRIP_WIDTH)) * self.setup.itemsize)
+
+
+def _is_narrow(rows: int, columns: int, lanes: int) -> bool:
+    """Whether a matrix, such as the weights of one output, fills far fewer vectors transposed."""
+    return columns == 1 or round_up(rows, lanes) * columns < 0.75 * rows * round_up(columns, lanes)
 
 
 def round_up(size: int, unit: int) -> int:
@@ -86,20 +103,26 @@ def is_faster_along_batch(routine: Routine, lanes: int, batch: int) -> bool:
         if not isinstance(operation, Product):
             continue
         left, right = operation.left, operation.right
-        if left.rows == BATCH and not left.transposed:
-            units = right.rows if right.transposed else right.columns
-            per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
-            along_units += batch * round_up(units, lanes) * per_output
-            along_batch += padded_batch * units * per_output
-            if right.transposed:
-                along_units += _transposing(right.rows, right.columns, lanes)
-        else:
-            along_batch += _transposing(batch, right.columns, lanes) // 2
-    first = next(op for op in routine.operations() if isinstance(op, Product))
-    return along_batch + _transposing(batch, first.left.columns, lanes) < along_units
+        if left.transposed:  # A gradient.
+            along_batch += _transposing(batch, right.columns, lanes)
+            continue
+        units = right.rows - 1 if right.transposed else right.columns
+        per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
+        along_units += batch * round_up(units, lanes) * per_output
+        along_batch += padded_batch * units * per_output
+        if right.transposed:
+            along_units += _transposing(right.rows, right.columns, lanes)
+    for operation in routine.operations():
+        if isinstance(operation, Gather):
+            along_batch += _transposing(batch, operation.source.columns, lanes)
+        if isinstance(operation, Map | Softmax):
+            units = writes(operation)[0].columns
+            along_units += batch * round_up(units, lanes) * _LOSS_COST
+            along_batch += padded_batch * units * _LOSS_COST
+    return along_batch < along_units
 
 
-_NODE_COST = 2
+_NODE_COST, _LOSS_COST = 2, 40
 
 
 def _transposing(rows: int, columns: int, lanes: int) -> int:

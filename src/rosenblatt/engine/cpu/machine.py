@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..network import Array
-from ..operations import BATCH, Gather, Matrix, Routine, Scatter, writes
+from ..operations import BATCH, ENTRY, Gather, Matrix, Routine, Scatter, Snapshot, writes
 from . import memory, target, threads
 from .kernel import Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
@@ -41,6 +41,7 @@ class _Plan:
         along_batch = not scatters and is_faster_along_batch(routine, setup.lanes, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
         self.gathered = {op.source.name for op in routine.operations() if isinstance(op, Gather)}
+        self.histories = {op.out.name for op in routine.operations() if isinstance(op, Snapshot)}
         self.written = {x.name for operation in routine.operations() for x in writes(operation)}
 
         @lru_cache(maxsize=64)
@@ -58,6 +59,7 @@ class Schedule:
 
     def __init__(self, table: Array, layout: Layout, rows_needed: int) -> None:
         self.table, self.rows_needed, self._scalars = table, rows_needed, layout.scalars
+        self.address = table.ctypes.data
 
     def __getitem__(self, name: str) -> Array:
         return self.table[:, self._scalars[name].column]
@@ -81,48 +83,56 @@ class Machine:
         self._bases = np.zeros(layout.slots, np.uintp)
         self._buffers: dict[int, Array] = {}
         self._program_slots: dict[tuple[str, int], int] = {}
-        self._rows_available = -1
+        self._bound: list[Array] = []
+        self._rows_available, self._entries = -1, 0
         self._team = threads.Team(tasks)
         sizes = {place.view.slot: place.size for place in layout.storage.values() if place.size}
         memory.require(sum(sizes.values()), "The network")
-        self._allocate(sizes)
+        self._allocate({**sizes, CONTROL_SLOT: 8 * _CONTROL_WORDS})
 
     def __enter__(self) -> Machine:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """End the threads, and let go of the caller's arrays."""
         self._team.close()
+        self._rows_available, self._bound = -1, []
 
     def __getitem__(self, matrix: Matrix) -> Array:
         """A private matrix, without its padding, to read or write in place."""
         view = self._layout.view(matrix, self._layout.capacity)
         strides = view.row_stride * self._dtype.itemsize, view.column_stride * self._dtype.itemsize
-        buffer = self._buffers[view.slot].data
-        return np.ndarray((view.rows, view.columns), self._dtype, buffer, 0, strides)
+        buffer, offset = self._buffers[view.slot].data, view.offset * self._dtype.itemsize
+        return np.ndarray((view.rows, view.columns), self._dtype, buffer, offset, strides)
 
     def bind(self, arrays: dict[str, Array], order: Array | None = None) -> None:
         """Give every external matrix its array. The order may later be permuted, and only that."""
-        self._rows_available = -1
-        rows, gathered_rows = [], []
+        self._rows_available, self._bound = -1, [*arrays.values()]
+        rows: list[int] = []
+        gathered_rows: list[int] = []
+        entries: list[int] = []
         for name, (matrix, view, _) in self._layout.storage.items():
             if not matrix.external:
                 continue
             array = arrays[name]
             shape = (len(array) if matrix.rows == BATCH else matrix.rows, matrix.columns)
             _check(name, array, shape, self._dtype, name in self._plan.written)
-            if matrix.rows == BATCH:
+            if name in self._plan.histories:
+                entries.append(len(array))
+            elif matrix.rows == BATCH:
                 indirect = self._ordered and name in self._plan.gathered
                 (gathered_rows if indirect else rows).append(len(array))
-            self._keep(view.slot, array, array.ctypes.data)
+            self._bases[view.slot] = array.ctypes.data
         if self._ordered:
             if order is None:
                 raise ValueError("This machine needs an order of rows.")
             _check("order", order, (order.size,), np.dtype(np.int64), False)
             if order.min() < 0 or order.max() >= min(gathered_rows):
                 raise IndexError("The order names a row that the data does not have.")
-            self._keep(ORDER_SLOT, order, order.ctypes.data)
+            self._bound.append(order)
+            self._bases[ORDER_SLOT] = order.ctypes.data
             rows.append(order.size)
-        self._rows_available = min(rows)
+        self._rows_available, self._entries = min(rows), min(entries, default=0)
 
     def schedule(
         self, kinds: Sequence[tuple[str, int]], choices: Array, first_rows: Array
@@ -140,39 +150,29 @@ class Machine:
         """Run the steps. Say if they will take `long`, so that Ctrl-C is heard meanwhile."""
         if schedule.rows_needed > self._rows_available:
             raise IndexError("A step reaches past the rows that are bound.")
+        if self._plan.histories:
+            entries = schedule[ENTRY.name]
+            if not 0 <= entries.min() <= entries.max() < self._entries:
+                raise IndexError("A snapshot falls outside the history.")
+        if self._tasks == 1 and not long:
+            self._bases[STEPS_SLOT] = schedule.address
+            _replay(self._layout.setup.target, *schedule.table.shape, 0, 1)(self._bases.ctypes.data)
+            return
         # A late thread may look in after we return, so each run has tables of its own.
         control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
         bases = self._bases.copy()
-        bases[:ORDER_SLOT] = (
-            schedule.table.ctypes.data,
-            control.ctypes.data,
-            threads.yield_address(),
-        )
-        held = (schedule, control, bases, [*self._buffers.values()])
-        address = bases.ctypes.data
+        bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
+        held, address = (schedule, control, bases, [*self._buffers.values(), *self._bound]), bases.ctypes.data
         jobs = [
             partial(
                 _hold,
-                self._replay(schedule.table.shape, thread, self._tasks).bound_to(address),
+                _replay(self._layout.setup.target, *schedule.table.shape, thread, self._tasks),
+                address,
                 held,
             )
             for thread in range(self._tasks)
         ]
-        if self._tasks == 1 and not long:
-            jobs[0]()
-        else:
-            self._team.run(jobs, partial(control[STOP].fill, 1), watch=long)
-
-    def _replay(self, shape: tuple[int, ...], thread: int, tasks: int) -> Any:
-        return replay(
-            Setup(self._layout.setup.target, "double"),
-            steps=View(STEPS_SLOT, "double", *shape, shape[1]),
-            control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
-            thread=thread,
-            tasks=tasks,
-            yield_slot=YIELD_SLOT,
-            threaded=tasks > 1,
-        )
+        self._team.run(jobs, partial(control[STOP].fill, 1), watch=long)
 
     def _load(self, step: str, rows: int) -> int:
         if (step, rows) not in self._program_slots:
@@ -196,9 +196,24 @@ class Machine:
         self._buffers[slot], self._bases[slot] = array, address
 
 
-def _hold(job: Callable[[], None], memory: object) -> None:
+@lru_cache(maxsize=256)
+def _replay(
+    processor: target.Target, steps: int, columns: int, thread: int, tasks: int
+) -> Callable[[int], None]:
+    return replay(
+        Setup(processor, "double"),
+        steps=View(STEPS_SLOT, "double", steps, columns, columns),
+        control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
+        thread=thread,
+        tasks=tasks,
+        yield_slot=YIELD_SLOT,
+        threaded=tasks > 1,
+    ).as_function()
+
+
+def _hold(job: Callable[[int], None], bases: int, memory: object) -> None:
     """Run a job while a reference keeps its memory alive."""
-    job()
+    job(bases)
 
 
 def _check(

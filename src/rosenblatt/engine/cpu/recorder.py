@@ -16,15 +16,16 @@ from ..operations import (
     Product,
     Scalar,
     Scatter,
+    Snapshot,
     Softmax,
+    ENTRY,
     reads,
-    writes,
 )
 from . import blocking
 from .kernel import Kernel
-from .kernels.copying import copy_rows, pack, transpose
+from .kernels.copying import copy_rows, pack, snapshot, transpose
 from .kernels.product import STRIP_WIDTH, Tile, elementwise, product
-from .kernels.reductions import add_up, softmax
+from .kernels.reductions import add_up, log_softmax
 from .layout import FIRST_ROW, ORDER_SLOT, Layout, round_up
 from .program import Phases, Program
 from .views import StepValue, View
@@ -67,8 +68,6 @@ class Recorder:
         self.scratch: dict[int, int] = {}
         self.totals: dict[str, int] = {}
         """How many tiles' totals are waiting to be added to each scalar."""
-        self.staged: dict[int, View] = {}
-        """What each task's panels now hold."""
         panel = blocking.widest_vectors(self.setup) * self.setup.lanes
         self.batch_unit = panel if layout.along_batch else blocking.ELEMENTWISE_ROWS
 
@@ -82,12 +81,12 @@ class Recorder:
                     self._scatter(operation)
                 case Softmax():
                     self._softmax(operation)
+                case Snapshot():
+                    self._snapshot(operation)
                 case Map():
                     self._map(operation)
                 case Product():
                     self._product(operation)
-            written = {self._view(x).slot for x in writes(operation) if isinstance(x, Matrix)}
-            self.staged = {t: view for t, view in self.staged.items() if view.slot not in written}
         self._add_up(list(self.totals), last=True)
         return self.phases.program(self.scratch)
 
@@ -112,7 +111,11 @@ class Recorder:
         self.phases.begin(operation, shares)
         for task, rows in enumerate(shares):
             if rows:
-                yield task, rows, [self._view(m).part(rows, range(m.columns)) for m in matrices]
+                yield (
+                    task,
+                    rows,
+                    [v.part(rows, range(v.columns)) for v in map(self._view, matrices)],
+                )
 
     def _gather(self, gather: Gather) -> None:
         for task, rows, (source, out) in self._row_shares(gather, gather.source, gather.out):
@@ -132,14 +135,21 @@ class Recorder:
             where = {"source": source, "source_first": None, "order": None}
             self._call(task, copy_rows, **where, out=out, out_first=FIRST_ROW)
 
+    def _snapshot(self, operation: Snapshot) -> None:
+        self.phases.begin(operation, None)
+        source, out = self._view(operation.source), self._view(operation.out)
+        if source.rows * source.columns != out.columns:
+            raise ValueError(f"{operation.source} does not fill a row of {operation.out}")
+        self._call(0, snapshot, source=source, out=out, entry=self.layout.scalars[ENTRY.name])
+
     def _softmax(self, operation: Softmax) -> None:
         flip = self.layout.along_batch
         for task, _, (scores,) in self._row_shares(operation, operation.scores):
-            self._call(task, softmax, scores=scores.T if flip else scores, of_columns=flip)
+            self._call(task, log_softmax, scores=scores.T if flip else scores, of_columns=flip)
 
     def _is_flipped(self, operation: Map) -> bool:
         """Kernels write along rows, so outputs that lie the other way are computed transposed."""
-        return self.layout.along_batch and _first_output(operation).rows == BATCH
+        return self._view(_first_output(operation)).column_stride != 1
 
     def _map(self, operation: Map) -> None:
         for task, _, columns, tile, part in self._parts(operation, operation):
@@ -213,13 +223,11 @@ class Recorder:
         depth = right.rows if upright else round_up(right.rows, lanes)
         size = depth * round_up(right.columns, width)
         panels = self._scratch("panels", task, right.rows, right.columns, width, size)
-        if self.staged.get(task) != right:
-            self.staged[task] = right
-            if upright:
-                self._call(task, pack, source=right, out=panels, vectors=tile.vectors)
-            else:
-                where = {"source": right.T, "source_first": None, "order": None, "out": panels}
-                self._call(task, transpose, **where, panel_width=width, panel_stride=depth * width)
+        if upright:
+            self._call(task, pack, source=right, out=panels, vectors=tile.vectors)
+        else:
+            where = {"source": right.T, "source_first": None, "order": None, "out": panels}
+            self._call(task, transpose, **where, panel_width=width, panel_stride=depth * width)
         return panels, depth * width
 
     def _parts(
@@ -246,7 +254,7 @@ class Recorder:
         whole = _Epilogue(epilogue.formula, inputs, outputs, totals)
 
         batch_axis = int(flip) if _first_output(epilogue).rows == BATCH else None
-        row_unit = self.batch_unit if batch_axis == 0 else tile.rows
+        row_unit = self.batch_unit if batch_axis == 0 and not totals else tile.rows
         cuts = blocking.grid(shape, (row_unit, width), self.tasks, batch_axis)
         only_batch = batch_axis is not None and len(cuts[1 - batch_axis]) == 1
         self.phases.begin(
@@ -260,7 +268,7 @@ class Recorder:
                     columns,
                     tile,
                     lambda block: whole.part(rows, block, tile.rows, width),
-                )  # noqa: B023
+                )
 
     def _totals(self, scalar: Scalar, bands: int, panels: int) -> View:
         start = self.totals.get(scalar.name, 0)

@@ -45,6 +45,15 @@ def copy_rows(
 
 
 @Kernel
+def snapshot(k: KernelBuilder, source: Strided, out: Strided, entry: Pointer) -> None:
+    """`out[entry] = source.ravel()`, for a source with any strides."""
+    row = out.at(entry.load().to("i64"))
+    for i in k.loop(source.rows):
+        for j in k.loop(source.columns):
+            row[i * source.columns + j] = source.at(i, j).load()
+
+
+@Kernel
 def pack(k: KernelBuilder, source: Strided, out: Strided, *, vectors: int) -> None:
     """Lay `source` out as consecutive panels, `vectors` wide, that the product reads in order."""
     width = vectors * k.lanes

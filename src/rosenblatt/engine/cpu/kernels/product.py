@@ -57,7 +57,7 @@ def product(
     sums = k.stack(k.vector, tile.rows * tile.vectors)
     finish = _epilogue(k, inputs, outputs, totals, tile, formula)
     # Shorter tiles serve the last rows, and batches too small for a whole one.
-    heights = [0, *sorted({min(2, tile.rows), min(4, tile.rows), tile.rows})]
+    heights = range(0, tile.rows + 1, 4 if tile.rows > 8 else 2)
 
     for band, row, height in _bands(k, outputs[0], tile):
         if strip is None:

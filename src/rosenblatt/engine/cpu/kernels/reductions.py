@@ -4,15 +4,15 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 
-from ..elementary import exp
+from ..elementary import exp, log
 from ..ir import Pointer, Type, Value, Variable, maximum, where
 from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
 
 
 @Kernel
-def softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
-    """Turn each row of a padded matrix into probabilities, or each column, a vector at a time."""
+def log_softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
+    """Turn each row of a padded matrix into log-probabilities, or each column."""
 
     def vectors(group: Value) -> Iterator[tuple[Pointer, Value | None]]:
         if of_columns:
@@ -27,7 +27,7 @@ def softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
     def groups() -> Iterator[Value]:
         return k.loop(scores.columns, k.lanes) if of_columns else k.loop(scores.rows)
 
-    # Three sweeps, each a short chain of dependent instructions, let the processor overlap rows.
+    # Two sweeps, each a short chain of dependent instructions, let the processor overlap rows.
     for group in groups():
         top = Variable(k.lift(-math.inf, k.vector))
         for at, real in vectors(group):
@@ -38,15 +38,12 @@ def softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
             shifted = at.load(k.lanes) - highest
             at.store(shifted if real is None else where(real, shifted, -math.inf))
     for group in groups():
-        for at, _ in vectors(group):
-            at.store(exp(at.load(k.lanes)))
-    for group in groups():
         total = Variable(k.lift(0, k.vector))
         for at, _ in vectors(group):
-            total.value += at.load(k.lanes)
-        divisor = across(total, operator.add)
+            total.value += exp(at.load(k.lanes))
+        logarithm = log(across(total, operator.add))
         for at, _ in vectors(group):
-            at.store(at.load(k.lanes) / divisor)
+            at.store(at.load(k.lanes) - logarithm)
 
 
 @Kernel

@@ -1,6 +1,6 @@
 """NumPy's legacy shuffle, draw for draw. In NumPy it can take longer than a small network's step."""
 
-from ..ir import Pointer, Value, Variable, where
+from ..ir import Pointer, Value, Variable, maximum, where
 from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
 
@@ -18,7 +18,11 @@ def shuffle(
 
     `state` holds the generator's words and then its position; `work` has two rows of `WORDS`.
     """
-    position, draws, partners = Variable(state.start[WORDS].to("i64")), work.at(0), work.at(1)
+    position, draws, partners = (
+        Variable(maximum(state.start[WORDS].to("i64"), 0)),
+        work.at(0),
+        work.at(1),
+    )
     _temper(k, state.start, draws)
     for epoch in k.loop(orders.rows):
         order = orders.at(epoch)

@@ -1,0 +1,98 @@
+import ctypes
+import mmap
+import os
+import tempfile
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from rosenblatt.engine import predictor
+from rosenblatt.engine.cpu import memory, target, threads
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    os.environ["ROSENBLATT_CACHE_DIR"] = folder.name
+
+
+def _targets():
+    """Every shape of vector. LLVM splits those that are wider than this machine's."""
+    host = target.host()
+    sse2 = host._replace(cpu="x86-64", features="") if host.is_x86 else host
+    avx2 = host._replace(cpu="haswell", features="") if "+avx512f" in host.features else host
+    return {
+        "avx512": host._replace(vector_bytes=64, registers=32),
+        "avx2": avx2._replace(vector_bytes=32, registers=16),
+        "neon": host._replace(vector_bytes=16, registers=32),
+        "sse2": sse2._replace(vector_bytes=16, registers=16),
+    }
+
+
+TARGETS = _targets()
+
+
+@pytest.fixture(params=TARGETS)
+def every_width(request, monkeypatch):
+    monkeypatch.setattr(target, "host", lambda: TARGETS[request.param])
+    return TARGETS[request.param]
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return np.dtype(request.param)
+
+
+def _fenced_bytes(size, at_end):
+    """Bytes between two pages that cannot be touched, right up against one of them."""
+    page = mmap.PAGESIZE
+    inner = -(-size // page) * page
+    block = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
+    for start in (0, page + inner):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(block.ctypes.data + start), page, 0) == 0
+    start = page + (inner - size if at_end else 0)
+    return block[start : start + size]
+
+
+@pytest.fixture
+def fence(monkeypatch):
+    """Put guard pages round the engine's buffers, and return what does so for a caller's array.
+
+    A stray access then ends the test run with a segmentation fault. Each buffer touches its
+    upper guard three times in four, and else its lower one.
+    """
+    if os.name != "posix":
+        return np.ascontiguousarray
+    sides = np.random.default_rng(0)
+
+    def allocate(sizes):
+        buffers = [_fenced_bytes(size, sides.random() < 0.75) for size in sizes]
+        return [(buffer, buffer.ctypes.data) for buffer in buffers]
+
+    def fenced(array):
+        ((buffer, _),) = allocate([array.nbytes])
+        copy = buffer.view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        return copy
+
+    monkeypatch.setattr(memory, "allocate", allocate)
+    monkeypatch.setattr(predictor, "_idle", threading.local())
+    return fenced
+
+
+@pytest.fixture
+def any_thread_count(monkeypatch):
+    """Make `n_jobs` the number of threads, however small the step and however few the cores."""
+    monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(threads, "usable_cores", lambda n_jobs: n_jobs or 1)

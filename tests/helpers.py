@@ -1,0 +1,66 @@
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from rosenblatt.engine.cpu.machine import Machine
+from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scatter
+
+
+def compiled(formula, *arrays):
+    """Run a formula on 1-D arrays in the engine's vector code."""
+    size, dtype = len(arrays[0]), arrays[0].dtype
+    inputs = [Matrix(f"in {i}", BATCH, size) for i in range(formula.arity)]
+    outputs = [Matrix(f"out {i}", BATCH, size) for i in range(len(formula.results))]
+    outside = {m: Matrix(f"their {m.name}", BATCH, size, external=True) for m in inputs + outputs}
+    step = [
+        *(Gather(outside[m], m) for m in inputs),
+        Map(formula, tuple(inputs), tuple(outputs)),
+        *(Scatter(m, outside[m]) for m in outputs),
+    ]
+    results = [np.empty(size, dtype) for _ in outputs]
+    machine = Machine(Routine({"map": step}), dtype, 1, 1, ordered=False)
+    machine.bind({m.name: a[None] for m, a in zip(outside.values(), [*arrays, *results])})
+    machine.run(machine.schedule([("map", 1)], np.array([0]), np.array([0])))
+    return results[0] if len(results) == 1 else results
+
+
+def classes(rows=120, features=5, count=3, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, features))
+    y = (X @ random.standard_normal((features, count))).argmax(axis=1)
+    y[: 2 * count] = np.arange(2 * count) % count
+    return X, y
+
+
+def targets(rows=120, features=5, count=1, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, features))
+    y = np.tanh(X @ random.standard_normal((features, count)))
+    return X, y[:, 0] if count == 1 else y
+
+
+def assert_same_model(ours, theirs, tolerance=0):
+    assert ours.n_iter_ == theirs.n_iter_
+    compare = (
+        (lambda a, b: assert_allclose(a, b, tolerance, tolerance))
+        if tolerance
+        else assert_array_equal
+    )
+    for a, b in zip(
+        ours.coefs_ + ours.intercepts_, theirs.coefs_ + theirs.intercepts_, strict=True
+    ):
+        assert a.shape == b.shape
+        compare(a, b)
+    if hasattr(theirs, "loss_curve_"):
+        compare(ours.loss_curve_, theirs.loss_curve_)
+
+
+def run_python(code, **options):
+    """Run code in a new process, and return what it printed."""
+    command = [sys.executable, "-W", "ignore", "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -1,0 +1,52 @@
+"""The code for processors that are not here: it must compile, stand alone and stay in registers."""
+
+import pytest
+from helpers import run_python
+
+SCRIPT = """
+import re
+import llvmlite.binding as llvm
+import numpy as np
+from rosenblatt import MLPClassifier
+from rosenblatt.engine.cpu import compiler, kernel, target, threads
+
+wanted = target.Target(*{description})
+here = target.host()._replace(vector_bytes=wanted.vector_bytes, registers=wanted.registers)
+target.host, threads.WORK_PER_THREAD, threads.usable_cores = lambda: here, 1, lambda n_jobs: 2
+X = np.random.default_rng(0).random((300, 70), np.float32)
+activation = lambda z: np.sin(z) + np.logaddexp(z, 0) ** 1.5 + np.tanh(z)
+MLPClassifier((128, 70), activation, max_iter=1).fit(X, np.arange(300) % 3).predict(X)
+
+llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
+import gc
+most = 0
+for one in [x for x in gc.get_objects() if type(x) is kernel.Kernel]:
+    for setup, forms, constants in one._addresses:
+        ir = one.ir("f", setup._replace(target=wanted), forms, constants)
+        text = compiler.new_machine(wanted).emit_assembly(compiler.optimised(ir, wanted))
+        assert one.body.__name__ == "replay" or not re.search(r"\\t(callq?|blr?)\\t", text), text
+        # A loop of one block that is mostly multiplications is a tile's inner loop.
+        for label, body in re.findall(r"^(\\.LBB\\w+):\\n((?:\\t.*\\n)+)", text, re.M):
+            body, jumps_back, _ = body.partition(label + "\\n")
+            count = len(re.findall(r"\\t{multiply}", body))
+            if jumps_back and one.body.__name__ == "product" and count <= 24 and "div" not in body and not re.search("sqrt|fcm|cmp[a-z]+ps", body):
+                most = max(most, count)
+                assert count < 8 or not re.search(r"mm\\d+, -?\\d*\\(%rsp|st[rp]\\tq.*sp", body), body
+print(most)
+"""
+
+
+@pytest.mark.parametrize(
+    "description, multiply, accumulators",
+    [
+        (("x86_64-unknown-linux-gnu", "skylake-avx512", "", 64, 32), r"vfmadd\d+ps.*zmm", 24),
+        (("x86_64-unknown-linux-gnu", "haswell", "", 32, 16), r"vfmadd\d+ps.*ymm", 12),
+        (("x86_64-unknown-linux-gnu", "x86-64", "", 16, 16), "mulps", 8),
+        (("aarch64-unknown-linux-gnu", "neoverse-n1", "", 16, 32), "fmla", 24),
+    ],
+    ids=["avx512", "avx2", "sse2", "neon"],
+)
+def test_kernels_call_nothing_and_tiles_do_not_spill(description, multiply, accumulators):
+    # In a process of its own, because LLVM exits if a target lacks an intrinsic.
+    script = SCRIPT.format(description=description, multiply=multiply)
+    assert int(run_python(script)) >= accumulators
