@@ -1,5 +1,7 @@
 """The `rosenblatt` command. Each subcommand imports its own needs, so that `--help` is instant."""
 
+from pathlib import Path
+
 import click
 
 
@@ -16,3 +18,25 @@ def demo() -> None:
 
     for line in compare():
         click.echo(line)
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--data",
+    metavar="FOLDER",
+    type=click.Path(path_type=Path),
+    help="Read the book's own six CSV files from here, instead of generating data.",
+)
+def gallery(folder: Path, data: Path | None) -> None:
+    """Run the textbook's examples; write pictures and index.html to DIR."""
+    try:
+        from ..gallery import DataError, build
+    except ModuleNotFoundError as error:
+        raise click.ClickException(str(error)) from None
+
+    try:
+        index = build(folder, data, lambda done: click.echo(f"{done.seconds:5.1f} s  {done.title}"))
+    except (DataError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    click.echo(f"\nOpen {index.resolve().as_uri()}")

@@ -1,0 +1,1 @@
+"""The perceptron lecture. The capitals in each file are its settings."""

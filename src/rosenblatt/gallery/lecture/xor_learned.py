@@ -1,0 +1,39 @@
+"""XOR learned by a 2-2-1 network.
+
+With tanh in place of the step, the gradient tells the hidden units what to learn, and they find two
+lines by themselves. Red edges are positive weights and blue ones negative. So small a network gets
+stuck from some starts: try other seeds.
+"""
+
+from sklearn.metrics import f1_score
+
+from rosenblatt import MLPClassifier, plot
+from rosenblatt.gallery.lecture.logic import inputs, test_rows, truth
+from rosenblatt.gallery.report import Report, panels, sheets
+
+HIDDEN_LAYER_SIZES = [2]
+ACTIVATION = "tanh"
+LEARNING_RATE = 0.05
+SEED = 1
+
+
+def run() -> Report:
+    y = truth["XOR"]
+    model = MLPClassifier(
+        HIDDEN_LAYER_SIZES,
+        activation=ACTIVATION,
+        learning_rate_init=LEARNING_RATE,
+        max_iter=2_000,
+        random_state=SEED,
+    ).fit(inputs, y)
+
+    figure, (left, right) = panels(2, size=(3.5, 3.5))
+    plot.cost_history(model, ax=left)
+    plot.perceptron_lines(model, y, ax=right)
+    diagram, (sheet,) = sheets(1, size=(4.2, 3.5))
+    plot.condensed_diagram(model, ax=sheet)
+
+    score = f1_score(y[test_rows], model.predict(inputs[test_rows]))
+    return Report(
+        [figure, diagram], {"F1": score, "epochs": model.n_iter_, "final loss": model.loss_}
+    )

@@ -1,0 +1,129 @@
+"""Run every example, and save its pictures."""
+
+import inspect
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from matplotlib.animation import FuncAnimation
+from matplotlib.figure import Figure
+
+from . import datasets, page
+from .page import Entry
+
+CHAPTERS = {
+    "The perceptron lecture": [
+        "lecture.perceptron",
+        "lecture.gates",
+        "lecture.xor_composed",
+        "lecture.xor_learned",
+        "lecture.online",
+        "lecture.regression",
+        "lecture.optimised_unit",
+    ],
+    "The book's examples": [
+        "textbook.example_01_tanh_unit",
+        "textbook.example_02_relu_unit",
+        "textbook.example_03_regression",
+        "textbook.example_04_autoencoder",
+        "textbook.example_05_two_layer_unit",
+        "textbook.example_06_three_classes",
+        "textbook.example_07_three_layer_unit",
+        "textbook.example_08_random_autoencoders",
+        "textbook.example_09_deep_regression",
+        "textbook.example_10_two_classes",
+        "textbook.example_11_deep_autoencoder",
+    ],
+    "The book's diagrams": [
+        "textbook.diagram_neuron",
+        "textbook.diagram_unfolded",
+        "textbook.diagram_condensed",
+    ],
+}
+
+
+@dataclass(frozen=True)
+class _Job:
+    chapter: str
+    module: ModuleType
+    data: tuple[datasets.Array, ...]
+
+
+def build(
+    folder: str | Path,
+    data: str | Path | None = None,
+    on_entry: Callable[[Entry], object] = lambda entry: None,
+) -> Path:
+    """Run the examples, and write their pictures and ``index.html`` into `folder`.
+
+    Parameters
+    ----------
+    folder : path
+        Created if need be. Files of an earlier gallery are replaced; others are left alone.
+    data : path, optional
+        A folder with the book's six files. The default is similar data made from formulas.
+    on_entry : callable, optional
+        Called with each example's `Entry` as it ends.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+
+    Raises
+    ------
+    DataError
+        If a file in `data` is missing or malformed. Nothing has been written by then.
+    """
+    folder, source = Path(folder), None if data is None else Path(data)
+    jobs = [_job(chapter, name, source) for chapter, names in CHAPTERS.items() for name in names]
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = []
+    for job in jobs:
+        entries.append(_run(job, folder))
+        on_entry(entries[-1])
+    index = folder / "index.html"
+    index.write_text(page.render(entries, uses_book_data=source is not None), encoding="utf-8")
+    return index
+
+
+def _job(chapter: str, name: str, source: Path | None) -> _Job:
+    module = import_module(f".{name}", __package__)
+    data = datasets.load(module.BOOK_FILE, source) if hasattr(module, "BOOK_FILE") else ()
+    return _Job(chapter, module, data)
+
+
+def _run(job: _Job, folder: Path) -> Entry:
+    name = job.module.__name__.rpartition(".")[2]
+    started = time.perf_counter()
+    report = job.module.run(*job.data)
+    pictures = [
+        _save(picture, folder / f"{name}_{number}")
+        for number, picture in enumerate(report.pictures, start=1)
+    ]
+    title, _, description = (job.module.__doc__ or name).partition("\n\n")
+    return Entry(
+        name=name,
+        chapter=job.chapter,
+        title=title.rstrip("."),
+        description=description,
+        code=inspect.getsource(job.module).split('"""', 2)[2].strip(),
+        settings={key: value for key, value in vars(job.module).items() if key.isupper()},
+        results=report.results,
+        tables=report.tables,
+        pictures=pictures,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _save(picture: Figure | FuncAnimation, stem: Path) -> str:
+    if isinstance(picture, Figure):
+        path = stem.with_suffix(".png")
+        picture.savefig(path)
+    else:
+        path = stem.with_suffix(".gif")
+        picture.save(path, writer="pillow")
+    return path.name

@@ -1,0 +1,1 @@
+"""Networks as diagrams, read from left to right."""
