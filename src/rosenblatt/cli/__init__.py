@@ -29,7 +29,10 @@ def demo() -> None:
     help="Read the book's own six CSV files from here, instead of generating data.",
 )
 def gallery(folder: Path, data: Path | None) -> None:
-    """Run the textbook's examples; write pictures and index.html to DIR."""
+    """Draw the textbook's examples into DIR.
+
+    DIR/index.html shows each example's pictures, settings, result and code.
+    """
     try:
         from ..gallery import DataError, build
     except ModuleNotFoundError as error:

@@ -41,6 +41,7 @@ CHAPTERS = {
         "textbook.diagram_neuron",
         "textbook.diagram_unfolded",
         "textbook.diagram_condensed",
+        "textbook.diagram_trained",
     ],
 }
 
@@ -83,7 +84,7 @@ def build(
     folder.mkdir(parents=True, exist_ok=True)
     entries = []
     for job in jobs:
-        entries.append(_run(job, folder))
+        entries.append(_run(job, folder, is_generated=source is None))
         on_entry(entries[-1])
     index = folder / "index.html"
     index.write_text(page.render(entries, uses_book_data=source is not None), encoding="utf-8")
@@ -96,7 +97,7 @@ def _job(chapter: str, name: str, source: Path | None) -> _Job:
     return _Job(chapter, module, data)
 
 
-def _run(job: _Job, folder: Path) -> Entry:
+def _run(job: _Job, folder: Path, is_generated: bool) -> Entry:
     name = job.module.__name__.rpartition(".")[2]
     started = time.perf_counter()
     report = job.module.run(*job.data)
@@ -105,13 +106,16 @@ def _run(job: _Job, folder: Path) -> Entry:
         for number, picture in enumerate(report.pictures, start=1)
     ]
     title, _, description = (job.module.__doc__ or name).partition("\n\n")
+    settings = {key: value for key, value in vars(job.module).items() if key.isupper()}
+    if job.data and is_generated:
+        settings["BOOK_FILE"] = "not used; the data is generated"
     return Entry(
         name=name,
         chapter=job.chapter,
         title=title.rstrip("."),
         description=description,
         code=inspect.getsource(job.module).split('"""', 2)[2].strip(),
-        settings={key: value for key, value in vars(job.module).items() if key.isupper()},
+        settings=settings,
         results=report.results,
         tables=report.tables,
         pictures=pictures,

@@ -1,7 +1,7 @@
 """OR, AND and NAND are learned; XOR is not.
 
-One line parts the red corners from the blue for the first three gates, if only by a hair: the
-perceptron stops as soon as it is right. No line does so for XOR. The tinted side fires.
+One line parts the red corners from the blue for the first three gates, if only by a hair: a
+perceptron stops learning once it is right. No line does so for XOR. The tinted side fires.
 """
 
 import warnings
