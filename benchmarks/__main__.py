@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rosenblatt.engine.cpu.target import host
 
-from . import chart, fit, small_jobs
+from . import chart, fit, perceptron, small_jobs, textbook
 from .harness import ALL_CORES
 
 SECTIONS = {
@@ -15,6 +15,8 @@ SECTIONS = {
     "extremes": fit.extremes,
     "float64": fit.float64,
     "iris": small_jobs.iris,
+    "perceptron": perceptron.fit,
+    "book": textbook.examples,
 }
 
 

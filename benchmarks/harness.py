@@ -89,8 +89,8 @@ def row(*cells):
     print(f"| {first:<34} | " + " | ".join(f"{cell:>12}" for cell in rest) + " |", flush=True)
 
 
-def table(title, *headings):
-    print(f"\n### {title}\n")
+def table(title, cores, *headings):
+    print(f"\n### {title}, on {cores} core{'s' * (cores > 1)}\n")
     row(*headings)
     row("---", *["---:"] * (len(headings) - 1))
 

@@ -30,7 +30,7 @@ def iris(cores):
             for module in ["rosenblatt", "sklearn.neural_network"]
         )
     table(
-        f"`MLPClassifier().fit` on iris, {cores} core{'s' * (cores > 1)}: ms",
+        "`MLPClassifier().fit` on iris: ms", cores,
         "",
         "rosenblatt",
         "scikit-learn",

@@ -10,10 +10,10 @@ from ..engine.network import Array
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Trainer
 from ..formulas import losses
-from ..formulas.activations import activation_formula
+from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from ..formulas.optimisers import KeepGradient, Optimiser
-from .models import LINEAR, Activation, forward, network_of
+from .models import Activation, forward, network_of
 from .points import columns
 from .weights import WeightHistory, Weights, as_matrices, as_parameters, layers, nested_like
 
@@ -108,7 +108,7 @@ class _AutoencoderCost(Cost):
         if not (isinstance(w, list | tuple) and len(w) == 2):
             raise ValueError("An autoencoder's weights are [w_encoder, w_decoder].")
         first, second = ([self._formula] * (len(layers(half)) - 1) for half in w)
-        return [*first, LINEAR, *second]
+        return [*first, IDENTITY, *second]
 
 
 def cost(

@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from ..engine.network import Array, Network
 from ..engine.predictor import predict
-from ..formulas.activations import activation_formula
+from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from .points import columns
 from .weights import Weights, as_parameters, layers
 
 Activation: TypeAlias = str | Callable[[Any], Any]
-LINEAR = activation_formula("identity")
 
 
 def initialize_network_weights(
@@ -105,7 +104,7 @@ def network_of(matrices: Sequence[Array], hidden_activations: Sequence[Formula])
     return Network.dense([len(matrices[0]) - 1, *(m.shape[1] for m in matrices)], hidden_activations)
 
 
-def forward(x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = LINEAR) -> Array:
+def forward(x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = IDENTITY) -> Array:
     rows = np.ascontiguousarray(columns(x, "x", len(matrices[0]) - 1).T)
     network = network_of(matrices, [activation] * (len(matrices) - 1))
     return predict(network, as_parameters(matrices), rows, last).T

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias, overload
+from typing import Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
@@ -63,13 +63,13 @@ class WeightHistory(Sequence[Weights]):
         return len(self._arrays[0])
 
     @overload
-    def __getitem__(self, index: int) -> Weights: ...
+    def __getitem__(self, index: SupportsIndex) -> Weights: ...
     @overload
     def __getitem__(self, index: slice) -> WeightHistory: ...
-    def __getitem__(self, index: int | slice) -> Weights:
+    def __getitem__(self, index: SupportsIndex | slice) -> Weights:
         if isinstance(index, slice):
             return WeightHistory(self._like, [array[index] for array in self._arrays])
-        return nested_like(self._like, (np.array(array[index]) for array in self._arrays))
+        return nested_like(self._like, (np.array(array[int(index)]) for array in self._arrays))
 
     def __repr__(self) -> str:
         return f"<history of {len(self)} weights>"

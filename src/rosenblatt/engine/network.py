@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from ..formulas.activations import activation_formula
+from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
 
 Array: TypeAlias = NDArray[Any]
@@ -34,7 +34,7 @@ class Network:
 
     @classmethod
     def dense(cls, widths: Sequence[int], hidden_activations: Sequence[Formula]) -> Network:
-        activations = [*hidden_activations, activation_formula("identity")]
+        activations = [*hidden_activations, IDENTITY]
         pairs = zip(pairwise(widths), activations, strict=True)
         return cls(tuple(Layer(int(a), int(b), activation) for (a, b), activation in pairs))
 

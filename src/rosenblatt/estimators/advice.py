@@ -4,7 +4,10 @@ import sys
 import warnings
 from pathlib import Path
 
+from typing import Any
+
 import numpy as np
+import scipy.sparse
 
 from ..engine.network import Array
 
@@ -22,10 +25,11 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def about_scale(X: Array, y: Array | None = None) -> str:
+def about_scale(X: Any, y: Array | None = None) -> str:
     """A sentence on the scale of the columns, or of real targets, if it is a likely cause."""
-    sample = slice(None, None, max(1, len(X) // 500))
-    sizes = np.abs(X[sample]).max(axis=0)
+    sample = slice(None, None, max(1, X.shape[0] // 500))
+    sizes = abs(X[sample]).max(axis=0)
+    sizes = sizes.toarray().ravel() if scipy.sparse.issparse(sizes) else sizes
     column = int(sizes.argmax())
     if sizes[column] > 100 or 0 < sizes[column] < 0.01:
         return (

@@ -26,6 +26,7 @@ from ..training.loop import Ending, Loop
 from ..training.progress import Progress
 from ..training.rates import LearningRate
 from . import advice, weights
+from .base import float_type
 from .network_estimator import NetworkEstimator
 
 _COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
@@ -85,7 +86,7 @@ class TrainedNetwork(NetworkEstimator):
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
         fresh = not (hasattr(self, "coefs_") and (self.warm_start or incremental))
-        with self._all_or_nothing():
+        with self._all_or_nothing("coefs_"):
             if fresh:
                 self._forget()
             if callable(self.activation):
@@ -112,14 +113,6 @@ class TrainedNetwork(NetworkEstimator):
             else:
                 self._fit_stochastic(objective, data, start, task.loss_scale, random, incremental)
 
-    def _forget(self) -> None:
-        for name in list(vars(self)):
-            if (name.endswith("_") and not name.startswith("_")) or name in (
-                "_memory",
-                "_traced_activation",
-            ):
-                delattr(self, name)
-
     def _training_dtypes(self, fresh: bool) -> Any:
         """The dtypes that X may keep. Any other becomes the first."""
         if (chosen := self._chosen_dtype()) is not None:
@@ -128,7 +121,7 @@ class TrainedNetwork(NetworkEstimator):
             return np.float64
         if fresh:
             return (np.float64, np.float32)
-        return np.float32 if np.result_type(*self._parameters()) == np.float32 else np.float64
+        return float_type(*self._parameters())
 
     def _continued(self, network: Network) -> list[Array]:
         parameters = self._parameters()

@@ -14,11 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..engine.network import Array
 from ..formulas import losses
-from ..formulas.activations import activation_formula
 from . import docstrings, labels
 from .fitting import Task, TrainedNetwork
-
-_IDENTITY = activation_formula("identity")
 
 
 @docstrings.shared
@@ -117,7 +114,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
         check_is_fitted(self, "coefs_")
         if self.out_activation_ == "softmax":
-            return self._outputs(X, _IDENTITY, finish=lambda z: self.classes_[z.argmax(axis=1)])
+            return self._outputs(X, finish=lambda z, _: self.classes_[z.argmax(axis=1)])
         if self.n_outputs_ == 1:
             return self._probabilities(X, lambda p: self.classes_.take(p[:, 0] > 0.5, mode="clip"))
         chosen = self._probabilities(X, lambda p: (p > 0.5).astype(int))
@@ -131,14 +128,14 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """Return the logarithm of `predict_proba`, which is finite even where that rounds to 0."""
         check_is_fitted(self, "coefs_")
         if self.out_activation_ == "softmax":
-            return self._outputs(X, _IDENTITY, softmax=True)
-        z, log_expit = self._outputs(X, _IDENTITY), scipy.special.log_expit
+            return self._outputs(X, softmax=True)
+        z, log_expit = self._outputs(X), scipy.special.log_expit
         return self._by_class(log_expit(z), lambda: log_expit(-z), certain=0)
 
     def _probabilities(self, X: ArrayLike, finish: Callable[[Array], Array]) -> Array:
         check_is_fitted(self, "coefs_")
         loss = losses.softmax_log_loss() if self.out_activation_ == "softmax" else losses.binary_log_loss(0)
-        return self._outputs(X, loss.link, loss.softmax, finish)
+        return self._outputs(X, link=loss.link, softmax=loss.softmax, finish=lambda p, _: finish(p))
 
     def _by_class(self, outputs: Array, opposite: Callable[[], Array], certain: float) -> Array:
         """One output stands for the second of two classes, or says nothing if there is only one."""

@@ -114,7 +114,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         """Return one value for each row, or a row of values if there are several targets."""
         check_is_fitted(self, "coefs_")
         loss = losses.poisson() if self.out_activation_ == "exp" else losses.squared_error()
-        outputs = self._outputs(X, loss.link)
+        outputs = self._outputs(X, link=loss.link)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def _validate_params(self) -> None:

@@ -15,60 +15,53 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..engine.network import Array, Network
 from ..engine.predictor import predict
-from ..formulas.activations import ACTIVATIONS, activation_formula
+from ..formulas.activations import ACTIVATIONS, IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from ..formulas.tracing import TraceError
 from . import weights
+from .base import N_JOBS, Estimator, float_type, interval
 
 _BLOCK_ELEMENTS = 2**22
 """Input that must be converted, and output that is reduced, pass through in blocks of this size."""
 
 
-def _interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
-    return [Interval(kind, low, high, closed=closed)]
-
-
-class NetworkEstimator(BaseEstimator):
+class NetworkEstimator(Estimator):
     """`coefs_` and `intercepts_` are the only truth: every call reads what is in them now."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "hidden_layer_sizes": ["array-like", *_interval(Integral, 1)],
+        "hidden_layer_sizes": ["array-like", *interval(Integral, 1)],
         "activation": [StrOptions(set(ACTIVATIONS)), callable],
         "solver": [StrOptions({"lbfgs", "sgd", "adam"})],
-        "alpha": _interval(Real, 0),
-        "batch_size": [StrOptions({"auto"}), *_interval(Integral, 1)],
+        "alpha": interval(Real, 0),
+        "batch_size": [StrOptions({"auto"}), *interval(Integral, 1)],
         "learning_rate": [StrOptions({"constant", "invscaling", "adaptive"})],
-        "learning_rate_init": _interval(Real, 0, closed="neither"),
-        "power_t": _interval(Real, 0),
-        "max_iter": _interval(Integral, 1),
+        "learning_rate_init": interval(Real, 0, closed="neither"),
+        "power_t": interval(Real, 0),
+        "max_iter": interval(Integral, 1),
         "shuffle": ["boolean"],
         "random_state": ["random_state"],
-        "tol": _interval(Real, 0),
+        "tol": interval(Real, 0),
         "verbose": ["verbose"],
         "warm_start": ["boolean"],
-        "momentum": _interval(Real, 0, 1, "both"),
+        "momentum": interval(Real, 0, 1, "both"),
         "nesterovs_momentum": ["boolean"],
         "early_stopping": ["boolean"],
-        "validation_fraction": _interval(Real, 0, 1),
-        "beta_1": _interval(Real, 0, 1),
-        "beta_2": _interval(Real, 0, 1),
-        "epsilon": _interval(Real, 0, closed="neither"),
-        "n_iter_no_change": [*_interval(Integral, 1), Options(Real, {np.inf})],
-        "max_fun": _interval(Integral, 1),
+        "validation_fraction": interval(Real, 0, 1),
+        "beta_1": interval(Real, 0, 1),
+        "beta_2": interval(Real, 0, 1),
+        "epsilon": interval(Real, 0, closed="neither"),
+        "n_iter_no_change": [*interval(Integral, 1), Options(Real, {np.inf})],
+        "max_fun": interval(Integral, 1),
         "dtype": [
             None,
             StrOptions({"float32", "float64"}),
             Options(type, {np.float32, np.float64, float}),
             np.dtype,
         ],
-        "n_jobs": [None, *_interval(Integral, 1), Interval(Integral, None, -1, closed="right")],
+        "n_jobs": N_JOBS,
     }
 
-    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        for name in self._parameter_constraints:
-            if name in arguments:
-                setattr(self, name, arguments[name])
+    _private_state = ("_memory", "_traced_activation", "_sparse_labels")
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
@@ -87,11 +80,12 @@ class NetworkEstimator(BaseEstimator):
         return None if self.dtype is None else np.dtype(self.dtype)
 
     def _network(self, widths: list[int]) -> Network:
+        return Network.dense(widths, self._hidden_activations(len(widths) - 2))
+
+    def _hidden_activations(self, count: int) -> list[Formula]:
         # A function was traced at `fit`, so that a closure that changes later alters nothing.
         traced = getattr(self, "_traced_activation", None) if callable(self.activation) else None
-        return Network.dense(
-            widths, [traced or activation_formula(self.activation)] * (len(widths) - 2)
-        )
+        return [traced or activation_formula(self.activation)] * count
 
     def _parameters(self) -> list[Array]:
         check_is_fitted(self, "coefs_")
@@ -99,47 +93,37 @@ class NetworkEstimator(BaseEstimator):
             self.coefs_, self.intercepts_, getattr(self, "n_features_in_", None)
         )
 
-    def _outputs(
+    def _outputs(self, X: Any, **options: Any) -> Array:
+        """`_through`, for rows that a user gave."""
+        check_is_fitted(self, "coefs_")
+        return self._through(validate_data(self, X, reset=False), **options)
+
+    def _through(
         self,
         X: Any,
-        link: Formula,
+        link: Formula = IDENTITY,
         softmax: bool = False,
-        finish: Callable[[Array], Array] = np.asarray,
+        layers: slice = slice(None),
+        finish: Callable[[Array, Array], Array] = lambda outputs, rows: outputs,
     ) -> Array:
-        """Return `finish(link(last layer))` for rows that a user gave."""
+        """Return `finish(link(sums of the last of the layers), X)`."""
         parameters = self._parameters()
-        chosen = self._chosen_dtype()
-        X = validate_data(self, X, reset=False)
-        dtype = chosen or np.result_type(X, *parameters)
-        dtype = dtype if dtype == np.float32 else np.dtype(np.float64)
-        parameters = [np.ascontiguousarray(parameter, dtype) for parameter in parameters]
+        dtype = self._chosen_dtype() or float_type(X, *parameters)
         network = self._network(weights.widths_of(parameters))
+        first, end, _ = layers.indices(len(network.layers))
+        network = Network(network.layers[first:end])
+        parameters = [np.ascontiguousarray(p, dtype) for p in parameters[2 * first : 2 * end]]
 
+        count, out = X.shape[0], None
         size = max(256, _BLOCK_ELEMENTS // (X.shape[1] + network.widths[-1]))
-        out = None
-        for start in range(0, len(X), size):
+        for start in range(0, count, size):
             rows = _converted(X[start : start + size], dtype)
-            block = finish(predict(network, parameters, rows, link, softmax, n_jobs=self.n_jobs))
-            if len(X) <= size:
+            block = finish(predict(network, parameters, rows, link, softmax, n_jobs=self.n_jobs), rows)
+            if count <= size:
                 return block
-            out = np.empty((len(X), *block.shape[1:]), block.dtype) if out is None else out
+            out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out
             out[start : start + size] = block
         return np.asarray(out)
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Put back the earlier model if the block fails before it has stored new weights."""
-        earlier = dict(vars(self))
-        try:
-            yield
-        except BaseException as error:
-            is_usable = getattr(self, "coefs_", None) is not earlier.get("coefs_") and hasattr(
-                self, "coefs_"
-            )
-            if not (isinstance(error, KeyboardInterrupt | Warning) and is_usable):
-                vars(self).clear()
-                vars(self).update(earlier)
-            raise
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

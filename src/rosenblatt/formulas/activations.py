@@ -81,3 +81,6 @@ def _named(name: str) -> Formula:
     if name not in ACTIVATIONS:
         raise ValueError(f"No activation is called {name!r}. Choose from {', '.join(ACTIVATIONS)}.")
     return trace(ACTIVATIONS[name])
+
+
+IDENTITY = trace(identity)

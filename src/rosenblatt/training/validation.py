@@ -9,10 +9,8 @@ from ..engine.network import Array
 from ..engine.predictor import predict
 from ..engine.steps import Objective
 from ..engine.trainer import Data
-from ..formulas.activations import activation_formula
+from ..formulas.activations import IDENTITY
 from .progress import Verdict
-
-_IDENTITY = activation_formula("identity")
 
 
 def split(
@@ -109,7 +107,7 @@ class Validation:
     def __call__(self, parameters: Sequence[Array]) -> Verdict:
         loss, y = self._objective.loss, self._y
         X, _, _, rows = self._data
-        z = predict(self._objective.network, parameters, X, _IDENTITY, loss.softmax, rows, self._n_jobs)
+        z = predict(self._objective.network, parameters, X, IDENTITY, loss.softmax, rows, self._n_jobs)
         with np.errstate(all="ignore"):
             p = z if loss.softmax else loss.link(z)
             if not np.isfinite(p).all():

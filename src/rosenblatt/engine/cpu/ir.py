@@ -125,6 +125,8 @@ class Value:
 
     def reduce(self, combine: Callable[[Value, Value], Value]) -> Value:
         """Combine the lanes into a scalar, by halves."""
+        if self.type.lanes == 1:
+            return self
         value = self
         while (lanes := value.type.lanes) > 2:
             halves = range(lanes // 2), range(lanes // 2, lanes)

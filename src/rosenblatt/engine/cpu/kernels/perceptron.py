@@ -1,0 +1,199 @@
+"""The perceptron: one unit that learns from one row at a time, so there is no product to tile."""
+
+import operator
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ....formulas.graph import Formula
+from ....formulas.perceptron_rules import shrink_by_l1
+from ....formulas.tracing import trace
+from ..ir import Type, Value, Variable, maximum, minimum, where
+from ..kernel import Kernel, KernelBuilder
+from ..lowering import lower
+from ..views import Strided
+from .rows import DenseRows, SparseRows
+
+SETTINGS = {
+    "rate": 1.0,
+    "gain": 1.0,  # Multiplies a step but not the penalty.
+    "bias_gain": 1.0,
+    "positive": 1.0,  # The class that is learned against the rest.
+    "positive_weight": 1.0,
+    "negative_weight": 1.0,
+    "l1": 0.0,
+    "l2": 0.0,
+}
+STATE = ("bias", "scale", "owed", "absolute_sum", "square_sum")
+"""The weights are `scale` times those stored, so that an L2 penalty costs one multiplication."""
+
+_DOUBLE = Type("double")
+
+
+class Form(NamedTuple):
+    """What a perceptron's kernel is compiled for."""
+
+    rule: Formula
+    classifies: bool
+    l1: bool
+    l2: bool
+
+
+@Kernel
+def learn(
+    k: KernelBuilder,
+    X: tuple[Strided, ...],
+    targets: Strided,
+    row_weights: Strided | None,
+    weights: Strided,
+    received: Strided,
+    numbers: Strided,
+    order: Strided,
+    ahead: Value,
+    out: Strided,
+    *,
+    form: Form,
+) -> None:
+    """Visit the rows in `order`, skipping those whose target is NaN.
+
+    `numbers` holds `SETTINGS` and `STATE`; `out` gets the loss and the mistakes added to it.
+    Rows are prefetched `ahead` visits before their turn.
+    """
+    rows = _rows(k, X)
+    given = {name: numbers.start[i] for i, name in enumerate(SETTINGS)}
+    state = {name: Variable(numbers.start[len(SETTINGS) + i]) for i, name in enumerate(STATE)}
+    bias, scale = state["bias"], state["scale"]
+    loss, mistakes = Variable(out.start[0]), Variable(out.start[1])
+
+    for row, soon, later in _visits(k, order, ahead):
+        for column in (targets, row_weights):
+            if column is not None:
+                (column.start + soon).prefetch()
+        product = rows.dot(row, weights, soon, later).to("double")
+        target = targets.start[row].to("double")
+        with k.when(target.equals(target)):
+            rate = given["rate"] * given["gain"]
+            if form.classifies:
+                is_positive = target.equals(given["positive"])
+                target = where(is_positive, k.lift(1, _DOUBLE), -1)
+                rate *= where(is_positive, given["positive_weight"], given["negative_weight"])
+            score = (product * scale.value if form.l2 else product) + bias.value
+            step, row_loss = lower(k, form.rule, [score, target], _DOUBLE)
+            loss.value += row_loss
+            if form.l1 or form.l2:
+                l2_term = given["l2"] * state["square_sum"].value * 0.5
+                loss.value += l2_term + given["l1"] * state["absolute_sum"].value
+            if form.l2:
+                _shrink_by_l2(k, weights, state, maximum(1 - given["l2"] * given["rate"], 0))
+            with k.when(~step.equals(0)):
+                mistakes.value += 1
+                change = step * rate
+                if row_weights is not None:
+                    change *= row_weights.start[row].to("double")
+                with k.when(~change.equals(0)):
+                    _add_row(k, rows, row, weights, change, state, form)
+                    bias.value += change * given["bias_gain"]
+            if form.l1:
+                state["owed"].value += given["l1"] * given["rate"]
+                _shrink_by_l1(k, rows, row, weights, received, state)
+
+    for i, name in enumerate(STATE):
+        numbers.start[len(SETTINGS) + i] = state[name].value
+    out.start[0], out.start[1] = loss.value, mistakes.value
+
+
+@Kernel
+def first_mistake(
+    k: KernelBuilder, X: tuple[Strided, ...], targets: Strided, weights: Strided, numbers: Strided, out: Strided
+) -> None:
+    """Write the first row that the weights misclassify, or else the number of rows."""
+    rows, row, is_right = _rows(k, X), Variable(k.lift(0)), Variable(k.lift(1))
+    bias, scale = (numbers.start[len(SETTINGS) + STATE.index(name)] for name in ("bias", "scale"))
+    with k.repeat(lambda: (row.value < targets.columns) & is_right.value.equals(1)):
+        score = rows.dot(row.value, weights, row.value, row.value).to("double") * scale + bias
+        target = targets.start[row.value].to("double")
+        is_positive = target.equals(numbers.start[[*SETTINGS].index("positive")])
+        is_right.value = (~((score > 0) ^ is_positive)).to("i64")
+        row.value += is_right.value
+    out.start[0] = row.value.to("double")
+
+
+@Kernel
+def permutation(k: KernelBuilder, order: Strided, seed: Strided) -> None:
+    """Shuffle as scikit-learn's SGD does before each epoch, always from the same seed."""
+    state = Variable(seed.start[0])
+    for i in k.loop(order.columns - 1):
+        x = state.value ^ state.value << 13
+        x ^= x >> 17
+        state.value = x = x ^ x << 5
+        j = i + ((x & 2**31 - 1) % (order.columns - i).to("i32")).to("i64")
+        order.start[i], order.start[j] = order.start[j], order.start[i]
+
+
+@Kernel
+def permute(k: KernelBuilder, order: Strided, by: Strided, out: Strided) -> None:
+    """`out = order[by]`."""
+    for i in k.loop(by.columns):
+        out.start[i] = order.start[by.start[i].to("i64")]
+
+
+def _rows(k: KernelBuilder, X: tuple[Strided, ...]) -> DenseRows | SparseRows:
+    return DenseRows(k, *X) if len(X) == 1 else SparseRows(k, *X)
+
+
+def _visits(k: KernelBuilder, order: Strided, ahead: Value) -> Iterator[list[Value]]:
+    last = order.columns - 1
+    for i in k.loop(order.columns):
+        yield [order.start[minimum(i + ahead * n, last)].to("i64") for n in range(3)]
+
+
+def _add_row(
+    k: KernelBuilder,
+    rows: DenseRows | SparseRows,
+    row: Value,
+    weights: Strided,
+    change: Value,
+    state: dict[str, Variable],
+    form: Form,
+) -> None:
+    """As in scikit-learn, the penalty is then measured over this row's columns only."""
+    scale = state["scale"].value
+    factor = (change / scale if form.l2 else change).to(k.real.element)
+    zero = k.lift(0, k.vector if isinstance(rows, DenseRows) else k.real)
+    absolute_sum, square_sum = Variable(zero), Variable(zero)
+    for column, x in rows.pieces(row):
+        at = weights.start + column
+        at.store(moved := at.load(x.type.lanes) + x * factor)
+        if form.l1 or form.l2:
+            absolute_sum.value += abs(moved)
+            square_sum.value += moved * moved
+    if form.l1 or form.l2:
+        state["absolute_sum"].value = absolute_sum.value.reduce(operator.add).to("double") * scale
+        state["square_sum"].value = square_sum.value.reduce(operator.add).to("double") * (scale * scale)
+
+
+def _shrink_by_l2(k: KernelBuilder, weights: Strided, state: dict[str, Variable], factor: Value) -> None:
+    scale = state["scale"]
+    scale.value *= factor
+    state["absolute_sum"].value *= factor
+    state["square_sum"].value *= factor * factor
+    with k.when(scale.value < (1e-6 if k.real.bits == 32 else 1e-9)):
+        for j in k.loop(weights.columns, k.lanes):
+            at = weights.start + j
+            at.store(at.load(k.lanes) * scale.value.to(k.real.element))
+        scale.value = 1
+
+
+def _shrink_by_l1(
+    k: KernelBuilder,
+    rows: DenseRows | SparseRows,
+    row: Value,
+    weights: Strided,
+    received: Strided,
+    state: dict[str, Variable],
+) -> None:
+    shared = [state[name].value.to(k.real.element) for name in ("owed", "scale")]
+    for column, x in rows.pieces(row):
+        places = [weights.start + column, received.start + column]
+        inputs = [*(at.load(x.type.lanes) for at in places), *(k.lift(s, x.type) for s in shared)]
+        for at, result in zip(places, lower(k, trace(shrink_by_l1, 4), inputs, x.type)):
+            at.store(result)

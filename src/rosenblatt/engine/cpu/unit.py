@@ -1,0 +1,140 @@
+"""One perceptron in training: its buffers, and the calls of its kernels."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..network import Array
+from . import memory, sparse, target
+from .kernel import Kernel, Setup
+from .kernels.perceptron import SETTINGS, STATE, Form, first_mistake, learn, permutation, permute
+from .layout import round_up
+from .views import ELEMENTS, View
+
+_BYTES_AHEAD = 4096
+"""How much of the coming rows is on its way from memory. Memory's latency is the limit here."""
+
+_VALUES_PER_CALL = 2**24
+"""Native code cannot hear Ctrl-C, so a call reads about this much."""
+
+
+class Rows:
+    """Training data that any number of units share: dense or CSR, checked once, never copied."""
+
+    def __init__(self, X: Any, targets: Array, weights: Array | None) -> None:
+        self.count, self.width = X.shape
+        self.dtype = X.dtype
+        if self.count >= 2**31:
+            raise ValueError(f"X has {self.count:,} rows. Pass under 2**31 at a time to partial_fit.")
+        self.X = sparse.checked_arrays(X) if scipy.sparse.issparse(X) else (np.ascontiguousarray(X),)
+        self.targets = np.ascontiguousarray(targets, self.dtype)
+        self.weights = None if weights is None else np.ascontiguousarray(weights, self.dtype)
+        if any(a is not None and a.shape != (self.count,) for a in (self.targets, self.weights)):
+            raise ValueError("There must be one target and one weight for each row.")
+        self.values_per_row = max(1, self.X[0].size // self.count)
+
+
+class Epoch(NamedTuple):
+    loss: float
+    """Summed over the rows."""
+    mistakes: int
+
+
+class Unit:
+    """Learns from `rows`, in an order that `seed` shuffles before each epoch, if there is one."""
+
+    def __init__(
+        self, rows: Rows, form: Form, weights: Array, bias: float, seed: int | None, **settings: float
+    ) -> None:
+        self._rows, self._form = rows, form
+        self._setup = Setup.of(target.host(), rows.dtype)
+        self._arrays: list[Array] = []
+        self._addresses = np.zeros(16, np.uintp)
+        self._bases = self._addresses.ctypes.data
+        self._data = {
+            "X": tuple(map(self._view, rows.X)),
+            "targets": self._view(rows.targets),
+            "weights": self._zeros(round_up(rows.width, self._setup.lanes), rows.dtype),
+            "numbers": self._zeros(len(SETTINGS) + len(STATE), np.dtype(float)),
+            "out": self._zeros(2, np.dtype(float)),
+        }
+        self._weights, self._numbers, self._out = self._arrays[-3:]
+        self._weights[: rows.width] = weights
+        start = self._weights.astype(np.float64)
+        state = {"bias": bias, "scale": 1, "owed": 0, "absolute_sum": abs(start).sum(), "square_sum": start @ start}
+        self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
+
+        in_order = np.arange(rows.count, dtype=np.int32)
+        self._order, self._shuffle = self._view(in_order), None
+        if seed is not None:
+            # The same swaps before every epoch are one permutation, so they are made only once.
+            by, self._spare = self._view(in_order.copy()), self._view(in_order.copy())
+            self._call(permutation, order=by, seed=self._view(np.array([seed or 1], np.int32)))()
+            self._shuffle = self._call(permute, order=self._order, by=by, out=self._spare)
+        self._passes = self._calls_of_one_epoch()
+        self._check: Callable[[], None] | None = None
+
+    @property
+    def weights(self) -> Array:
+        return self._weights[: self._rows.width] * float(self._number("scale"))
+
+    @property
+    def bias(self) -> float:
+        return float(self._number("bias"))
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self._number("bias")) and np.isfinite(self._weights).all())
+
+    def scale_rate(self, factor: float) -> None:
+        self._numbers[[*SETTINGS].index("rate")] *= factor
+
+    def run_epoch(self, between_calls: Callable[[], None] = lambda: None) -> Epoch:
+        if self._shuffle:
+            self._shuffle()
+            order, spare, addresses = self._order.slot, self._spare.slot, self._addresses
+            addresses[order], addresses[spare] = addresses[spare], addresses[order]
+        self._out.fill(0)
+        for call in self._passes:
+            between_calls()
+            call()
+        loss, mistakes = self._out.tolist()
+        return Epoch(loss, int(mistakes))
+
+    def is_perfect(self) -> bool:
+        """Whether the present weights classify every row rightly."""
+        self._check = self._check or self._call(first_mistake, **self._data)
+        self._check()
+        return bool(self._out[0] == self._rows.count)
+
+    def _number(self, name: str) -> Any:
+        return self._numbers[len(SETTINGS) + STATE.index(name)]
+
+    def _calls_of_one_epoch(self) -> list[Callable[[], None]]:
+        rows = self._rows
+        arguments = {
+            **self._data,
+            "row_weights": None if rows.weights is None else self._view(rows.weights),
+            "received": self._zeros(len(self._weights) if self._form.l1 else 1, rows.dtype),
+            "ahead": min(24, max(2, _BYTES_AHEAD // (rows.values_per_row * rows.dtype.itemsize))),
+            "form": self._form,
+        }
+        size, everything = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row)), range(rows.count)
+        parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
+        return [self._call(learn, order=part, **arguments) for part in parts]
+
+    def _call(self, kernel: Kernel, **arguments: Any) -> Callable[[], None]:
+        function, bases = kernel(self._setup, **arguments).as_function(), self._bases
+        return lambda: function(bases)
+
+    def _zeros(self, size: int, dtype: np.dtype[Any]) -> View:
+        ((buffer, _),) = memory.allocate([size * dtype.itemsize])
+        return self._view(buffer.view(dtype))
+
+    def _view(self, array: Array) -> View:
+        slot = len(self._arrays)
+        self._arrays.append(array)
+        self._addresses[slot] = array.ctypes.data
+        rows, columns = array.shape if array.ndim == 2 else (1, len(array))
+        return View(slot, ELEMENTS[array.dtype.str[1:]], rows, columns, columns, padded=False)

@@ -1,0 +1,151 @@
+"""A network that learns to reproduce its input through a narrow code."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, _fit_context
+from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
+
+from ..engine.network import Array
+from ..formulas import losses
+from ..formulas.activations import IDENTITY
+from ..formulas.graph import Formula
+from . import docstrings
+from .base import interval
+from .fitting import Task, TrainedNetwork
+
+
+@docstrings.shared
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetwork):
+    """Nonlinear dimension reduction: an encoder, a linear code, and a mirrored decoder.
+
+    It minimises the squared error between each row and its reconstruction, so standardise the
+    columns first unless they share a unit.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+        The units in each hidden layer of the encoder. The decoder has the same, in reverse.
+    n_components : int, default=2
+        The dimension of the code.
+    $parameters
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from rosenblatt import Autoencoder
+    >>> t = np.linspace(-1, 1, 500)
+    >>> curve = np.column_stack([t, t**2])
+    >>> model = Autoencoder((20,), 1, activation="tanh", solver="lbfgs", random_state=0).fit(curve)
+    >>> model.transform(curve).shape
+    (500, 1)
+    >>> model.reconstruction_error([[0.5, 0.25], [0.0, 1.0]]) > 0.01
+    array([False,  True])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TrainedNetwork._parameter_constraints,
+        "n_components": interval(Integral, 1),
+    }
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (100,),
+        n_components: int = 2,
+        *,
+        activation: str | Callable[[Any], Any] = "relu",
+        solver: str = "adam",
+        alpha: float = 0.0001,
+        batch_size: int | str = "auto",
+        learning_rate: str = "constant",
+        learning_rate_init: float = 0.001,
+        power_t: float = 0.5,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        tol: float = 1e-4,
+        verbose: bool | int = False,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        n_iter_no_change: float = 10,
+        max_fun: int = 15000,
+        dtype: DTypeLike | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
+        self._fit(X, None, sample_weight, incremental=False)
+        return self
+
+    @available_if(TrainedNetwork._is_incremental)
+    @_fit_context(prefer_skip_nested_validation=True)
+    def partial_fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train for one epoch, going on from the present weights and optimiser."""
+        self._fit(X, None, sample_weight, incremental=True)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the code of each row."""
+        return self._outputs(X, layers=slice(self._depth()))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the row that each code stands for."""
+        decoder, codes = slice(self._depth(), None), check_array(X)
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}. "
+                "Pass what transform returns."
+            )
+        return self._through(codes, layers=decoder)
+
+    def reconstruction_error(self, X: ArrayLike) -> Array:
+        """Return each row's mean squared error. It is large for rows unlike the training ones."""
+        return self._outputs(X, finish=lambda rebuilt, rows: ((rebuilt - rows) ** 2).mean(axis=1))
+
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return minus the mean `reconstruction_error`, so that higher is better."""
+        return -float(np.average(self.reconstruction_error(X), weights=sample_weight))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.intercepts_[self._depth() - 1])
+
+    def _depth(self) -> int:
+        """The encoder's layers."""
+        return len(self._parameters()) // 4
+
+    def _widths(self, task: Task) -> list[int]:
+        encoder = [task.outputs, *self._hidden_widths()]
+        return [*encoder, int(self.n_components), *reversed(encoder)]
+
+    def _hidden_activations(self, count: int) -> list[Formula]:
+        encoder = super()._hidden_activations(count // 2)
+        return [*encoder, IDENTITY, *reversed(encoder)]
+
+    def _task(self, X: Any, y: Any, dtype: Any, fresh: bool, **options: Any) -> Task:
+        X = validate_data(self, X, dtype=dtype, order="C", reset=fresh)
+        return Task(X, X, X.shape[1], losses.squared_error(), "identity", 1 / X.shape[1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

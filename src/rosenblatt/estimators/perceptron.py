@@ -1,0 +1,355 @@
+"""The perceptron classifier."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from itertools import zip_longest
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.base import _fit_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from ..engine.cpu.kernels.perceptron import Form
+from ..engine.cpu.threads import thread_count
+from ..engine.cpu.unit import Epoch, Rows, Unit
+from ..engine.network import Array
+from ..formulas import perceptron_rules
+from ..formulas.tracing import trace
+from ..training import validation
+from ..training.perceptron_loop import Learned, Stopping, side_by_side, train
+from . import advice, labels
+from .base import N_JOBS, Estimator, float_type, interval
+
+_LARGEST_SEED = 2**31 - 1
+_Validate = Callable[[int, Array, float], float]
+
+
+class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
+    """Rosenblatt's linear classifier, which moves its weights only when it makes a mistake.
+
+    It has the parameters and attributes of scikit-learn's class of this name, and for the same
+    `random_state` it learns the same weights. More than two classes are learned one against the
+    rest. X may be dense or sparse, and is not copied if it is C-contiguous or CSR floats.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet"} or None, default=None
+        How the weights are shrunk at every row.
+    alpha : float, default=0.0001
+        The strength of the penalty.
+    l1_ratio : float, default=0.15
+        The share of L1 in "elasticnet".
+    fit_intercept : bool, default=True
+        Whether to learn a bias.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float or None, default=0.001
+        The least improvement in loss or score that counts as one. None runs all `max_iter` epochs.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    verbose : int, default=0
+        Whether to print each epoch's loss and mistakes.
+    eta0 : float, default=1.0
+        The learning rate.
+    n_jobs : int or None, default=None
+        The most classes to learn at once. None means the cores that this process may use.
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffles and the validation split.
+    early_stopping : bool, default=False
+        Whether to set rows aside, and stop when their accuracy stalls.
+    validation_fraction : float, default=0.1
+        The share of rows that early stopping sets aside.
+    n_iter_no_change : int, default=5
+        Training stops after this many epochs in a row without improvement.
+    class_weight : dict, "balanced" or None, default=None
+        How much each class's rows count.
+    warm_start : bool, default=False
+        Whether `fit` continues from the present weights.
+    rule : {"margin", "classic"}, default="margin"
+        "margin" is scikit-learn's rule: with y as -1 or +1, ``w += eta0 * y * x`` whenever
+        ``y * score <= 0``. "classic" is ``w += eta0 * (y - ŷ) * x``, where ŷ is the high label if
+        the score is above 0. The labels -1 and +1 count as they are, and any others as 0 and 1.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The biases.
+    mistakes_curve_ : list of int
+        The mistakes in each epoch, summed over the classes that were still learning.
+    n_iter_ : int
+        The most epochs of any class in the last call.
+    t_ : float
+        One more than the rows seen in training.
+    n_features_in_ : int
+        The columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from rosenblatt import Perceptron
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> nand = Perceptron(rule="classic", shuffle=False).fit(X, [1, 1, 1, 0])
+    >>> nand.intercept_, nand.coef_
+    (array([3.]), array([[-2., -1.]]))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "penalty": [StrOptions({"l2", "l1", "elasticnet"}), None],
+        "alpha": interval(Real, 0),
+        "l1_ratio": interval(Real, 0, 1, "both"),
+        "fit_intercept": ["boolean"],
+        "max_iter": interval(Integral, 1),
+        "tol": [*interval(Real, 0), None],
+        "shuffle": ["boolean"],
+        "verbose": ["verbose"],
+        "eta0": interval(Real, 0, closed="neither"),
+        "n_jobs": N_JOBS,
+        "random_state": ["random_state"],
+        "early_stopping": ["boolean"],
+        "validation_fraction": interval(Real, 0, 1, "neither"),
+        "n_iter_no_change": interval(Integral, 1),
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "warm_start": ["boolean"],
+        "rule": [StrOptions({"margin", "classic"})],
+    }
+
+    def __init__(
+        self,
+        *,
+        penalty: str | None = None,
+        alpha: float = 0.0001,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: int = 0,
+        eta0: float = 1.0,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        rule: str = "margin",
+    ) -> None:
+        self._keep_arguments(locals())
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Train until the loss stalls, or for `max_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to learn from.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        coef_init, intercept_init : array-like, optional
+            The weights and biases to start from. They are not changed.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts.
+        """
+        if self.warm_start and hasattr(self, "coef_"):
+            coef_init = self.coef_ if coef_init is None else coef_init
+            intercept_init = self.intercept_ if intercept_init is None else intercept_init
+        with self._all_or_nothing("coef_"):
+            self._forget()
+            X, y = self._checked(X, y, (np.float64, np.float32), reset=True)
+            self.classes_ = labels.classes_of(y)
+            stopping = Stopping(self.max_iter, self.tol, self.n_iter_no_change)
+            converged = self._learn(X, y, sample_weight, coef_init, intercept_init, stopping)
+        if not converged and self.tol is not None:
+            advice.warn(
+                "Maximum number of iteration reached before convergence. Consider increasing "
+                f"max_iter to improve the fit.{advice.about_scale(X)}",
+                ConvergenceWarning,
+            )
+        return self
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def partial_fit(
+        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train for one epoch, going on from the present weights.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to learn from.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        classes : array-like of shape (n_classes,), optional
+            Every label that will ever come. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts.
+        """
+        if self.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit")
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight 'balanced' is not supported for partial_fit, which sees only some "
+                "rows. Pass the dict that compute_class_weight gives on a large sample."
+            )
+        coef, intercept = getattr(self, "coef_", None), getattr(self, "intercept_", None)
+        dtype = (np.float64, np.float32) if coef is None else float_type(coef)
+        with self._all_or_nothing("coef_"):
+            self.classes_ = labels.classes_to_learn(getattr(self, "classes_", None), classes)
+            X, y = self._checked(X, y, dtype, reset=coef is None)
+            self._learn(X, y, sample_weight, coef, intercept, Stopping(1, None, 1))
+        return self
+
+    def _checked(self, X: Any, y: Any, dtype: Any, reset: bool) -> tuple[Any, Array]:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtype, order="C", reset=reset)
+        return X, y
+
+    def _learn(self, X: Any, y: Array, sample_weight: Any, coef: Any, intercept: Any, stopping: Stopping) -> bool:
+        """Learn each class against the rest, or the second of two, and say if all converged."""
+        count = len(self.classes_)
+        if count < 2:
+            raise ValueError(f"The number of classes has to be greater than one; got {count} class")
+        positives = [1] if count == 2 else range(count)
+        coef, intercept = _start(coef, intercept, len(positives), X.shape[1])
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(sample_weight, X, dtype=X.dtype)
+        numbers = labels.class_numbers(y, self.classes_)
+        seeds, held_out = self._draw(numbers)
+        targets, validate = numbers.astype(X.dtype), None
+        if held_out is not None:
+            validate = _accuracy_on(held_out, X, numbers, sample_weight)
+            targets[held_out] = np.nan
+        rows = Rows(X, targets, sample_weight)
+        training_rows = len(y) - (0 if held_out is None else len(held_out))
+        class_weights = np.ones(count)
+        if self.class_weight is not None:
+            class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+
+        learned = [Learned(*start) for start in zip(coef, intercept)]
+
+        def job(i: int, check_in: Callable[[], None]) -> None:
+            unit = Unit(
+                rows,
+                _form(self.rule, self.penalty),
+                coef[i],
+                intercept[i],
+                seeds[i] if self.shuffle else None,
+                positive=positives[i],
+                positive_weight=class_weights[positives[i]],
+                negative_weight=class_weights[0] if count == 2 else 1,
+                **self._settings(),
+            )
+            score = validate and partial(validate, positives[i])
+            report = partial(_report, training_rows) if self.verbose else None
+            train(unit, learned[i], training_rows, stopping, score, report, check_in)
+
+        work = len(positives) * rows.count * rows.values_per_row * min(stopping.max_epochs, 8)
+        threads = 1 if self.verbose else thread_count(self.n_jobs, work)
+        try:
+            side_by_side([partial(job, i) for i in range(len(positives))], threads)
+        except KeyboardInterrupt:
+            self._store(learned, X.dtype, len(y))
+            raise
+        self._store(learned, X.dtype, len(y))
+        return all(one.converged for one in learned)
+
+    def _settings(self) -> dict[str, float]:
+        l1_share = {None: 0, "l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty]
+        alpha = 0 if self.penalty is None else self.alpha
+        signed = self.classes_.dtype.kind in "if" and self.classes_.tolist() == [-1, 1]
+        gap = 2 if self.rule == "classic" and signed else 1
+        return {
+            "rate": self.eta0,
+            "gain": gap,
+            "bias_gain": self.fit_intercept,
+            "l1": l1_share * alpha,
+            "l2": (1 - l1_share) * alpha,
+        }
+
+    def _draw(self, numbers: Array) -> tuple[list[int], Array | None]:
+        """Each problem's seed and the validation rows, with scikit-learn's draws in its order."""
+
+        def split() -> Array | None:
+            if not self.early_stopping:
+                return None
+            own = check_random_state(self.random_state)
+            return validation.split(len(numbers), self.validation_fraction, own, numbers)[1]
+
+        random = check_random_state(self.random_state)
+        if len(self.classes_) == 2:
+            random.randint(1, _LARGEST_SEED)
+            held_out = split()
+            return [random.randint(_LARGEST_SEED)], held_out
+        held_out = split()
+        return [*map(_shuffle_seed, random.randint(_LARGEST_SEED, size=len(self.classes_)).tolist())], held_out
+
+    def _store(self, learned: list[Learned], dtype: np.dtype[Any], rows: int) -> None:
+        by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
+        self.n_iter_ = len(by_epoch)
+        self.t_ = getattr(self, "t_", 1.0) + self.n_iter_ * rows
+        self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
+        self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
+        self.intercept_ = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
+        self.coef_ = np.array([one.weights for one in learned], dtype)
+
+
+@cache
+def _form(rule: str, penalty: str | None) -> Form:
+    formula = trace(getattr(perceptron_rules, rule), 2)
+    return Form(formula, True, penalty in ("l1", "elasticnet"), penalty in ("l2", "elasticnet"))
+
+
+@lru_cache(maxsize=1024)
+def _shuffle_seed(class_seed: int) -> int:
+    """Remembered, because seeding a generator takes longer than learning a small class."""
+    random = np.random.RandomState(class_seed)
+    random.randint(1, _LARGEST_SEED)
+    return random.randint(_LARGEST_SEED)
+
+
+def _start(coef: Any, intercept: Any, problems: int, features: int) -> tuple[Array, Array]:
+    coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
+    coef = np.zeros((problems, features)) if coef is None else np.atleast_2d(coef)
+    intercept = np.zeros(problems) if intercept is None else np.atleast_1d(intercept)
+    for name, given, shape in [("coef", coef, (problems, features)), ("intercept", intercept, (problems,))]:
+        if given.shape != shape:
+            raise ValueError(
+                f"Provided {name}_init does not match dataset: it, or the {name}_ to continue "
+                f"from, has shape {given.shape}, but X and y need {shape}."
+            )
+    return coef, intercept
+
+
+def _accuracy_on(rows: Array, X: Any, numbers: Array, sample_weight: Array | None) -> _Validate:
+    X, numbers = X[rows], numbers[rows]
+    weights = None if sample_weight is None else sample_weight[rows]
+    if weights is not None and not weights.any():
+        raise ValueError(
+            "The sample weights for validation set are all zero, consider using a different "
+            "random state."
+        )
+    return lambda positive, w, b: float(np.average((X @ w + b > 0) == (numbers == positive), weights=weights))
+
+
+def _report(rows: int, number: int, epoch: Epoch) -> None:
+    print(f"-- Epoch {number}\nAvg. loss: {epoch.loss / rows:f}, mistakes: {epoch.mistakes}")

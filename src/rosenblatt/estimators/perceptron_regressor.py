@@ -1,0 +1,183 @@
+"""The perceptron rule with a real target."""
+
+import copy
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin, _fit_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.extmath import row_norms
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from ..engine.cpu.kernels.perceptron import Form
+from ..engine.cpu.unit import Rows, Unit
+from ..engine.network import Array
+from ..formulas.perceptron_rules import least_mean_squares
+from ..formulas.tracing import trace
+from ..training.perceptron_loop import run_epoch
+from . import advice
+from .base import Estimator, interval
+
+_FORM = Form(trace(least_mean_squares, 2), classifies=False, l1=False, l2=False)
+_REFINEMENTS = 3
+"""A constant step leaves the weights jittering, so "auto" quarters it at this many plateaus."""
+
+
+class PerceptronRegressor(RegressorMixin, Estimator):
+    """A linear unit that learns a real target by the perceptron rule, one row at a time.
+
+    The rule is ``w += eta0 * (y - ŷ) * x``, also known as least mean squares.
+
+    Parameters
+    ----------
+    eta0 : float or "auto", default="auto"
+        The learning rate. "auto" applies the rule to standardised columns, with a step too short
+        for any row to overshoot, and in `fit` shortens it when the loss stalls. `coef_` is always
+        in the units of X.
+    fit_intercept : bool, default=True
+        Whether to learn a bias.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float or None, default=0.001
+        The least improvement that counts as one, as a share of the loss. None runs all epochs.
+    n_iter_no_change : int, default=5
+        The loss has stalled after this many epochs in a row without improvement.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffles.
+    warm_start : bool, default=False
+        Whether `fit` continues from the present weights.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The weights.
+    intercept_ : ndarray of shape (1,)
+        The bias.
+    loss_curve_ : list of float
+        Half the mean squared error in each epoch.
+    n_iter_ : int
+        The epochs of the last call.
+    n_features_in_ : int
+        The columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from rosenblatt import PerceptronRegressor
+    >>> model = PerceptronRegressor().fit([[1000], [2000], [4000]], [5, 7, 11])
+    >>> model.predict([[3000]]).round(6)
+    array([9.])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "eta0": [StrOptions({"auto"}), *interval(Real, 0, closed="neither")],
+        "fit_intercept": ["boolean"],
+        "max_iter": interval(Integral, 1),
+        "tol": [*interval(Real, 0, 1), None],
+        "n_iter_no_change": interval(Integral, 1),
+        "shuffle": ["boolean"],
+        "random_state": ["random_state"],
+        "warm_start": ["boolean"],
+    }
+    _private_state = ("_scaler", "_longest_row")
+
+    def __init__(
+        self,
+        *,
+        eta0: float | str = "auto",
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        n_iter_no_change: int = 5,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = 0,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
+        with self._all_or_nothing("coef_"):
+            if not self.warm_start:
+                self._forget()
+            converged = self._learn(X, y, sample_weight, self.max_iter)
+        if not converged and self.tol is not None:
+            message = f"The loss was still falling after {self.max_iter} epochs. Raise max_iter or tol."
+            advice.warn(message, ConvergenceWarning)
+        return self
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train for one epoch on the rows of `X`, going on from the present weights."""
+        with self._all_or_nothing("coef_"):
+            self._learn(X, y, sample_weight, 1)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return ``X @ coef_ + intercept_``."""
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
+        return np.asarray(X @ self.coef_ + self.intercept_)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, max_epochs: int) -> bool:
+        fresh = not hasattr(self, "coef_")
+        X, y = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float64, order="C", y_numeric=True, reset=fresh
+        )
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+        coef, bias = (np.zeros(X.shape[1]), 0.0) if fresh else (self.coef_, self.intercept_[0])
+        centre, spread, rate = np.zeros(X.shape[1]), np.ones(X.shape[1]), self.eta0
+        if self.eta0 == "auto":
+            X, centre, spread = self._standardised(X)
+            lengths = (row_norms(X, squared=True) + 1) * (1 if sample_weight is None else sample_weight)
+            self._longest_row: float = max(getattr(self, "_longest_row", 0), lengths.max())
+            rate = 0.5 / self._longest_row
+
+        seed = check_random_state(self.random_state).randint(2**31 - 1) if self.shuffle else None
+        unit = Unit(Rows(X, y, sample_weight), _FORM, coef * spread, bias + coef @ centre, seed, rate=rate, bias_gain=self.fit_intercept)
+        losses, converged = self._descend(unit, len(y), max_epochs)
+        self.n_iter_ = len(losses)
+        self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
+        self.loss_curve_ += losses
+        coef = unit.weights / spread
+        self.intercept_: Array = np.array([unit.bias - coef @ centre])
+        self.coef_: Array = coef
+        return converged
+
+    def _standardised(self, X: Any) -> tuple[Any, Array, Array]:
+        """One rate suits all columns only if they have one scale, here that of all rows so far."""
+        earlier = copy.deepcopy(getattr(self, "_scaler", StandardScaler(with_mean=False)))
+        self._scaler = scaler = earlier.partial_fit(X)
+        if self.fit_intercept and not scipy.sparse.issparse(X):
+            return (X - scaler.mean_) / scaler.scale_, scaler.mean_, scaler.scale_
+        size = np.sqrt(scaler.var_ + scaler.mean_**2)
+        size[size == 0] = 1
+        scaled = X @ scipy.sparse.diags_array(1 / size, format="csr") if scipy.sparse.issparse(X) else X / size
+        return scaled, np.zeros(len(size)), size
+
+    def _descend(self, unit: Unit, rows: int, max_epochs: int) -> tuple[list[float], bool]:
+        losses: list[float] = []
+        best, bad, refinements = np.inf, 0, _REFINEMENTS if self.eta0 == "auto" else 0
+        while len(losses) < max_epochs:
+            losses.append(loss := run_epoch(unit, len(losses) + 1).loss / rows)
+            # Exact data would otherwise be fitted down to the last digit.
+            is_exact = loss <= 1e-20 * losses[0]
+            is_bad = self.tol is not None and (is_exact or loss > best * (1 - self.tol))
+            best, bad = min(best, loss), bad + 1 if is_bad else 0
+            if bad >= self.n_iter_no_change:
+                if not refinements:
+                    return losses, True
+                unit.scale_rate(1 / 4)
+                bad, refinements = 0, refinements - 1
+        return losses, False
