@@ -8,7 +8,8 @@ def compare(title, cases, cores, entrants=contenders.ALL):
     """Print microseconds per step, and return each workload's seconds by contender."""
     peers = [name for name in entrants if name != "rosenblatt"]
     table(
-        f"{title}: µs a step", cores,
+        f"{title}: µs a step",
+        cores,
         "layers / batch",
         *entrants,
         "GFLOP/s",

@@ -36,8 +36,18 @@ def _fit(module, case):
 
 
 def fit(cores):
-    entrants = {"rosenblatt": partial(_fit, "rosenblatt"), "scikit-learn": partial(_fit, "sklearn.linear_model")}
-    table("`Perceptron.fit` in float64: ms", cores, "rows × columns, classes", *entrants, "epochs", "× sklearn")
+    entrants = {
+        "rosenblatt": partial(_fit, "rosenblatt"),
+        "scikit-learn": partial(_fit, "sklearn.linear_model"),
+    }
+    table(
+        "`Perceptron.fit` in float64: ms",
+        cores,
+        "rows × columns, classes",
+        *entrants,
+        "epochs",
+        "× sklearn",
+    )
     ratios = {}
     for case, seconds, epochs in race(entrants, DENSE + SPARSE + OTHERS, cores, rounds=2):
         ratios[case] = seconds["scikit-learn"] / seconds["rosenblatt"]

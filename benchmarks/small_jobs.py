@@ -30,7 +30,8 @@ def iris(cores):
             for module in ["rosenblatt", "sklearn.neural_network"]
         )
     table(
-        "`MLPClassifier().fit` on iris: ms", cores,
+        "`MLPClassifier().fit` on iris: ms",
+        cores,
         "",
         "rosenblatt",
         "scikit-learn",

@@ -9,7 +9,9 @@ from sklearn.decomposition import PCA
 from rosenblatt import Autoencoder
 
 random = np.random.default_rng(0)
-X = random.standard_normal((300, 2)) @ random.standard_normal((2, 6)) + 0.1 * random.standard_normal((300, 6))
+X = random.standard_normal((300, 2)) @ random.standard_normal(
+    (2, 6)
+) + 0.1 * random.standard_normal((300, 6))
 
 
 @pytest.mark.parametrize("solver", ["adam", "sgd"])
@@ -22,7 +24,9 @@ def test_a_linear_one_trains_as_a_regressor_on_its_own_input(solver):
 def test_without_hidden_layers_it_is_as_good_as_pca():
     pca = PCA(2).fit(X)
     best = ((pca.inverse_transform(pca.transform(X)) - X) ** 2).mean()
-    assert -Autoencoder((), 2, solver="lbfgs", random_state=0).fit(X).score(X) == pytest.approx(best, rel=0.01)
+    assert -Autoencoder((), 2, solver="lbfgs", random_state=0).fit(X).score(X) == pytest.approx(
+        best, rel=0.01
+    )
 
 
 def test_the_code_is_linear_and_the_decoder_mirrored():
@@ -39,9 +43,13 @@ def test_the_code_is_linear_and_the_decoder_mirrored():
 
 
 def test_anomalies_have_the_largest_errors():
-    model = Autoencoder(20, early_stopping=True, learning_rate_init=0.01, batch_size=20, random_state=0).fit(X)
+    model = Autoencoder(
+        20, early_stopping=True, learning_rate_init=0.01, batch_size=20, random_state=0
+    ).fit(X)
     anomalies = 2 * np.random.default_rng(1).standard_normal((20, 6))
-    assert model.reconstruction_error(anomalies).min() > np.quantile(model.reconstruction_error(X), 0.99)
+    assert model.reconstruction_error(anomalies).min() > np.quantile(
+        model.reconstruction_error(X), 0.99
+    )
 
 
 def test_named_output():

@@ -31,11 +31,31 @@ def cross_entropy(outputs):
 
 
 COSTS = {
-    "least squares": (lambda: book.least_squares(X, Y), start(3, 5, 4, 2), lambda w: np.mean((numpy_model(X, w) - Y) ** 2)),
-    "softmax": (lambda: book.softmax(X, SIGNS), start(3, 20, 1), lambda w: np.mean(np.log1p(np.exp(-SIGNS * numpy_model(X, w))))),
-    "multiclass": (lambda: book.multiclass_softmax(X, LABELS), start(3, 6, 4), lambda w: cross_entropy(numpy_model(X, w))),
-    "autoencoder": (lambda: book.autoencoder(X), [start(3, 5, 1), start(1, 4, 4, 3)], lambda w: np.sum((numpy_model(numpy_model(X, w[0]), w[1]) - X) ** 2) / 37),
-    "own loss": (lambda: book.cost(lambda o, y: np.log1p((o - y) ** 2), X, Y, np.sinc), start(3, 5, 2), lambda w: np.log1p((numpy_model(X, w, np.sinc) - Y) ** 2).sum() / 37),
+    "least squares": (
+        lambda: book.least_squares(X, Y),
+        start(3, 5, 4, 2),
+        lambda w: np.mean((numpy_model(X, w) - Y) ** 2),
+    ),
+    "softmax": (
+        lambda: book.softmax(X, SIGNS),
+        start(3, 20, 1),
+        lambda w: np.mean(np.log1p(np.exp(-SIGNS * numpy_model(X, w)))),
+    ),
+    "multiclass": (
+        lambda: book.multiclass_softmax(X, LABELS),
+        start(3, 6, 4),
+        lambda w: cross_entropy(numpy_model(X, w)),
+    ),
+    "autoencoder": (
+        lambda: book.autoencoder(X),
+        [start(3, 5, 1), start(1, 4, 4, 3)],
+        lambda w: np.sum((numpy_model(numpy_model(X, w[0]), w[1]) - X) ** 2) / 37,
+    ),
+    "own loss": (
+        lambda: book.cost(lambda o, y: np.log1p((o - y) ** 2), X, Y, np.sinc),
+        start(3, 5, 2),
+        lambda w: np.log1p((numpy_model(X, w, np.sinc) - Y) ** 2).sum() / 37,
+    ),
 }
 
 
@@ -70,7 +90,10 @@ class Wrapped:
 @pytest.mark.parametrize("normalized", [False, True])
 @pytest.mark.parametrize("points", [37, 5000])
 def test_descent_takes_the_books_steps(points, normalized, alpha, every_width, fence):
-    g, w = book.least_squares(np.resize(X, (3, points)), np.resize(Y, (2, points))), start(3, 19, 2, scale=0.1)
+    g, w = (
+        book.least_squares(np.resize(X, (3, points)), np.resize(Y, (2, points))),
+        start(3, 19, 2, scale=0.1),
+    )
     before = [leaf.copy() for leaf in leaves(w)]
     for cost in (g, Wrapped(g)):
         history, costs = book.gradient_descent(cost, alpha, 5, w, normalized=normalized)
@@ -91,7 +114,9 @@ def test_normalized_descent_has_the_same_bits_on_any_threads(any_thread_count, m
     runs = []
     for cores in (1, 3):
         monkeypatch.setattr("rosenblatt.engine.cpu.threads.usable_cores", lambda _, n=cores: n)
-        runs.append(book.gradient_descent(book.softmax(X, SIGNS), 0.1, 50, start(3, 70, 9, 1), True))
+        runs.append(
+            book.gradient_descent(book.softmax(X, SIGNS), 0.1, 50, start(3, 70, 9, 1), True)
+        )
     assert_array_equal(runs[0][1], runs[1][1])
     assert_array_equal(runs[0][0][-1][1], runs[1][0][-1][1])
 
@@ -126,14 +151,21 @@ def test_misclassifications():
     g = book.multiclass_softmax(X, LABELS)
     assert g.misclassifications(w) == (numpy_model(X, w).argmax(axis=0) != LABELS).sum()
     history, _ = book.gradient_descent(g, 1, 20, w)
-    assert g.misclassifications(history).tolist() == [g.misclassifications(entry) for entry in history]
-    assert book.softmax([[-1.0, 0.0, 1.0]], [[1, 1, 1]]).misclassifications([np.array([[0.0], [1.0]])]) == 1.25
+    assert g.misclassifications(history).tolist() == [
+        g.misclassifications(entry) for entry in history
+    ]
+    assert (
+        book.softmax([[-1.0, 0.0, 1.0]], [[1, 1, 1]]).misclassifications([np.array([[0.0], [1.0]])])
+        == 1.25
+    )
 
 
 def test_the_standardiser_and_its_inverse():
     x = np.vstack([5 + 3 * X[0], np.full(37, 2.0)])
     normalize, inverse = book.standard_normalizer(x)
-    assert_allclose([normalize(x).mean(axis=1), normalize(x).std(axis=1)], [[0, 0], [1, 0]], atol=1e-12)
+    assert_allclose(
+        [normalize(x).mean(axis=1), normalize(x).std(axis=1)], [[0, 0], [1, 0]], atol=1e-12
+    )
     assert_allclose(inverse(normalize(x)), x)
 
 
@@ -147,8 +179,14 @@ def test_the_standardiser_and_its_inverse():
         (lambda: book.autoencoder(X.T)([start(3, 1), start(1, 3)]), r"Write x\.T"),
         (lambda: book.autoencoder(X)(leaves(start(3, 2, 1, 3))), "w_encoder, w_decoder"),
         (lambda: book.gradient_descent(lambda w: 0, 0.1, 1, start(3, 2)), "book.cost"),
-        (lambda: book.gradient_descent(book.least_squares(X, Y), "fast", 1, start(3, 2)), "diminishing"),
-        (lambda: book.gradient_descent(book.least_squares(X, Y), 0.1, 1e3, start(3, 2)), "whole number"),
+        (
+            lambda: book.gradient_descent(book.least_squares(X, Y), "fast", 1, start(3, 2)),
+            "diminishing",
+        ),
+        (
+            lambda: book.gradient_descent(book.least_squares(X, Y), 0.1, 1e3, start(3, 2)),
+            "whole number",
+        ),
         (lambda: book.model(X, start(3, 5, 2)[::-1]), "first to last"),
         (lambda: book.least_squares(X, Y)(start(3, 1)), "End layer_sizes with 2"),
         (lambda: book.multiclass_softmax(X, LABELS)(start(3, 3)), "number of classes"),
@@ -165,12 +203,66 @@ def test_mistakes_get_an_error_that_says_what_to_write(mistake, advice):
 
 EXAMPLES = {
     # File, cost, layers, normalized, steps, scale, pass mark, and costs at steps 0, 1, 10 and 100.
-    3: ("universal_regression_samples_0", book.least_squares, [[1, 100, 1]], False, 5000, 0.1, 1.0, [13.1960593, 11.21915333, 10.66927822, 10.49034645]),
-    4: ("universal_autoencoder_samples_0", book.autoencoder, [[2, 10, 1], [1, 10, 2]], False, 1000, 0.1, 0.03, [2.011207106, 2.007328983, 2.000980013, 0.7904491529]),
-    6: ("3_layercake_data", book.multiclass_softmax, [[2, 12, 5, 3]], False, 10_000, 0.1, 0.02, [1.159516358, 1.146974, 1.070302179, 0.9916838414]),
-    9: ("noisy_sin_sample", book.least_squares, [[1, 10, 10, 10, 10, 1]], True, 5000, 0.5, 0.035, [0.3556919925, 0.1777677069, 0.1073221804, 0.06800795067]),
-    10: ("2_eggs", book.softmax, [[2, 10, 10, 10, 1]], True, 5000, 0.5, 1e-6, [0.66504767, 0.6468941805, 0.5256048849, 0.3207739846]),
-    11: ("universal_autoencoder_samples", book.autoencoder, [[2, 10, 10, 10, 1], [1, 10, 10, 10, 2]], False, 2000, 0.5, 0.05, [8.672369308, 6.966260735, 1.211133381, 0.2967915086]),
+    3: (
+        "universal_regression_samples_0",
+        book.least_squares,
+        [[1, 100, 1]],
+        False,
+        5000,
+        0.1,
+        1.0,
+        [13.1960593, 11.21915333, 10.66927822, 10.49034645],
+    ),
+    4: (
+        "universal_autoencoder_samples_0",
+        book.autoencoder,
+        [[2, 10, 1], [1, 10, 2]],
+        False,
+        1000,
+        0.1,
+        0.03,
+        [2.011207106, 2.007328983, 2.000980013, 0.7904491529],
+    ),
+    6: (
+        "3_layercake_data",
+        book.multiclass_softmax,
+        [[2, 12, 5, 3]],
+        False,
+        10_000,
+        0.1,
+        0.02,
+        [1.159516358, 1.146974, 1.070302179, 0.9916838414],
+    ),
+    9: (
+        "noisy_sin_sample",
+        book.least_squares,
+        [[1, 10, 10, 10, 10, 1]],
+        True,
+        5000,
+        0.5,
+        0.035,
+        [0.3556919925, 0.1777677069, 0.1073221804, 0.06800795067],
+    ),
+    10: (
+        "2_eggs",
+        book.softmax,
+        [[2, 10, 10, 10, 1]],
+        True,
+        5000,
+        0.5,
+        1e-6,
+        [0.66504767, 0.6468941805, 0.5256048849, 0.3207739846],
+    ),
+    11: (
+        "universal_autoencoder_samples",
+        book.autoencoder,
+        [[2, 10, 10, 10, 1], [1, 10, 10, 10, 2]],
+        False,
+        2000,
+        0.5,
+        0.05,
+        [8.672369308, 6.966260735, 1.211133381, 0.2967915086],
+    ),
 }
 
 

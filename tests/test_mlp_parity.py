@@ -88,8 +88,9 @@ def test_attributes_and_predictions(kind, dtype):
     public = [
         {key for key in vars(m) if key.endswith("_") and key[0] != "_"} for m in (ours, theirs)
     ]
-    assert public[0] == public[1]
-    for key in public[0] - {"coefs_", "intercepts_"}:
+    assert public[0] - public[1] == {"validation_loss_curve_"}
+    assert public[1] <= public[0]
+    for key in public[1] - {"coefs_", "intercepts_"}:
         a, b = getattr(ours, key), getattr(theirs, key)
         assert_allclose(a, b, tolerance) if "loss" in key else assert_array_equal(a, b)
     assert all(w.dtype == dtype and w.flags.c_contiguous for w in ours.coefs_ + ours.intercepts_)

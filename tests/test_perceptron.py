@@ -62,7 +62,12 @@ def test_scikit_learns_weights(features, count, sparse, weighted, options):
     if sparse:
         X, options["fit_intercept"] = scipy.sparse.csr_array(X), False
     weights = np.random.default_rng(0).random(len(y)) + 0.1 if weighted else None
-    assert_same(*(kind(max_iter=30, **options).fit(X, y, sample_weight=weights) for kind in (Perceptron, linear_model.Perceptron)))
+    assert_same(
+        *(
+            kind(max_iter=30, **options).fit(X, y, sample_weight=weights)
+            for kind in (Perceptron, linear_model.Perceptron)
+        )
+    )
 
 
 @pytest.mark.parametrize("features", [1, 7, 8, 16, 33, 64, 65, 131])
@@ -84,7 +89,10 @@ def test_every_width_between_guard_pages(features, sparse, dtype, every_width, f
 def test_continuing_as_in_scikit_learn(count):
     X, y = noisy(count=count)
     labels = np.array(["a", "b", "c"])[y]
-    models = [kind(warm_start=True, penalty="l1", random_state=np.random.RandomState(3)) for kind in (Perceptron, linear_model.Perceptron)]
+    models = [
+        kind(warm_start=True, penalty="l1", random_state=np.random.RandomState(3))
+        for kind in (Perceptron, linear_model.Perceptron)
+    ]
     for model in models:
         model.partial_fit(X[:1], labels[:1], classes=np.unique(labels)).partial_fit(X, labels)
     assert_same(*models)
@@ -119,13 +127,18 @@ def test_the_lectures_table(gate, coef, intercept, epochs):
 
 
 def test_xor_from_three_perceptrons():
-    gate = {name: Perceptron(penalty="l2", max_iter=10**6).fit(SQUARE, GATES[name]) for name in GATES}
+    gate = {
+        name: Perceptron(penalty="l2", max_iter=10**6).fit(SQUARE, GATES[name]) for name in GATES
+    }
     hidden = np.column_stack([gate[name].predict(SQUARE) for name in ("OR", "NAND")])
     assert f1_score(GATES["XOR"], gate["AND"].predict(hidden)) == 1
 
 
 @pytest.mark.parametrize("labels, gap", [([0, 1], 1), ([-1, 1], 2), (["no", "yes"], 1)])
-@pytest.mark.parametrize("gate, weights, updates, clean", [("OR", [0, 1, 1], 4, 4), ("AND", [-2, 2, 1], 10, 6), ("NAND", [3, -2, -1], 11, 6)])
+@pytest.mark.parametrize(
+    "gate, weights, updates, clean",
+    [("OR", [0, 1, 1], 4, 4), ("AND", [-2, 2, 1], 10, 6), ("NAND", [3, -2, -1], 11, 6)],
+)
 def test_the_lectures_own_rule(gate, weights, updates, clean, labels, gap):
     model = Perceptron(rule="classic", shuffle=False).fit(SQUARE, np.array(labels)[GATES[gate]])
     assert [*model.intercept_, *model.coef_[0]] == [gap * w for w in weights]
@@ -136,7 +149,9 @@ def test_the_lectures_own_rule(gate, weights, updates, clean, labels, gap):
 def test_the_classic_rule_cycles_on_xor():
     with pytest.warns(ConvergenceWarning):
         Perceptron(max_iter=3).fit(SQUARE, GATES["XOR"])
-    model = Perceptron(rule="classic", shuffle=False, tol=None, max_iter=50).fit(SQUARE, GATES["XOR"])
+    model = Perceptron(rule="classic", shuffle=False, tol=None, max_iter=50).fit(
+        SQUARE, GATES["XOR"]
+    )
     assert model.mistakes_curve_[-40:] == [4] * 40
 
 
@@ -153,7 +168,10 @@ def test_early_stopping_scores_the_real_weights(monkeypatch):
     X += 1
     options = {"penalty": "l2", "alpha": 0.001, "early_stopping": True, "tol": 0, "max_iter": 3}
     scored = []
-    monkeypatch.setattr("rosenblatt.estimators.perceptron._accuracy_on", lambda *_: lambda _, w, b: scored.append(w) or 0)
+    monkeypatch.setattr(
+        "rosenblatt.estimators.perceptron._accuracy_on",
+        lambda *_: lambda _, w, b: scored.append(w) or 0,
+    )
     assert_array_equal(Perceptron(**options).fit(X, y).coef_[0], scored[-1])
 
 
@@ -172,13 +190,17 @@ def test_partial_fit_casts_to_the_models_dtype():
     assert Perceptron().fit(X, y).partial_fit(X.astype(np.float32), y).coef_.dtype == np.float64
 
 
-@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csc_array, scipy.sparse.coo_array])
+@pytest.mark.parametrize(
+    "kind", [scipy.sparse.csr_matrix, scipy.sparse.csc_array, scipy.sparse.coo_array]
+)
 def test_the_bias_moves_alike_on_sparse_and_dense_data(kind):
     X, y = noisy()
     assert_same(Perceptron().fit(kind(X), y), Perceptron().fit(X, y))
 
 
-@pytest.mark.parametrize("array, value", [("indices", 6), ("indices", -1), ("indptr", 10**6), ("indptr", -5)])
+@pytest.mark.parametrize(
+    "array, value", [("indices", 6), ("indices", -1), ("indptr", 10**6), ("indptr", -5)]
+)
 def test_a_damaged_sparse_matrix_is_refused(array, value):
     X, y = noisy()
     X = scipy.sparse.csr_array(X)
@@ -237,7 +259,12 @@ def test_the_regressor_follows_the_rule():
     for x, target in [*zip(np.column_stack([np.ones(400), X]), y)] * 2:
         w += 0.01 * (target - w @ x) * x
     whole = PerceptronRegressor(eta0=0.01, shuffle=False, max_iter=2).fit(X, y)
-    online = PerceptronRegressor(eta0=0.01, shuffle=False).partial_fit(X, y).partial_fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
+    online = (
+        PerceptronRegressor(eta0=0.01, shuffle=False)
+        .partial_fit(X, y)
+        .partial_fit(X[:9], y[:9])
+        .partial_fit(X[9:], y[9:])
+    )
     for model in (whole, online):
         assert_allclose([*model.intercept_, *model.coef_], w, 1e-12)
 
@@ -246,7 +273,11 @@ def test_the_regressor_follows_the_rule():
 @pytest.mark.parametrize("scales, offsets", [(1, 0), ([1e6, 1, 1e-6], [0, 2000, 0])])
 def test_the_regressors_default_step_finds_least_squares_at_any_scale(scales, offsets):
     X, y = regression(scales, offsets)
-    best = linear_model.LinearRegression().fit((X - offsets) / scales, y).score((X - offsets) / scales, y)
+    best = (
+        linear_model.LinearRegression()
+        .fit((X - offsets) / scales, y)
+        .score((X - offsets) / scales, y)
+    )
     assert PerceptronRegressor().fit(X, y).score(X, y) > best - 1e-4
     online = PerceptronRegressor()
     for i in range(400):

@@ -18,8 +18,16 @@ _WEIGHTS_ARE_NOT_REPEATS = {
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [Perceptron(), PerceptronRegressor(), Autoencoder(10, max_iter=20), MLPClassifier(), MLPRegressor()],
-    expected_failed_checks=lambda model: _WEIGHTS_ARE_NOT_REPEATS if "Perceptron" in repr(model) else {},
+    [
+        Perceptron(),
+        PerceptronRegressor(),
+        Autoencoder(10, max_iter=20),
+        MLPClassifier(),
+        MLPRegressor(),
+    ],
+    expected_failed_checks=lambda model: (
+        _WEIGHTS_ARE_NOT_REPEATS if "Perceptron" in repr(model) else {}
+    ),
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -32,16 +40,43 @@ sklearn.neural_network.MLPClassifier = rosenblatt.MLPClassifier
 sklearn.neural_network.MLPRegressor = rosenblatt.MLPRegressor
 sys.exit(pytest.main(sys.argv[1:]))
 """
-USE_PRIVATE_NAMES = ["fit", "gradient", "learning_rate_warmstart", "adaptive_learning_rate", "n_iter_no_change", "n_iter_no_change_inf"]
+USE_PRIVATE_NAMES = [
+    "fit",
+    "gradient",
+    "learning_rate_warmstart",
+    "adaptive_learning_rate",
+    "n_iter_no_change",
+    "n_iter_no_change_inf",
+]
 
 
-@pytest.mark.parametrize("module, count", [("linear_model.tests.test_perceptron", 4), ("neural_network.tests.test_mlp", 37)])
+@pytest.mark.parametrize(
+    "module, count",
+    [("linear_model.tests.test_perceptron", 4), ("neural_network.tests.test_mlp", 37)],
+)
 def test_shipped_tests_pass_with_our_classes(module, count, tmp_path):
     path = importlib.util.find_spec(f"sklearn.{module}").origin
-    names = [line[4:].partition("(")[0] for line in Path(path).read_text().splitlines() if line.startswith("def test_")]
-    public = [f"{path}::{name}" for name in names if name.removeprefix("test_") not in USE_PRIVATE_NAMES]
+    names = [
+        line[4:].partition("(")[0]
+        for line in Path(path).read_text().splitlines()
+        if line.startswith("def test_")
+    ]
+    public = [
+        f"{path}::{name}" for name in names if name.removeprefix("test_") not in USE_PRIVATE_NAMES
+    ]
     assert len(public) >= count
     (tmp_path / "pytest.ini").write_text("[pytest]\n")
-    command = [sys.executable, "-c", SWAP, "-q", "--tb=short", "-c", "pytest.ini", "-p", "no:cacheprovider", *public]
+    command = [
+        sys.executable,
+        "-c",
+        SWAP,
+        "-q",
+        "--tb=short",
+        "-c",
+        "pytest.ini",
+        "-p",
+        "no:cacheprovider",
+        *public,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout[-5000:]

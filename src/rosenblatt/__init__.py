@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import book, plot
     from .estimators.autoencoder import Autoencoder
+    from .estimators.conversion import from_sklearn, to_sklearn
     from .estimators.mlp_classifier import MLPClassifier
     from .estimators.mlp_regressor import MLPRegressor
     from .estimators.perceptron import Perceptron
@@ -18,7 +19,9 @@ __all__ = [
     "Perceptron",
     "PerceptronRegressor",
     "book",
+    "from_sklearn",
     "plot",
+    "to_sklearn",
 ]
 
 # scikit-learn and LLVM take a second to import, so each name is loaded when it is first used.
@@ -28,6 +31,8 @@ _HOMES = {
     "MLPRegressor": "mlp_regressor",
     "Perceptron": "perceptron",
     "PerceptronRegressor": "perceptron_regressor",
+    "from_sklearn": "conversion",
+    "to_sklearn": "conversion",
 }
 
 

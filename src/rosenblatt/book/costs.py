@@ -31,9 +31,13 @@ class Cost:
         That of the hidden layers.
     """
 
-    def __init__(self, loss: losses.Loss, x: ArrayLike, y: ArrayLike, activation: Activation) -> None:
+    def __init__(
+        self, loss: losses.Loss, x: ArrayLike, y: ArrayLike, activation: Activation
+    ) -> None:
         self.x, self.y, self.activation = columns(x, "x"), columns(y, "y"), activation
-        if self.x.shape[1] != self.y.shape[1] or (len(self.x) == len(self.y) > 1 == self.y.shape[1] and y is not x):
+        if self.x.shape[1] != self.y.shape[1] or (
+            len(self.x) == len(self.y) > 1 == self.y.shape[1] and y is not x
+        ):
             raise ValueError(
                 f"Points are columns, so x is (N, P) and y is (M, P), but their shapes are "
                 f"{self.x.shape} and {np.shape(y)}. If yours are rows, write x.T and y.T."
@@ -57,7 +61,7 @@ class Cost:
         objective = Objective(network_of(matrices, self._hidden_activations(w)), self._loss)
         rows, targets = (np.ascontiguousarray(points.T) for points in (self.x, self.y))
         data = Data(rows, targets, None, np.arange(len(rows)))
-        trainer = Trainer(objective, optimiser, data, batch_size=len(rows), alpha=0, **options)
+        trainer = Trainer(objective, optimiser, data, batch_size=len(rows), **options)
         trainer.parameters = as_parameters(matrices)
         return trainer
 
@@ -145,7 +149,9 @@ def softmax(x: ArrayLike, y: ArrayLike, activation: Activation = np.tanh) -> Cla
     return g
 
 
-def multiclass_softmax(x: ArrayLike, y: ArrayLike, activation: Activation = np.tanh) -> ClassificationCost:
+def multiclass_softmax(
+    x: ArrayLike, y: ArrayLike, activation: Activation = np.tanh
+) -> ClassificationCost:
     """The mean cross entropy of the outputs' softmax, for the labels 0, 1, ..., C - 1."""
     g = ClassificationCost(losses.softmax_log_loss(), x, y, activation)
     if len(g.y) != 1 or g.y.min() < 0 or (g.y % 1).any():

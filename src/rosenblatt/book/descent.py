@@ -61,7 +61,9 @@ def gradient_descent(
     # A subclass may have added to the cost, a regulariser say, in a way that the engine cannot see.
     is_ours = isinstance(g, Cost) and type(g).__module__ == Cost.__module__
     costs = (_in_engine if is_ours else _in_python)(g, steplength, w, normalized, history)
-    return WeightHistory(nested_like(w, (np.array(a[0]) for a in history)), history), np.array(costs)
+    return WeightHistory(nested_like(w, (np.array(a[0]) for a in history)), history), np.array(
+        costs
+    )
 
 
 def _steplength(alpha_choice: Any) -> Callable[[Any], Any]:
@@ -73,15 +75,23 @@ def _steplength(alpha_choice: Any) -> Callable[[Any], Any]:
     raise ValueError(f'alpha_choice must be a number or "diminishing", not {alpha_choice!r}.')
 
 
-def _in_engine(g: Cost, steplength: Callable[[Any], Any], w: Weights, normalized: bool, history: list[Array]) -> list[float]:
+def _in_engine(
+    g: Cost, steplength: Callable[[Any], Any], w: Weights, normalized: bool, history: list[Array]
+) -> list[float]:
     costs: list[float] = []
     with g._trainer(w, GradientDescent(), normalized=normalized, history=history) as trainer:
+
+        def rates(epochs: Array) -> Any:
+            return steplength(len(costs) + epochs)
+
         while left := len(history[0]) - len(costs):
-            costs += trainer.run(left, lambda epochs: steplength(len(costs) + epochs))
+            costs.extend(trainer.run(left, rates))
     return costs
 
 
-def _in_python(g: Any, steplength: Callable[[Any], Any], w: Weights, normalized: bool, history: list[Array]) -> list[float]:
+def _in_python(
+    g: Any, steplength: Callable[[Any], Any], w: Weights, normalized: bool, history: list[Array]
+) -> list[float]:
     costs, arrays, rule = [], [leaf.copy() for leaf in leaves(w)], GradientDescent().rule
     for step in range(len(history[0])):
         if step:

@@ -101,10 +101,14 @@ def decoder(v: ArrayLike, w: Weights, activation: Activation = np.tanh) -> Array
 
 
 def network_of(matrices: Sequence[Array], hidden_activations: Sequence[Formula]) -> Network:
-    return Network.dense([len(matrices[0]) - 1, *(m.shape[1] for m in matrices)], hidden_activations)
+    return Network.dense(
+        [len(matrices[0]) - 1, *(m.shape[1] for m in matrices)], hidden_activations
+    )
 
 
-def forward(x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = IDENTITY) -> Array:
+def forward(
+    x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = IDENTITY
+) -> Array:
     rows = np.ascontiguousarray(columns(x, "x", len(matrices[0]) - 1).T)
     network = network_of(matrices, [activation] * (len(matrices) - 1))
     return predict(network, as_parameters(matrices), rows, last).T

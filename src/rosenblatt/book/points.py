@@ -14,7 +14,9 @@ def columns(points: ArrayLike, name: str, dimension: int | None = None) -> Array
     if array.ndim < 2:
         array = array.reshape((-1, 1) if array.size == dimension else (1, -1))
     if array.ndim != 2 or not array.size:
-        raise ValueError(f"{name} must have a column for each point, but its shape is {array.shape}.")
+        raise ValueError(
+            f"{name} must have a column for each point, but its shape is {array.shape}."
+        )
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity. Drop those points or fill them in.")
     if dimension not in (None, len(array)):

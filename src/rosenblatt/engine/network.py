@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
+import scipy.sparse
 from numpy.typing import NDArray
 
 from ..formulas.activations import IDENTITY
@@ -45,3 +46,10 @@ class Network:
     @property
     def weight_count(self) -> int:
         return sum(layer.inputs * layer.units for layer in self.layers)
+
+    def work_per_row(self, X: Any) -> int:
+        """The multiply-adds of a forward pass. Those of sparse data are slower, and count more."""
+        if not scipy.sparse.issparse(X):
+            return self.weight_count
+        inputs, units, _ = self.layers[0]
+        return self.weight_count + int((8 * X.nnz // X.shape[0] + 1 - inputs) * units)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..formulas.graph import Formula
+from ..formulas.graph import Formula, Real
+from ..formulas.tracing import trace
 
 BATCH = -1
 """In place of a number of rows: as many as the step is run on."""
@@ -23,6 +24,10 @@ class Matrix:
     rows: int
     columns: int
     external: bool = False
+    sparse: bool = False
+    """Whether it is external data in CSR form."""
+    by_rows: bool = False
+    """Whether sparse data picks rows from it, so that each must be stored in one piece."""
     transposed: bool = False
     trimmed: bool = False
 
@@ -43,7 +48,15 @@ class Scalar:
     name: str
 
 
-Operand = Matrix | Scalar
+@dataclass(frozen=True)
+class Noise:
+    """As an input, a uniform number in [0, 1) for each element, set by its place and a seed."""
+
+    seed: Scalar
+    stream: int
+
+
+Operand = Matrix | Scalar | Noise
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,22 @@ class Map:
     outputs: tuple[Operand, ...]
 
 
+def mapping(
+    function: Callable[..., Real], inputs: Mapping[str, Operand], outputs: Iterable[Operand]
+) -> Map:
+    """Trace a function that takes its operands by name."""
+    formula = trace(lambda *values: function(**dict(zip(inputs, values))), len(inputs))
+    return Map(formula, tuple(inputs.values()), tuple(outputs))
+
+
+def epilogue(
+    function: Callable[..., Real], inputs: Mapping[str, Operand], outputs: Iterable[Operand]
+) -> Map:
+    """Trace a function that takes a product, and then its operands by name."""
+    formula = trace(lambda z, *values: function(z, **dict(zip(inputs, values))), 1 + len(inputs))
+    return Map(formula, tuple(inputs.values()), tuple(outputs))
+
+
 @dataclass(frozen=True)
 class Product:
     """`left @ right`, which is never stored: it is the first argument of the epilogue's formula."""
@@ -62,6 +91,24 @@ class Product:
     left: Matrix
     right: Matrix
     epilogue: Map
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """`out = source @ weights` for the step's rows of sparse data. A spare first row is a bias."""
+
+    source: Matrix
+    weights: Matrix
+    out: Matrix
+
+
+@dataclass(frozen=True)
+class Spread:
+    """`gradient += [1, source].T @ errors` for the step's rows of sparse data."""
+
+    source: Matrix
+    errors: Matrix
+    gradient: Matrix
 
 
 @dataclass(frozen=True)
@@ -98,7 +145,7 @@ class Snapshot:
 ENTRY = Scalar("entry")
 
 
-Operation = Map | Product | Gather | Scatter | Softmax | Snapshot
+Operation = Map | Product | Lookup | Spread | Gather | Scatter | Softmax | Snapshot
 
 
 def reads(operation: Operation) -> tuple[Operand, ...]:
@@ -109,6 +156,10 @@ def reads(operation: Operation) -> tuple[Operand, ...]:
             return operation.left, operation.right, *operation.epilogue.inputs
         case Gather() | Scatter():
             return (operation.source,)
+        case Lookup():
+            return operation.source, operation.weights
+        case Spread():
+            return operation.source, operation.errors, operation.gradient
         case Snapshot():
             return operation.source, ENTRY
         case Softmax():
@@ -121,7 +172,9 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return operation.outputs
         case Product():
             return operation.epilogue.outputs
-        case Gather() | Scatter() | Snapshot():
+        case Spread():
+            return (operation.gradient,)
+        case Gather() | Scatter() | Snapshot() | Lookup():
             return (operation.out,)
         case Softmax():
             return (operation.scores,)
@@ -137,7 +190,7 @@ class Routine:
         for step in self.steps.values():
             yield from step
 
-    def operands(self) -> Iterator[Operand]:
+    def operands(self) -> Iterator[Matrix | Scalar]:
         for operation in self.operations():
-            yield from reads(operation)
-            yield from writes(operation)
+            for operand in (*reads(operation), *writes(operation)):
+                yield operand.seed if isinstance(operand, Noise) else operand

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from ..formulas.graph import Formula
 from . import steps
@@ -26,25 +27,47 @@ _idle = threading.local()
 def predict(
     network: Network,
     parameters: Sequence[Array],
-    X: Array,
+    X: Any,
     link: Formula,
     softmax: bool = False,
     rows: Array | None = None,
     n_jobs: int | None = None,
 ) -> Array:
     """Return `link` of the last sums, or of their log-softmax, for `X[rows]`, all of one dtype."""
-    count = len(X if rows is None else rows)
-    tasks = thread_count(n_jobs, count * network.weight_count // _STARTING_A_THREAD)
+    routine = steps.prediction(network, link, softmax, scipy.sparse.issparse(X))
+    return _run(network, routine, parameters, {"X": X}, network.widths[-1], rows, n_jobs)
+
+
+def pull_back(
+    network: Network, parameters: Sequence[Array], X: Any, slopes: Array, n_jobs: int | None = None
+) -> Array:
+    """Given the slopes of something in each row's last sums, return its slopes in that row."""
+    routine = steps.pullback(network, scipy.sparse.issparse(X))
+    return _run(network, routine, parameters, {"X": X, "seeds": slopes}, X.shape[1], None, n_jobs)
+
+
+def _run(
+    network: Network,
+    routine: Routine,
+    parameters: Sequence[Array],
+    data: dict[str, Any],
+    columns: int,
+    rows: Array | None,
+    n_jobs: int | None,
+) -> Array:
+    X = data["X"]
+    count = X.shape[0] if rows is None else len(rows)
+    work = network.work_per_row(X)
+    tasks = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
     # A block's activations should stay in the cache, yet outweigh a pass over large weights.
-    block = tasks * (240 if network.weight_count > 100_000 else 96)
-    block = min(block, 1 << (count - 1).bit_length())
-    key = (steps.prediction(network, link, softmax), X.dtype, block, tasks, rows is not None)
+    block = min(tasks * (240 if work > 100_000 else 96), 1 << (count - 1).bit_length())
+    key = (routine, X.dtype, block, tasks, rows is not None)
 
     idle: dict[Any, _Predictor] = vars(_idle)
-    predictor = idle.pop((key, target.host()), None) or _Predictor(network, *key)
-    out = np.empty((count, network.widths[-1]), X.dtype)
+    predictor = idle.pop((key, target.host()), None) or _Predictor(work, *key)
+    out = np.empty((count, columns), X.dtype)
     arrays = {f"parameter {i}": p if p.ndim == 2 else p[None] for i, p in enumerate(parameters)}
-    predictor.run({"X": X, "out": out, **arrays}, rows, count)
+    predictor.run({**data, **arrays, "out": out}, rows, count)
     idle[key, target.host()] = predictor
     if len(idle) > _KEPT:
         del idle[next(iter(idle))]
@@ -53,10 +76,16 @@ def predict(
 
 class _Predictor:
     def __init__(
-        self, network: Network, routine: Routine, dtype: np.dtype[Any], block: int, tasks: int, ordered: bool
+        self,
+        work: int,
+        routine: Routine,
+        dtype: np.dtype[Any],
+        block: int,
+        tasks: int,
+        ordered: bool,
     ) -> None:
         self._machine = Machine(routine, dtype, block, tasks, ordered)
-        self._block, self._pace = block, Pace(block * network.weight_count)
+        self._block, self._pace = block, Pace(block * work)
         self._last: tuple[range, Schedule] | None = None
 
     def run(self, arrays: dict[str, Array], order: Array | None, count: int) -> None:

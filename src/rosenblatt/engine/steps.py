@@ -5,7 +5,7 @@ row of its weights is the bias. One product then gives the gradient of both.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,58 +13,49 @@ import numpy as np
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
-from ..formulas.optimisers import KeepGradient, unit_length
 from ..formulas.tracing import trace
 from .network import Network
 from .operations import (
     BATCH,
     Gather,
+    Lookup,
     Map,
     Matrix,
+    Noise,
     Operand,
     Operation,
     Product,
     Routine,
     Scalar,
     Scatter,
-    Snapshot,
     Softmax,
+    Spread,
+    epilogue,
+    mapping,
 )
 
 LOSS = Scalar("loss")
-SQUARED_LENGTH = Scalar("squared length")
+SEED = Scalar("seed")
 
 
 @dataclass(frozen=True)
 class Objective:
-    """What is minimised: a loss on a network's outputs, plus a penalty on its weights."""
+    """A loss on a network's outputs. The numbers that it needs are scalars of the step."""
 
     network: Network
     loss: Loss
     weighted: bool = False
-
-    @property
-    def target_columns(self) -> int:
-        return 1 if self.loss.softmax else self.network.widths[-1]
-
-
-@dataclass(frozen=True)
-class Update:
-    """An optimiser's rule, and the names of its state and settings."""
-
-    rule: Callable[..., tuple[Real, ...]]
-    state: tuple[str, ...]
-    settings: tuple[str, ...]
-
-    normalized: bool = False
-    """Whether the rule gets the gradient divided by its length, taken over all layers."""
-
-    recorded: bool = False
-    """Whether the weights go into their `history` before each update."""
+    sparse: bool = False
+    smoothed: bool = False
+    dropped: tuple[int, ...] = ()
+    """The layers whose outputs are subject to dropout."""
 
 
-def weights(network: Network) -> list[Matrix]:
-    return [Matrix(f"weights {i}", 1 + x.inputs, x.units) for i, x in enumerate(network.layers)]
+def weights(objective: Objective) -> list[Matrix]:
+    return [
+        Matrix(f"weights {i}", 1 + layer.inputs, layer.units, by_rows=objective.sparse and i == 0)
+        for i, layer in enumerate(objective.network.layers)
+    ]
 
 
 def inputs(network: Network) -> list[Matrix]:
@@ -72,154 +63,160 @@ def inputs(network: Network) -> list[Matrix]:
     return [Matrix(f"inputs {i}", BATCH, 1 + x.inputs) for i, x in enumerate(network.layers)]
 
 
-def penalty(weights: Matrix) -> Matrix:
-    """The strength of the L2 penalty on each row of a layer's weights."""
-    return Matrix(f"penalty on {weights.name}", weights.rows, 1)
-
-
-def history(weights: Matrix) -> Matrix:
-    return Matrix(f"history of {weights.name}", BATCH, weights.rows * weights.columns, external=True)
-
-
-def class_numbers(network: Network) -> Matrix:
-    """The row 0, 1, 2, ..., against which a label becomes one-hot inside the loss."""
-    return Matrix("class numbers", 1, network.widths[-1])
-
-
 def companion(parameter: Matrix, name: str) -> Matrix:
     """The matrix that holds a number, such as Adam's mean, for each element of a parameter."""
-    return Matrix(f"{name} of {parameter.name}", parameter.rows, parameter.columns)
+    return replace(parameter, name=f"{name} of {parameter.name}")
 
 
-@lru_cache(maxsize=64)
-def prediction(network: Network, link: Formula, softmax: bool) -> Routine:
-    """One kind of step, `predict`, from `X` to `out`. They and the parameters are external."""
-    values = [Matrix(f"values {i}", BATCH, width) for i, width in enumerate(network.widths)]
-    step = [_gather("X", values[0])]
-    for i, layer in enumerate(network.layers):
-        coefs = Matrix(f"parameter {2 * i}", layer.inputs, layer.units, external=True)
-        bias = Matrix(f"parameter {2 * i + 1}", 1, layer.units, external=True)
-        linked = i == len(network.layers) - 1 and not softmax
-        activation = _after_bias(link if linked else layer.activation)
-        step.append(Product(values[i], coefs, Map(activation, (bias,), (values[i + 1],))))
-    if softmax:
-        step += Softmax(values[-1]), Map(link, (values[-1],), (values[-1],))
-    step.append(Scatter(values[-1], Matrix("out", BATCH, values[-1].columns, external=True)))
-    return Routine({"predict": step})
+def output_constants(network: Network) -> Matrix:
+    """A number for each output: a quantile's level, say, or for a softmax its class's number."""
+    return Matrix("output constants", 1, network.widths[-1])
 
 
-@lru_cache(maxsize=64)
-def training(objective: Objective, update: Update, chunked: bool) -> Routine:
-    """The step `update`, which learns from a batch.
+def backpropagation(
+    objective: Objective, targets: Matrix, use_gradient: Callable[[Matrix], Map | None]
+) -> list[Operation]:
+    """Go forward and back. `use_gradient(weights)` is the epilogue of that gradient's product.
 
-    A `chunked` batch first goes through any number of `accumulate` steps, which only add to the
-    gradient, so that memory does not grow with the batch.
+    Sparse input has no such product. It adds to the weights' companion "gradient" instead, and
+    `use_gradient` gives what, if anything, follows.
     """
-    matrices = weights(objective.network)
-    step: list[Operation] = [Snapshot(w, history(w)) for w in matrices if update.recorded]
-    if update.normalized:
-        # No layer can move until the length of the whole gradient is known.
-        keep = Update(KeepGradient().rule, KeepGradient.state, ())
-        step += backpropagation(objective, lambda w: _descend(w, keep, chunked, measured=True))
-        step += [_descend_normalized(w, update) for w in matrices]
-    else:
-        step += backpropagation(objective, lambda w: _descend(w, update, chunked))
-    steps = {"update": step}
-    if chunked:
-        steps["accumulate"] = backpropagation(objective, _accumulate)
-    return Routine(steps)
+    layers, x, w = objective.network.layers, inputs(objective.network), weights(objective)
+    errors, outputs = _errors(objective.network), Matrix("outputs", BATCH, layers[-1].units)
+    data = _data("X", layers[0].inputs, objective.sparse)
 
+    step: list[Operation] = [] if objective.sparse else [Gather(data, x[0].rest)]
+    for i, layer in enumerate(layers):
+        if i == len(layers) - 1:
+            finish = Map(layer.activation, (), (outputs,))
+        else:
+            # Until the way back, a layer's error matrix keeps the slope of its activation.
+            finish = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
+            finish = _with_dropout(finish, i) if i in objective.dropped else finish
+        step += _layer(data if w[i].by_rows else x[i], w[i], finish)
 
-def backpropagation(objective: Objective, use_gradient: Callable[[Matrix], Map]) -> list[Operation]:
-    """Go forward and back. `use_gradient(parameter)` is the epilogue of that gradient's product."""
-    layers = objective.network.layers
-    x, w = inputs(objective.network), weights(objective.network)
-    errors = [Matrix(f"errors {i}", BATCH, layer.units) for i, layer in enumerate(layers)]
-    outputs = Matrix("outputs", BATCH, layers[-1].units)
-
-    step = [_gather("X", x[0].rest)]
-    for i, layer in enumerate(layers[:-1]):
-        # Until the way back, a layer's error matrix keeps the slope of its activation.
-        activate = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
-        step.append(Product(x[i], w[i], activate))
-    step.append(Product(x[-1], w[-1], Map(layers[-1].activation, (), (outputs,))))
-
-    step += _loss(objective, outputs, errors[-1])
+    step += _loss(objective, outputs, targets, errors[-1])
 
     for i in reversed(range(len(layers))):
         if i > 0:
-            chain_rule = Map(trace(np.multiply, 2), (errors[i - 1],), (errors[i - 1],))
-            step.append(Product(errors[i], w[i].rest.T, chain_rule))
-        step.append(Product(x[i].T, errors[i], use_gradient(w[i])))
+            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1]))
+        learn = use_gradient(w[i])
+        if w[i].by_rows:
+            step += [Spread(data, errors[i], companion(w[i], "gradient")), *filter(None, [learn])]
+        elif learn:
+            step.append(Product(x[i].T, errors[i], learn))
     return step
 
 
-def _gather(name: str, out: Matrix) -> Operation:
-    return Gather(Matrix(name, BATCH, out.columns - out.trimmed, external=True), out)
+@lru_cache(maxsize=64)
+def prediction(network: Network, link: Formula, softmax: bool, sparse: bool) -> Routine:
+    """One kind of step, from `X` to `out`. They and the parameters are external."""
+    activations = [layer.activation for layer in network.layers[:-1]]
+    step, out = _forward(network, [*activations, trace(np.positive) if softmax else link], sparse)
+    if softmax:
+        step += Softmax(out), Map(link, (out,), (out,))
+    return Routine({"predict": [*step, Scatter(out, _data("out", out.columns))]})
+
+
+@lru_cache(maxsize=16)
+def pullback(network: Network, sparse: bool) -> Routine:
+    """From the slopes `seeds` of something in the last sums, to its slopes `out` in the inputs."""
+    errors = _errors(network)
+    hidden = [with_slope(layer.activation) for layer in network.layers[:-1]]
+    step, _ = _forward(network, hidden, sparse)
+    step.append(Gather(_data("seeds", errors[-1].columns), errors[-1]))
+    for i in reversed(range(1, len(errors))):
+        step.append(_chain_rule(errors[i], _parameters(network, i)[0], errors[i - 1]))
+    slopes = Matrix("slopes", BATCH, network.widths[0])
+    step.append(
+        Product(errors[0], _parameters(network, 0)[0].T, Map(trace(np.positive), (), (slopes,)))
+    )
+    return Routine({"predict": [*step, Scatter(slopes, _data("out", slopes.columns))]})
+
+
+def _forward(
+    network: Network, formulas: list[Formula], sparse: bool
+) -> tuple[list[Operation], Matrix]:
+    """Run as many layers as there are formulas, on the caller's parameters. Slopes are kept."""
+    x = _data("X", network.widths[0], sparse)
+    step: list[Operation] = []
+    if not sparse:
+        step.append(Gather(x, x := Matrix("values", BATCH, x.columns)))
+    for i, formula in enumerate(formulas):
+        coefs, bias = _parameters(network, i)
+        outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
+        finish = Map(_after_bias(formula), (bias,), outputs[: len(formula.results)])
+        step += _layer(x, coefs, finish)
+        x = outputs[0]
+    return step, x
+
+
+def _parameters(network: Network, i: int) -> tuple[Matrix, Matrix]:
+    inputs, units, _ = network.layers[i]
+    return (
+        Matrix(f"parameter {2 * i}", inputs, units, external=True),
+        Matrix(f"parameter {2 * i + 1}", 1, units, external=True),
+    )
+
+
+def _data(name: str, columns: int, sparse: bool = False) -> Matrix:
+    return Matrix(name, BATCH, columns, external=True, sparse=sparse)
+
+
+def _errors(network: Network) -> list[Matrix]:
+    return [Matrix(f"errors {i}", BATCH, layer.units) for i, layer in enumerate(network.layers)]
+
+
+def _layer(x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
+    if not x.sparse:
+        return [Product(x, weights, finish)]
+    sums = Matrix("sums", BATCH, weights.columns)
+    return [Lookup(x, weights, sums), replace(finish, inputs=(sums, *finish.inputs))]
 
 
 def _after_bias(activation: Formula) -> Formula:
     return trace(lambda product, bias: activation(product + bias), 2)
 
 
-def _loss(objective: Objective, outputs: Matrix, errors: Matrix) -> list[Operation]:
+def _chain_rule(errors: Matrix, weights: Matrix, slopes: Matrix) -> Product:
+    return Product(errors, weights.T, Map(trace(np.multiply, 2), (slopes,), (slopes,)))
+
+
+def _with_dropout(activate: Map, layer: int) -> Map:
+    """The units that stay are scaled up, so that prediction needs no correction."""
+
+    def drop(z: Real, noise: Real, dropout: Real, boost: Real) -> Real:
+        factor = np.where(noise < dropout, 0, boost)
+        return tuple(factor * result for result in activate.formula(z))
+
+    operands = {"noise": Noise(SEED, layer), "dropout": Scalar("dropout"), "boost": Scalar("boost")}
+    return epilogue(drop, operands, activate.outputs)
+
+
+def _loss(
+    objective: Objective, outputs: Matrix, targets: Matrix, errors: Matrix
+) -> list[Operation]:
     loss = objective.loss
-    targets = Matrix("targets", BATCH, objective.target_columns)
-    step = [_gather("y", targets)]
-    inputs: dict[str, Operand] = {"z": outputs, "y": targets, "scale": Scalar("loss_scale")}
+    step: list[Operation] = [Gather(_data("y", targets.columns), targets)]
+    operands: dict[str, Operand] = {"z": outputs, "y": targets, "scale": Scalar("loss_scale")}
     if loss.softmax:
         step.append(Softmax(outputs))
-        inputs["number"] = class_numbers(objective.network)
+    if loss.softmax or loss.has_constant:
+        operands["constant"] = output_constants(objective.network)
+    if objective.smoothed:
+        operands |= {"kept": Scalar("kept"), "spread": Scalar("spread")}
     if objective.weighted:
-        inputs["weight"] = row_weights = Matrix("row weights", BATCH, 1)
-        step.append(_gather("sample_weight", row_weights))
+        operands["weight"] = row_weights = Matrix("row weights", BATCH, 1)
+        step.append(Gather(_data("sample_weight", 1), row_weights))
 
-    def judge(z: Real, y: Real, scale: Real, number: Real = None, weight: Real = None) -> Real:
-        value, error = loss.value_and_error(z, y == number if loss.softmax else y)
-        if weight is not None:
-            value, error = weight * value, weight * error
+    def judge(z: Real, y: Real, scale: Real, **more: Real) -> Real:
+        if loss.softmax:
+            y = y == more["constant"]
+        if objective.smoothed:
+            y = more["kept"] * y + more["spread"]
+        value, error = loss.value_and_error(z, y, *[more.get("constant")] * loss.has_constant)
+        if objective.weighted:
+            value, error = more["weight"] * value, more["weight"] * error
         return error, scale * value
 
-    formula = trace(lambda *values: judge(**dict(zip(inputs, values))), len(inputs))
-    return [*step, Map(formula, tuple(inputs.values()), (errors, LOSS))]
-
-
-def _accumulate(parameter: Matrix) -> Map:
-    gradient = companion(parameter, "gradient")
-    return Map(trace(np.add, 2), (gradient,), (gradient,))
-
-
-def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = False) -> Map:
-    """Finish the gradient, move the parameter, and add its penalty to the loss."""
-    state, settings = _state_and_settings(parameter, update)
-    earlier = [companion(parameter, "gradient")] * chunked
-
-    def descend(total: Real, weight: Real, alpha: Real, per_row: Real, *rest: Real) -> Real:
-        pull = alpha * weight
-        gradient = ((total + rest[-1] if chunked else total) + pull) * per_row
-        moved = _apply(update, weight, gradient, rest)
-        return *moved, *[0] * chunked, 0.5 * pull * weight, *[gradient**2] * measured
-
-    operands: list[Operand] = [parameter, penalty(parameter), Scalar("per_row"), *state, *settings, *earlier]
-    outputs: list[Operand] = [parameter, *state, *earlier, LOSS, *[SQUARED_LENGTH] * measured]
-    return Map(trace(descend, 1 + len(operands)), tuple(operands), tuple(outputs))
-
-
-def _descend_normalized(parameter: Matrix, update: Update) -> Map:
-    state, settings = _state_and_settings(parameter, update)
-    kept = companion(parameter, *KeepGradient.state)
-
-    def descend(weight: Real, gradient: Real, squared_length: Real, *rest: Real) -> Real:
-        return _apply(update, weight, unit_length(gradient, squared_length), rest)
-
-    operands: list[Operand] = [parameter, kept, SQUARED_LENGTH, *state, *settings]
-    return Map(trace(descend, len(operands)), tuple(operands), (parameter, *state))
-
-
-def _state_and_settings(parameter: Matrix, update: Update) -> tuple[list[Matrix], list[Scalar]]:
-    return [companion(parameter, name) for name in update.state], [*map(Scalar, update.settings)]
-
-
-def _apply(update: Update, weight: Real, gradient: Real, rest: tuple[Real, ...]) -> Real:
-    state, settings = rest[: len(update.state)], rest[len(update.state) :]
-    return update.rule(weight, gradient, *state, **dict(zip(update.settings, settings)))
+    return [*step, mapping(judge, operands, (errors, LOSS))]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..formulas.optimisers import Optimiser
-from . import steps
+from . import steps, updates
 from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
 from .cpu.threads import thread_count
@@ -25,12 +25,27 @@ _UPDATE_WORK = 24
 
 
 class Data(NamedTuple):
-    """Training data, C-contiguous and of one dtype, and the rows of it to use."""
+    """Training data, C-contiguous or CSR and of one dtype, and the rows of it to use."""
 
-    X: Array
+    X: Any
     y: Array
     sample_weight: Array | None
     rows: Array
+
+
+class Strengths(NamedTuple):
+    """The numbers in an objective. A new value of one compiles nothing."""
+
+    alpha: float = 0
+    weight_decay: float = 0
+    dropout: float = 0
+    seed: int = 0
+    """Of dropout."""
+    label_smoothing: float = 0
+    constants: Sequence[float] | float = 0
+    """For a loss that has one for each output."""
+    loss_scale: float = 1
+    """Multiplies the loss in the value that is reported, but not in the gradient."""
 
 
 class OptimiserState(NamedTuple):
@@ -41,17 +56,17 @@ class OptimiserState(NamedTuple):
 
 
 class _Slice(NamedTuple):
-    """Consecutive steps, counted from the start of an epoch, with the batch of each."""
+    """Consecutive steps, counted from the start of an epoch, with each one's batch and chunk."""
 
     steps: range
     schedule: Schedule
     batches: Array
+    chunks: Array
 
 
 class Trainer:
     """Minimises, batch by batch, `(sum(row weight * loss) + alpha / 2 * sum(weights²)) / rows`.
 
-    `loss_scale` multiplies the loss in the value that is reported, but not in the gradient.
     `normalized` scales each gradient to length 1. `history` has an array for each layer, whose
     entry i receives the layer's bias and weights, as one matrix, before update i.
     """
@@ -63,8 +78,7 @@ class Trainer:
         data: Data,
         *,
         batch_size: int,
-        alpha: float,
-        loss_scale: float = 1,
+        strengths: Strengths = Strengths(),  # noqa: B008
         random: np.random.RandomState | None = None,
         n_jobs: int | None = None,
         normalized: bool = False,
@@ -72,28 +86,38 @@ class Trainer:
     ) -> None:
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
-        self._loss_scale = loss_scale
-        self._chunk = _chunk_size(batch_size, sum(network.widths))
+        self._strengths, self._scalars = strengths, _scalars(objective, strengths)
+        self._chunk = _chunk_size(batch_size, sum(network.widths[objective.sparse :]))
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
         self._batches = whole + (rest > 0)
         self._steps_per_epoch = whole * self._chunks_per_batch + -(-rest // self._chunk)
         self._slice: _Slice | None = None
 
-        settings = tuple(optimiser.settings(1, 1))
-        self._update = update = steps.Update(optimiser.rule, optimiser.state, settings, normalized, bool(history))
-        routine = steps.training(objective, update, chunked=self._chunks_per_batch > 1)
-        work = network.weight_count * (3 * self._chunk + _UPDATE_WORK)
-        self._pace = Pace(work)
-        self._machine = Machine(
-            routine, data.X.dtype, self._chunk, thread_count(n_jobs, work), True
+        y, settings = data.y.reshape(len(data.y), -1), tuple(optimiser.settings(1, 1))
+        update = updates.Update(
+            optimiser.rule,
+            optimiser.state,
+            settings,
+            strengths.weight_decay > 0,
+            normalized,
+            bool(history),
         )
-        self._weights = steps.weights(network)
+        routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
+        work = 3 * self._chunk * network.work_per_row(data.X)
+        work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
+        self._pace = Pace(work)
+        self._machine = machine = Machine(
+            routine, y.dtype, self._chunk, thread_count(n_jobs, work), True
+        )
+        self._weights = steps.weights(objective)
         for inputs, weights in zip(steps.inputs(network), self._weights):
-            self._machine[inputs][:, 0] = 1
-            self._machine[steps.penalty(weights).rest][:] = alpha
-        if objective.loss.softmax:
-            self._machine[steps.class_numbers(network)][:] = np.arange(network.widths[-1])
+            machine[updates.penalised(weights).rest][:] = 1
+            if inputs in machine:
+                machine[inputs][:, 0] = 1
+        if (constants := steps.output_constants(network)) in machine:
+            classes = np.arange(constants.columns)
+            machine[constants][:] = classes if objective.loss.softmax else strengths.constants
         self._parameters = self._split(self._weights)
 
         orders = 1 if random is None else max(1, min(32, _ORDER_ENTRIES // self._rows))
@@ -101,11 +125,11 @@ class Trainer:
         # Without shuffling, any number of epochs go through the same order.
         self._epochs_at_once = sys.maxsize if random is None else orders
         self._epoch_stride = 0 if random is None else self._rows
-        arrays = {"X": data.X, "y": data.y.reshape(len(data.y), -1)}
+        arrays = {"X": data.X, "y": y}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
         for weights, entries in zip(self._weights, history):
-            arrays[steps.history(weights).name] = entries.reshape(len(entries), -1)
+            arrays[updates.history(weights).name] = entries.reshape(len(entries), -1)
         self._machine.bind(arrays, self._orders.flat)
 
     def __enter__(self) -> Trainer:
@@ -154,22 +178,37 @@ class Trainer:
         )
         self._orders.advance(epochs)
         losses = np.zeros(epochs)
-        for part, schedule, batches in self._slices(epochs):
-            settings = self._optimiser.settings(
-                rate(batches / self._batches), self._updates + 1 + batches
+        for part, schedule, batches, chunks in self._slices(epochs):
+            self._set_scalars(
+                schedule, rate(batches / self._batches), self._updates + batches, chunks
             )
-            for name, value in settings.items():
-                schedule[name] = value
-            schedule[steps.LOSS.name] = 0
-            if self._update.normalized:
-                schedule[steps.SQUARED_LENGTH.name] = 0
-            if self._update.recorded:
-                schedule[ENTRY.name] = self._updates + batches
             with self._pace.timing(len(part)):
                 self._machine.run(schedule, self._pace.is_long)
             losses += schedule[steps.LOSS.name].reshape(epochs, -1).sum(axis=1)
         self._updates += epochs * self._batches
         return [loss / self._rows for loss in losses.tolist()]
+
+    def _set_scalars(
+        self, schedule: Schedule, rate: Array | float, earlier: Array, chunks: Array
+    ) -> None:
+        """Set those that change from one update to the next. Each step follows `earlier` updates."""
+        for name, value in self._optimiser.settings(rate, earlier + 1).items():
+            schedule[name] = value
+        for total in (steps.LOSS, updates.SQUARED_LENGTH):
+            if total.name in schedule:
+                schedule[total.name] = 0
+        if ENTRY.name in schedule:
+            schedule[ENTRY.name] = earlier
+        if "decay" in schedule:
+            schedule["decay"] = np.minimum(rate * self._strengths.weight_decay, 1)
+        if steps.SEED.name in schedule:
+            # Multiples of the golden ratio keep the seeds of nearby steps far apart.
+            counts = earlier * self._chunks_per_batch + chunks
+            schedule[steps.SEED.name] = (self._strengths.seed + counts * 0x9E3779B1) % 2**32
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return self._batches
 
     def _slices(self, epochs: int) -> Iterator[_Slice]:
         """Several epochs make one slice; one long epoch makes several."""
@@ -194,8 +233,22 @@ class Trainer:
         ]
         first_rows = epoch * self._epoch_stride + batch_start + chunk * self._chunk
         schedule = self._machine.schedule(kinds, choices, first_rows)
-        schedule["loss_scale"], schedule["per_row"] = self._loss_scale, 1 / batch_rows
-        return _Slice(part, schedule, epoch * self._batches + batch)
+        for name, value in {**self._scalars, "per_row": 1 / batch_rows}.items():
+            if name in schedule:
+                schedule[name] = value
+        return _Slice(part, schedule, epoch * self._batches + batch, chunk)
+
+
+def _scalars(objective: steps.Objective, strengths: Strengths) -> dict[str, Any]:
+    classes = objective.network.widths[-1] if objective.loss.softmax else 2
+    return {
+        "alpha": strengths.alpha,
+        "loss_scale": strengths.loss_scale,
+        "dropout": strengths.dropout,
+        "boost": 1 / (1 - strengths.dropout),
+        "kept": 1 - strengths.label_smoothing,
+        "spread": strengths.label_smoothing / classes,
+    }
 
 
 def _chunk_size(batch_size: int, units: int) -> int:

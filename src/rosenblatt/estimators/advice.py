@@ -3,13 +3,17 @@
 import sys
 import warnings
 from pathlib import Path
-
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import is_regressor
+from sklearn.exceptions import ConvergenceWarning
 
 from ..engine.network import Array
+from ..engine.trainer import Data
+from ..training.lbfgs import Lbfgs
+from ..training.loop import Ending, Run
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -42,3 +46,37 @@ def about_scale(X: Any, y: Array | None = None) -> str:
             "Standardise it, for example with TransformedTargetRegressor."
         )
     return ""
+
+
+def divergence(model: Any, data: Data) -> ValueError:
+    return ValueError(
+        "Solver produced non-finite parameter weights. The input data may contain large values "
+        f"and need to be preprocessed.{_about_data(model, data)}{_lower_rate(model)}"
+    )
+
+
+def warn_of(ending: Ending, model: Any, run: Run, data: Data) -> None:
+    """Say that training diverged under early stopping, or ran out of epochs."""
+    epochs, scale = len(run.losses), _about_data(model, data)
+    if ending is Ending.DIVERGED:
+        kept = "best" if run.progress.best else "initial, untrained"
+        message = f"Training diverged in epoch {epochs}, and the {kept} weights were kept."
+        scale += _lower_rate(model)
+    elif isinstance(run, Lbfgs):
+        reason = f"(status={run.result.status}): {run.result.message}"
+        message = f"lbfgs failed to converge after {epochs} iteration(s) {reason}."
+        scale = scale or " Raise max_iter or max_fun."
+    else:
+        message = (
+            f"Stochastic Optimizer: Maximum iterations ({epochs}) reached and the optimization "
+            "hasn't converged yet."
+        )
+    warn(message + scale, ConvergenceWarning)
+
+
+def _about_data(model: Any, data: Data) -> str:
+    return about_scale(data.X, data.y if is_regressor(model) else None)
+
+
+def _lower_rate(model: Any) -> str:
+    return f" Try learning_rate_init={model.learning_rate_init / 10:g}." * (model.solver != "lbfgs")

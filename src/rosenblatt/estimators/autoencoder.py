@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, _fit_context
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
 
 from ..engine.network import Array
 from ..formulas import losses
@@ -17,7 +16,8 @@ from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
 from . import docstrings
 from .base import interval
-from .fitting import Task, TrainedNetwork
+from .fitting import Given, Task, TrainedNetwork
+from .network_estimator import ACTIVATION, Activation
 
 
 @docstrings.shared
@@ -34,6 +34,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
     n_components : int, default=2
         The dimension of the code.
     $parameters
+    output_activation : str, callable or None, default=None
+        Applied to the last layer to bound the predictions: "logistic" keeps them between 0 and 1,
+        and "softplus" above 0.
 
     Attributes
     ----------
@@ -55,6 +58,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **TrainedNetwork._parameter_constraints,
         "n_components": interval(Integral, 1),
+        "output_activation": [None, *ACTIVATION],
     }
 
     def __init__(
@@ -62,7 +66,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         hidden_layer_sizes: int | Sequence[int] = (100,),
         n_components: int = 2,
         *,
-        activation: str | Callable[[Any], Any] = "relu",
+        activation: Activation | Sequence[Activation] = "relu",
         solver: str = "adam",
         alpha: float = 0.0001,
         batch_size: int | str = "auto",
@@ -84,22 +88,36 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        warmup_fraction: float = 0.1,
+        scoring: str | Callable[..., float] | None = None,
+        output_activation: Activation | None = None,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())
 
     @_fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+    ) -> Self:
         """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
-        self._fit(X, None, sample_weight, incremental=False)
+        self._fit(Given(X, None, sample_weight), Given(X_val, None, None))
         return self
 
     @available_if(TrainedNetwork._is_incremental)
     @_fit_context(prefer_skip_nested_validation=True)
-    def partial_fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Train for one epoch, going on from the present weights and optimiser."""
-        self._fit(X, None, sample_weight, incremental=True)
+        self._fit(Given(X, None, sample_weight), incremental=True)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -114,15 +132,18 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
                 f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}. "
                 "Pass what transform returns."
             )
-        return self._through(codes, layers=decoder)
+        return self._through(codes, self._link(), layers=decoder)
 
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return each row's mean squared error. It is large for rows unlike the training ones."""
-        return self._outputs(X, finish=lambda rebuilt, rows: ((rebuilt - rows) ** 2).mean(axis=1))
+        return self._outputs(
+            X, link=self._link(), finish=lambda new, old: ((new - old) ** 2).mean(axis=1)
+        )
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the mean `reconstruction_error`, so that higher is better."""
-        return -float(np.average(self.reconstruction_error(X), weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return -float(np.average(self.reconstruction_error(X), weights=weights))
 
     @property
     def _n_features_out(self) -> int:
@@ -132,17 +153,26 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         """The encoder's layers."""
         return len(self._parameters()) // 4
 
-    def _widths(self, task: Task) -> list[int]:
-        encoder = [task.outputs, *self._hidden_widths()]
+    def _widths(self, features: int, outputs: int) -> list[int]:
+        encoder = [features, *self._hidden_widths()]
         return [*encoder, int(self.n_components), *reversed(encoder)]
 
     def _hidden_activations(self, count: int) -> list[Formula]:
         encoder = super()._hidden_activations(count // 2)
         return [*encoder, IDENTITY, *reversed(encoder)]
 
-    def _task(self, X: Any, y: Any, dtype: Any, fresh: bool, **options: Any) -> Task:
-        X = validate_data(self, X, dtype=dtype, order="C", reset=fresh)
-        return Task(X, X, X.shape[1], losses.squared_error(), "identity", 1 / X.shape[1])
+    def _dropped_layers(self, hidden: int) -> tuple[int, ...]:
+        """All but the code, of which no part can be spared."""
+        return tuple(layer for layer in range(hidden) if layer != hidden // 2)
+
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        X = self._checked(X, "no_validation", dtype, reset)
+        return X, X
+
+    def _task(self, y: Array) -> Task:
+        name, link = self._output_activation()
+        loss = losses.regression("squared_error", link)
+        return Task(y.shape[1], loss, name, "r2", loss_scale=1 / y.shape[1])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

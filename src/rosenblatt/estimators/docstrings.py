@@ -15,15 +15,18 @@ activation : str or callable, default="relu"
     One of "identity", "logistic", "tanh", "relu", "leaky_relu", "elu", "selu", "gelu", "silu",
     "mish", "softplus", "sin" and "sinc", or an elementwise NumPy function such as
     ``lambda z: z * np.tanh(z)``, which is differentiated and compiled like the others.
+    A list gives one for each hidden layer.
 solver : {"adam", "sgd", "lbfgs"}, default="adam"
     "lbfgs" uses all rows as one batch, and often suits small data.
 alpha : float, default=0.0001
     The strength of the L2 penalty on the weights. It is divided by the rows in a batch.
 batch_size : int or "auto", default="auto"
     Rows in each update. "auto" is 200, or all rows if there are fewer.
-learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
+learning_rate : {"constant", "invscaling", "adaptive", "cosine"}, default="constant"
     The schedule for "sgd". "invscaling" divides the initial rate by
     ``(rows seen + 1) ** power_t``; "adaptive" divides the rate by 5 when training stalls.
+    "cosine", for "adam" too, rises to `learning_rate_init` and then falls to 0 at `max_iter`.
+    Only early stopping ends it sooner.
 learning_rate_init : float, default=0.001
     The initial learning rate.
 power_t : float, default=0.5
@@ -56,6 +59,15 @@ n_iter_no_change : int or inf, default=10
     Training stalls after more than this many epochs in a row without improvement.
 max_fun : int, default=15000
     The most evaluations of the loss by "lbfgs".
+dropout : float, default=0.0
+    The share of hidden units that each training row does without.
+weight_decay : float, default=0.0
+    Each update shrinks the weights by this times the learning rate, as in AdamW.
+warmup_fraction : float, default=0.1
+    The share of the "cosine" schedule in which the rate rises.
+scoring : str, callable or None, default=None
+    What early stopping watches: "loss" (as a score, so negated), a scorer, or its name. None is
+    accuracy for a classifier, R² under squared error or the Poisson loss, and else the loss.
 dtype : {"float32", "float64"} or None, default=None
     The precision of training and prediction. None follows the input: float32 stays float32,
     and all else is float64. "float32" is about twice as fast.
@@ -75,7 +87,9 @@ loss_curve_ : list of float
 best_loss_ : float or None
     The lowest of them; None with early stopping.
 validation_scores_ : list of float or None
-    With early stopping, the score of every epoch on the validation rows.
+    The score of every epoch on the validation rows, if there were any.
+validation_loss_curve_ : list of float or None
+    Their loss, without the penalty.
 best_validation_score_ : float or None
     With early stopping, the score of the weights that were kept.
 n_iter_ : int
@@ -92,22 +106,27 @@ feature_names_in_ : ndarray of str
     Their names, if X had any."""
 
 _DATA = """\
-X : array-like of shape (n_samples, n_features)
-    The rows to learn from. C-contiguous floats are not copied.
+X : array-like or sparse matrix of shape (n_samples, n_features)
+    The rows to learn from. C-contiguous or CSR floats are not copied.
 y : array-like of shape (n_samples,) or (n_samples, n_outputs)
     The targets.
 sample_weight : array-like of shape (n_samples,), optional
     How much each row counts."""
 
+_VALIDATION = """\
+X_val, y_val, sample_weight_val : array-like, optional
+    Rows to score after each epoch. With `early_stopping` they replace the random split."""
+
 
 def shared(documented: T) -> T:
-    """Fill in `$layers`, `$parameters`, `$attributes` and `$data`."""
+    """Fill in `$layers`, `$parameters`, `$attributes`, `$data` and `$validation`."""
     if text := documented.__doc__:
         parts = {
             "layers": _LAYERS,
             "parameters": _PARAMETERS,
             "attributes": _ATTRIBUTES,
             "data": _DATA,
+            "validation": _VALIDATION,
         }
         documented.__doc__ = Template(cleandoc(text)).substitute(parts)
     return documented

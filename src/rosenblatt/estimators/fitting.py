@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import copy
-import zlib
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.callback import CallbackSupportMixin
+from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.cpu import memory
+from ..engine.cpu import memory as ram
 from ..engine.network import Array, Network
 from ..engine.steps import Objective
-from ..engine.trainer import Data, OptimiserState, Trainer
+from ..engine.trainer import Data, Strengths, Trainer
 from ..formulas.activations import activation_formula
 from ..formulas.losses import Loss
 from ..formulas.optimisers import SGD, Adam, KeepGradient, Optimiser
 from ..training import validation
 from ..training.lbfgs import Lbfgs
-from ..training.loop import Ending, Loop
-from ..training.progress import Progress
+from ..training.loop import Ending, Loop, Run
 from ..training.rates import LearningRate
 from . import advice, weights
 from .base import float_type
+from .callbacks import Callbacks
+from .continuity import Memory, fingerprint
 from .network_estimator import NetworkEstimator
 
 _COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
@@ -34,46 +37,49 @@ _COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
 
 
 class Task(NamedTuple):
-    """What an estimator makes of the user's X and y."""
+    """What an estimator wants learned."""
 
-    X: Array
-    y: Array
     outputs: int
     loss: Loss
     out_activation: str
+    scoring: str
+    """The default for early stopping."""
+    constants: Sequence[float] | float = 0
     loss_scale: float = 1
-    """Turns a row's loss, which is summed over outputs, into the figure that adam and sgd report."""
+    """Turns a row's loss, a sum over its outputs, into the figure that adam and sgd report."""
 
 
-class _Split(NamedTuple):
-    """Enough to draw the same validation rows again."""
+class Given(NamedTuple):
+    """Rows as a user passed them."""
 
-    data: tuple[Any, ...]
-    random: dict[str, Any]
-
-
-@dataclass
-class _Memory:
-    """What a later call continues from, besides the public attributes."""
-
-    progress: Progress = field(default_factory=Progress)
-    solver: str = ""
-    optimiser: OptimiserState | None = None
-    rate: LearningRate | None = None
-    split: _Split | None = None
-    weight_seen: float = 0
-    rows_weighed: int = 0
+    X: Any
+    y: Any
+    sample_weight: Any
 
 
-class TrainedNetwork(NetworkEstimator):
-    """Subclasses supply `_task`, and call `_fit`."""
+class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
+    """Subclasses supply `_arrays` and `_task`, and call `_fit`."""
 
-    def _task(self, X: Any, y: Any, dtype: Any, fresh: bool, **options: Any) -> Task:
-        """Check the data, and set the attributes that describe it."""
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        """Check rows and encode their targets. If `reset`, set the attributes that describe them."""
         raise NotImplementedError
 
-    def _widths(self, task: Task) -> list[int]:
-        return [task.X.shape[1], *self._hidden_widths(), task.outputs]
+    def _task(self, y: Array) -> Task:
+        raise NotImplementedError
+
+    def _decoded(self, y: Array) -> Any:
+        """Encoded targets as the user would write them."""
+        return y
+
+    def _weighted(self, y: Array, sample_weight: Array | None, training: Array) -> Array | None:
+        """The weights of rows with the targets `y`, given all `training` targets."""
+        return sample_weight
+
+    def _widths(self, features: int, outputs: int) -> list[int]:
+        return [features, *self._hidden_widths(), outputs]
+
+    def _dropped_layers(self, hidden: int) -> tuple[int, ...]:
+        return tuple(range(hidden))
 
     def _is_incremental(self) -> bool:
         if self.solver == "lbfgs":
@@ -82,36 +88,58 @@ class TrainedNetwork(NetworkEstimator):
             )
         return True
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, incremental: bool, **options: Any) -> None:
-        if incremental and self.early_stopping:
-            raise ValueError("partial_fit does not support early_stopping=True")
+    def _fit(
+        self, given: Given, held_out: Given | None = None, incremental: bool = False, **options: Any
+    ) -> None:
+        self._check_combination(incremental)
         fresh = not (hasattr(self, "coefs_") and (self.warm_start or incremental))
+        callbacks = Callbacks(self, 1 if incremental else self.max_iter, *given)
         with self._all_or_nothing("coefs_"):
             if fresh:
                 self._forget()
-            if callable(self.activation):
-                self._traced_activation = activation_formula(self.activation)
-            task = self._task(X, y, self._training_dtypes(fresh), fresh, **options)
-            network = self._network(self._widths(task))
-            memory.require(
-                network.weight_count * task.X.itemsize * _COPIES_OF_WEIGHTS[self.solver],
-                f"Training a network of {network.weight_count:,} weights",
-            )
-            data = Data(task.X, task.y, _row_weights(sample_weight, task.X), np.arange(len(task.X)))
-            objective = Objective(network, task.loss, weighted=sample_weight is not None)
+            self._trace_functions()
+            data = self._data(given, self._training_dtypes(fresh), fresh, None, **options)
+            task = self._task(data.y)
+            network = self._network(self._widths(data.X.shape[1], task.outputs))
+            size = network.weight_count * data.y.itemsize * _COPIES_OF_WEIGHTS[self.solver]
+            ram.require(size, f"Training a network of {network.weight_count:,} weights")
             random = check_random_state(self.random_state)
-            gain = 2 if self.activation == "logistic" else 6
             start = (
-                weights.glorot(network, gain, random, task.X.dtype)
+                weights.glorot(network, self._is_logistic(network), random, data.y.dtype)
                 if fresh
-                else self._continued(network)
+                else self._continued(network, data.y.dtype)
             )
             self.n_layers_, self.n_outputs_ = len(network.widths), task.outputs
             self.out_activation_ = task.out_activation
-            if self.solver == "lbfgs":
-                self._fit_lbfgs(objective, data, start)
-            else:
-                self._fit_stochastic(objective, data, start, task.loss_scale, random, incremental)
+
+            other = None
+            if held_out is not None and any(part is not None for part in held_out):
+                other = self._validation_data(held_out, data)
+            memory = self._recall(task, data, other, incremental)
+            if other is None and self._stops_early:
+                data, other = self._set_aside(data, task, memory, random)
+            self._train(network, task, data, other, start, memory, random, callbacks, incremental)
+        callbacks.after_fit()
+
+    @property
+    def _stops_early(self) -> bool:
+        return bool(self.early_stopping) and self.solver != "lbfgs"
+
+    def _check_combination(self, incremental: bool) -> None:
+        if incremental:
+            self._validate_params()  # scikit-learn does so only before the first call.
+            if self.early_stopping:
+                raise ValueError("partial_fit does not support early_stopping=True")
+            if self.learning_rate == "cosine":
+                raise ValueError(
+                    'learning_rate="cosine" spans one call of fit, so partial_fit cannot use it. '
+                    "Change learning_rate_init between calls instead."
+                )
+        if self.solver == "lbfgs" and (self.dropout or self.weight_decay):
+            raise ValueError(
+                "dropout and weight_decay act between updates, which lbfgs does not allow. "
+                'Use solver="adam", or regularise with alpha.'
+            )
 
     def _training_dtypes(self, fresh: bool) -> Any:
         """The dtypes that X may keep. Any other becomes the first."""
@@ -119,215 +147,197 @@ class TrainedNetwork(NetworkEstimator):
             return chosen
         if self.solver == "lbfgs":
             return np.float64
-        if fresh:
-            return (np.float64, np.float32)
-        return float_type(*self._parameters())
+        return (np.float64, np.float32) if fresh else float_type(*self._parameters())
 
-    def _continued(self, network: Network) -> list[Array]:
+    def _data(
+        self, given: Given, dtype: Any, reset: bool, training: Array | None, **options: Any
+    ) -> Data:
+        X, y = self._arrays(given.X, given.y, dtype, reset, **options)
+        row_weights = given.sample_weight
+        if row_weights is not None:
+            row_weights = _check_sample_weight(
+                row_weights, X, dtype=np.float64, ensure_non_negative=True
+            )
+        row_weights = self._weighted(y, row_weights, y if training is None else training)
+        return Data(X, y, row_weights, np.arange(len(y)))
+
+    def _validation_data(self, given: Given, training: Data) -> Data:
+        if given.X is None or (given.y is None and self.__sklearn_tags__().target_tags.required):
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        data = self._data(given, training.y.dtype, False, training.y, some_classes=True)
+        if data.y.shape[1:] != training.y.shape[1:]:
+            raise ValueError(
+                f"y_val has shape {data.y.shape}, which does not match y's {training.y.shape}."
+            )
+        return data
+
+    def _is_logistic(self, network: Network) -> list[bool]:
+        """For each layer. The last follows the one before it."""
+        logistic = activation_formula("logistic")
+        hidden = [layer.activation == logistic for layer in network.layers[:-1]]
+        return [*hidden, hidden[-1] if hidden else self.activation == "logistic"]
+
+    def _continued(self, network: Network, dtype: np.dtype[Any]) -> list[Array]:
         parameters = self._parameters()
         if (widths := weights.widths_of(parameters)) != network.widths:
             raise ValueError(
                 f"The fitted layers have the widths {widths}, but hidden_layer_sizes and y now ask "
                 f"for {network.widths}. Change them back, or start anew with warm_start=False."
             )
-        return parameters
+        return [np.ascontiguousarray(parameter, dtype) for parameter in parameters]
 
-    def _recall(self) -> _Memory:
-        """A copy to work on, in which the public attributes win: users may have edited them."""
-        memory: _Memory = getattr(self, "_memory", _Memory())
-        best_loss = getattr(self, "best_loss_", None)
-        progress = replace(
-            memory.progress,
-            rows_seen=getattr(self, "t_", 0),
-            losses=list(getattr(self, "loss_curve_", [])),
-            scores=list(getattr(self, "validation_scores_", None) or []),
-            best_loss=np.inf if best_loss is None else best_loss,
-        )
-        return replace(memory, progress=progress, rate=copy.copy(memory.rate))
-
-    def _store(self, parameters: list[Array], memory: _Memory, epochs: int) -> None:
-        progress = memory.progress
-        self.n_iter_, self.t_, self.loss_curve_ = epochs, progress.rows_seen, progress.losses
-        self.loss_ = progress.losses[-1] if progress.losses else np.nan
-        self._memory = memory
-        self.intercepts_, self.coefs_ = parameters[1::2], parameters[::2]
-
-    def _trainer(
-        self,
-        objective: Objective,
-        optimiser: Optimiser,
-        data: Data,
-        memory: _Memory,
-        **options: Any,
-    ) -> Trainer:
-        """Weights count against their mean over all rows, so that a batch cannot cancel them."""
-        rows, row_weights = data.rows, data.sample_weight
-        memory.rows_weighed += len(rows)
-        memory.weight_seen += len(rows) if row_weights is None else float(row_weights[rows].sum())
-        mean = memory.weight_seen / memory.rows_weighed
-        if mean == 0:
-            raise ValueError(
-                "Every training row has a sample weight of zero. Lower validation_fraction."
-            )
-        if row_weights is not None or mean != 1:
-            row_weights = np.ones(len(data.X)) if row_weights is None else row_weights
-            data = data._replace(sample_weight=(row_weights / mean).astype(data.X.dtype))
-            objective = replace(objective, weighted=True)
-        return Trainer(
-            objective, optimiser, data, alpha=self.alpha / mean, n_jobs=self.n_jobs, **options
-        )
-
-    def _fit_lbfgs(self, objective: Objective, data: Data, start: list[Array]) -> None:
-        earlier = self._recall().progress
-        memory = _Memory(Progress(earlier.rows_seen, earlier.losses))
-        for name in ["best_loss_", "validation_scores_", "best_validation_score_"]:
-            vars(self).pop(name, None)
-        with self._trainer(
-            objective, KeepGradient(), data, memory, batch_size=len(data.X)
-        ) as trainer:
-            trainer.parameters = start
-            solver = Lbfgs(trainer, print if self.verbose else None)
-            try:
-                result = solver.run(self.max_iter, self.max_fun, self.tol)
-            finally:
-                memory.progress.losses += solver.losses
-                found = [p.astype(data.X.dtype) for p in solver.parameters]
-                self._store(found, memory, len(solver.losses))
-        self.loss_ = float(result.fun)
-        if not (np.isfinite(self.loss_) and all(np.isfinite(p).all() for p in found)):
-            raise self._divergence(data)
-        if result.status != 0:
-            advice.warn(
-                f"lbfgs failed to converge after {self.n_iter_} iteration(s) (status={result.status}): "
-                f"{result.message}.{self._about_scale(data) or ' Raise max_iter or max_fun.'}",
-                ConvergenceWarning,
-            )
-
-    def _fit_stochastic(
-        self,
-        objective: Objective,
-        data: Data,
-        start: list[Array],
-        loss_scale: float,
-        random: np.random.RandomState,
-        incremental: bool,
-    ) -> None:
-        memory = self._recall()
-        if not incremental:
-            memory = _Memory(memory.progress, split=memory.split)
-            if memory.progress.stopped or self.early_stopping != (memory.split is not None):
-                memory.progress.forget_best()
-        validate = None
-        if self.early_stopping:
-            data, validate = self._set_aside(objective, data, memory, random)
-            if memory.progress.best is None and hasattr(self, "coefs_"):
-                # The weights that a warm start keeps are the ones to beat.
-                verdict = validate([np.ascontiguousarray(p, data.X.dtype) for p in start])
-                memory.progress.best = None if np.isnan(verdict.score) else verdict
+    def _recall(self, task: Task, data: Data, other: Data | None, incremental: bool) -> Memory:
+        """A copy of the training state, to work on."""
+        memory: Memory = getattr(self, "_memory", Memory())
+        if incremental:
+            memory = memory.for_partial_fit()
+            memory.contest = None
         else:
-            memory.split = None
-
-        options = {"batch_size": self._batch_size(len(data.rows)), "loss_scale": loss_scale}
-        shuffler = random if self.shuffle else None
-        with self._trainer(
-            objective, self._optimiser(), data, memory, random=shuffler, **options
-        ) as trainer:
-            trainer.parameters = start
-            if memory.optimiser is not None and memory.solver == self.solver:
-                trainer.state = memory.optimiser
-            memory.solver, memory.rate = self.solver, self._rate(memory.rate)
-            report = print if self.verbose else None
-            loop = Loop(
-                trainer,
-                len(data.rows),
-                memory.progress,
-                memory.rate,
-                self.tol,
-                self.n_iter_no_change,
-                validate,
-                report,
+            scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
+            early = self._stops_early and (
+                scoring,
+                self.validation_fraction,
+                other and fingerprint(other),
             )
-            try:
-                ending = loop.run(1 if incremental else self.max_iter)
-            finally:
-                memory.optimiser = trainer.state if trainer.is_finite() else None
-                self._store_best(memory.progress)
-                self._store(loop.parameters, memory, loop.epochs)
-        self._explain(ending, data, incremental)
-
-    def _store_best(self, progress: Progress) -> None:
-        if self.early_stopping:
-            self.best_loss_, self.validation_scores_ = None, progress.scores
-            self.best_validation_score_ = progress.best.score if progress.best else -np.inf
-        else:
-            self.best_loss_ = progress.best_loss
-            self.validation_scores_ = self.best_validation_score_ = None
-
-    def _explain(self, ending: Ending, data: Data, incremental: bool) -> None:
-        if ending is Ending.DIVERGED and not self.early_stopping:
-            raise self._divergence(data)
-        if ending is Ending.DIVERGED:
-            kept = "best" if self._memory.progress.best else "initial, untrained"
-            advice.warn(
-                f"Training diverged in epoch {self.n_iter_}, and the {kept} weights were kept."
-                f"{self._about_scale(data)} Try learning_rate_init={self.learning_rate_init / 10:g}.",
-                ConvergenceWarning,
-            )
-        if ending is Ending.OUT_OF_EPOCHS and not incremental:
-            advice.warn(
-                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the "
-                f"optimization hasn't converged yet.{self._about_scale(data)}",
-                ConvergenceWarning,
-            )
-
-    def _divergence(self, data: Data) -> ValueError:
-        lower = f" Try learning_rate_init={self.learning_rate_init / 10:g}." * (
-            self.solver != "lbfgs"
-        )
-        return ValueError(
-            "Solver produced non-finite parameter weights. The input data may contain large "
-            f"values and need to be preprocessed.{self._about_scale(data)}{lower}"
-        )
-
-    def _about_scale(self, data: Data) -> str:
-        return advice.about_scale(data.X, None if is_classifier(self) else data.y)
+            penalties = self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
+            memory = memory.for_fit((fingerprint(data), task, early or penalties))
+        memory.progress.rows_seen = getattr(self, "t_", 0)
+        return memory
 
     def _set_aside(
-        self, objective: Objective, data: Data, memory: _Memory, random: np.random.RandomState
-    ) -> tuple[Data, validation.Validation]:
-        """Split the rows; in the same way as last time, if a warm start has the same data."""
-        sample = slice(None, None, max(1, len(data.X) // 1000))
-        identity = (
-            data.X.shape,
-            self.validation_fraction,
-            zlib.crc32(data.y),
-            zlib.crc32(data.X[sample].copy()),
-        )
-        if memory.split is not None and memory.split.data == identity:
-            random = copy.deepcopy(random)
-            random.set_state(memory.split.random)
-        else:
-            memory.split = _Split(identity, random.get_state(legacy=False))
-            memory.progress.forget_best()
+        self, data: Data, task: Task, memory: Memory, random: np.random.RandomState
+    ) -> tuple[Data, Data]:
+        fraction = self.validation_fraction
         classes = data.y if is_classifier(self) and data.y.ndim == 1 else None
-        if objective.loss.softmax and validation.obstacle_to_stratifying(
-            data.y, self.validation_fraction
-        ):
+        if task.loss.softmax and validation.obstacle_to_stratifying(data.y, fraction):
             classes = None
-        training, held_out = validation.split(
-            len(data.X), self.validation_fraction, random, classes
+        random = memory.generator_to_split((fingerprint(data), fraction), random)
+        training, held_out = validation.split(len(data.y), fraction, random, classes)
+        return data._replace(rows=training), data._replace(rows=held_out)
+
+    def _train(
+        self,
+        network: Network,
+        task: Task,
+        data: Data,
+        other: Data | None,
+        start: list[Array],
+        memory: Memory,
+        random: np.random.RandomState,
+        callbacks: Callbacks,
+        incremental: bool,
+    ) -> None:
+        # Weights count against their mean over all rows, so that a batch cannot cancel them.
+        mean = memory.mean_weight(data)
+        if data.sample_weight is not None or mean != 1:
+            row_weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
+            data = data._replace(sample_weight=(row_weights / mean).astype(data.y.dtype))
+        strengths = Strengths(
+            self.alpha / mean,
+            self.weight_decay,
+            self.dropout,
+            random.randint(2**31 - 1) if self.dropout else 0,
+            getattr(self, "label_smoothing", 0),
+            task.constants,
+            1 if self.solver == "lbfgs" else task.loss_scale,
         )
-        scorer = validation.Validation(
-            objective, data._replace(rows=held_out), is_classifier(self), self.n_jobs
+        objective = Objective(
+            network,
+            task.loss,
+            weighted=data.sample_weight is not None,
+            sparse=scipy.sparse.issparse(data.X),
+            smoothed=strengths.label_smoothing > 0,
+            dropped=self._dropped_layers(len(network.layers) - 1) if self.dropout else (),
         )
-        return data._replace(rows=training), scorer
+        validate = None
+        if other is not None:
+            judged = replace(objective, sparse=scipy.sparse.issparse(other.X))
+            validate = validation.Validation(
+                judged, strengths, other, self._scoring(task, other), self.n_jobs
+            )
+            if self._stops_early and hasattr(self, "coefs_"):
+                # The weights that a warm start keeps, edited or not, are the ones to beat.
+                verdict = validate(start)
+                memory.progress.best = None if np.isnan(verdict.score) else verdict
+
+        rows = len(data.rows)
+        shuffler = random if self.shuffle and self.solver != "lbfgs" else None
+        options = {
+            "batch_size": self._batch_size(rows),
+            "strengths": strengths,
+            "n_jobs": self.n_jobs,
+        }
+        with Trainer(objective, self._optimiser(), data, random=shuffler, **options) as trainer:
+            trainer.parameters = start
+            run = self._run(trainer, rows, memory, validate, incremental)
+            callbacks.attributes = lambda: self._attributes(run, run.latest, copy.copy)
+            try:
+                ending = run.run(callbacks if callbacks.are_set else None)
+            except KeyboardInterrupt:
+                self._store(run, memory)
+                raise
+            if ending is Ending.DIVERGED and not self._stops_early:
+                raise advice.divergence(self, data)
+            self._store(run, memory)
+        if ending is Ending.DIVERGED or (ending is Ending.OUT_OF_EPOCHS and not incremental):
+            advice.warn_of(ending, self, run, data)
+
+    def _run(
+        self, trainer: Trainer, rows: int, memory: Memory, validate: Any, incremental: bool
+    ) -> Run:
+        epochs, report = 1 if incremental else self.max_iter, print if self.verbose else None
+        shared = trainer, memory.progress, epochs, self.tol, validate, report
+        if self.solver == "lbfgs":
+            memory.progress.forget_best()
+            return Lbfgs(*shared, self.max_fun)
+        if memory.optimiser and (state := memory.optimiser_state(self.solver, self._parameters())):
+            trainer.state = state
+        # As in scikit-learn, Adam ignores the schedules that are meant for SGD.
+        is_used = self.solver == "sgd" or self.learning_rate == "cosine"
+        initial = float(self.learning_rate_init)
+        rate = LearningRate(
+            self.learning_rate if is_used else "constant",
+            initial,
+            self.power_t,
+            self.warmup_fraction,
+            initial,
+        )
+        memory.solver, memory.rate = self.solver, memory.learning_rate(rate)
+        return Loop(*shared, rows, memory.rate, self.n_iter_no_change, self._stops_early)
+
+    def _scoring(self, task: Task, data: Data) -> str | validation.Scorer:
+        if self.scoring in (None, "loss", task.scoring):
+            return str(self.scoring or task.scoring)
+        scorer = check_scoring(self, self.scoring)
+        X, y = data.X[data.rows], self._decoded(data.y[data.rows])
+        options = (
+            {} if data.sample_weight is None else {"sample_weight": data.sample_weight[data.rows]}
+        )
+
+        def score(parameters: Sequence[Array]) -> float:
+            model = object.__new__(type(self))
+            model.__dict__.update(
+                self.__dict__, coefs_=parameters[::2], intercepts_=parameters[1::2]
+            )
+            model.__dict__.pop("feature_names_in_", None)  # These rows have lost their names.
+            if np.isnan(value := float(scorer(model, X, y, **options))):
+                raise ValueError(
+                    f"scoring={self.scoring!r} is NaN on the validation rows. Use more of them, "
+                    'or scoring="loss".'
+                )
+            return value
+
+        return score
 
     def _batch_size(self, rows: int) -> int:
+        if self.solver == "lbfgs":
+            return rows
         if self.batch_size == "auto":
             return min(200, rows)
         if self.batch_size > rows:
             advice.warn(
-                "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped",
+                "Got `batch_size` less than 1 or larger than sample size. "
+                "It is going to be clipped",
                 UserWarning,
             )
         return min(int(self.batch_size), rows)
@@ -335,20 +345,49 @@ class TrainedNetwork(NetworkEstimator):
     def _optimiser(self) -> Optimiser:
         if self.solver == "adam":
             return Adam(float(self.beta_1), float(self.beta_2), float(self.epsilon))
-        return SGD(float(self.momentum), bool(self.nesterovs_momentum))
+        if self.solver == "sgd":
+            return SGD(float(self.momentum), bool(self.nesterovs_momentum))
+        return KeepGradient()
 
-    def _rate(self, earlier: LearningRate | None) -> LearningRate:
-        """Go on with the earlier rate, unless its parameters have been changed."""
-        schedule = self.learning_rate if self.solver == "sgd" else "constant"
-        initial = float(self.learning_rate_init)
-        rate = LearningRate(schedule, initial, float(self.power_t), initial)
-        return earlier if earlier and replace(earlier, current=initial) == rate else rate
+    def _attributes(self, run: Run, parameters: list[Array], reuse: Any) -> dict[str, Any]:
+        """The fitted attributes after `run`. Each earlier curve goes through `reuse`, and grows."""
 
+        def extended(name: str, values: list[float]) -> list[float]:
+            curve: list[float] = reuse(getattr(self, name, None) or [])
+            curve += values
+            return curve
 
-def _row_weights(sample_weight: Any, X: Array) -> Array | None:
-    if sample_weight is None:
-        return None
-    checked: Array = _check_sample_weight(
-        sample_weight, X, dtype=np.float64, ensure_non_negative=True
-    )
-    return checked
+        progress, validates = run.progress, run.validate is not None
+        losses = extended("loss_curve_", run.losses)
+        best = progress.best.score if progress.best else -np.inf
+        return {
+            "n_iter_": len(run.losses),
+            "t_": progress.rows_seen,
+            "loss_": float(run.result.fun)
+            if isinstance(run, Lbfgs) and run.result
+            else (losses or [np.nan])[-1],
+            "loss_curve_": losses,
+            "best_loss_": None
+            if self._stops_early
+            else min([progress.best_loss, *filter(np.isfinite, run.losses[-1:])]),
+            "validation_scores_": extended("validation_scores_", [v.score for v in run.verdicts])
+            if validates
+            else None,
+            "validation_loss_curve_": extended(
+                "validation_loss_curve_", [v.loss for v in run.verdicts]
+            )
+            if validates
+            else None,
+            "best_validation_score_": best if self._stops_early else None,
+            "intercepts_": parameters[1::2],
+            "coefs_": parameters[::2],
+        }
+
+    def _store(self, run: Run, memory: Memory) -> None:
+        # The moments of weights that diverged would spoil the next call.
+        is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
+        memory.optimiser = run.trainer.state if is_reusable else None
+        # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
+        self.__dict__.update(
+            self._attributes(run, run.parameters, lambda curve: curve), _memory=memory
+        )

@@ -61,3 +61,11 @@ def indicator(y: Any, classes: Array) -> Array:
         raise ValueError(f"y has {y.shape[1]} columns, but the model has {len(classes)} labels.")
     dense: Array = y.toarray() if scipy.sparse.issparse(y) else y
     return np.asarray(dense != 0)
+
+
+def refuse_balancing(class_weight: Any) -> None:
+    if class_weight == "balanced":
+        raise ValueError(
+            "class_weight 'balanced' is not supported for partial_fit, which sees only some rows. "
+            "Pass the dict that compute_class_weight gives on a large sample."
+        )

@@ -1,7 +1,8 @@
 """The multilayer perceptron for classes."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
@@ -9,13 +10,17 @@ import scipy.special
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import ClassifierMixin, _fit_context
 from sklearn.utils import column_or_1d
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ..engine.network import Array
 from ..formulas import losses
 from . import docstrings, labels
-from .fitting import Task, TrainedNetwork
+from .base import interval
+from .fitting import Given, Task, TrainedNetwork
+from .network_estimator import Activation
 
 
 @docstrings.shared
@@ -29,6 +34,10 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     ----------
     $layers
     $parameters
+    class_weight : dict, "balanced" or None, default=None
+        How much each class's rows count. "balanced" makes every class count the same in all.
+    label_smoothing : float, default=0.0
+        The share of each target that is spread evenly over the classes.
 
     Attributes
     ----------
@@ -45,10 +54,16 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     array([0, 1, 2])
     """
 
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TrainedNetwork._parameter_constraints,
+        "class_weight": [None, StrOptions({"balanced"}), dict],
+        "label_smoothing": interval(Real, 0, 1),
+    }
+
     def __init__(
         self,
         hidden_layer_sizes: int | Sequence[int] = (100,),
-        activation: str | Callable[[Any], Any] = "relu",
+        activation: Activation | Sequence[Activation] = "relu",
         *,
         solver: str = "adam",
         alpha: float = 0.0001,
@@ -71,6 +86,12 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        warmup_fraction: float = 0.1,
+        scoring: str | Callable[..., float] | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        label_smoothing: float = 0.0,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -78,14 +99,24 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
 
     @_fit_context(prefer_skip_nested_validation=True)
     @docstrings.shared
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
         """Train until the loss stalls, or for `max_iter` epochs.
 
         Parameters
         ----------
         $data
+        $validation
         """
-        self._fit(X, y, sample_weight, incremental=False)
+        self._fit(Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
         return self
 
     @available_if(TrainedNetwork._is_incremental)
@@ -106,8 +137,9 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         classes : array-like of shape (n_classes,), optional
             Every label that will ever come. The first call needs it.
         """
+        labels.refuse_balancing(self.class_weight)
         classes = labels.classes_to_learn(getattr(self, "classes_", None), classes)
-        self._fit(X, y, sample_weight, incremental=True, classes=classes)
+        self._fit(Given(X, y, sample_weight), incremental=True, classes=classes, some_classes=True)
         return self
 
     def predict(self, X: ArrayLike) -> Any:
@@ -124,17 +156,38 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """Return the probability of each class, in the order of `classes_`."""
         return self._probabilities(X, lambda p: self._by_class(p, lambda: 1 - p, certain=1))
 
-    def predict_log_proba(self, X: ArrayLike) -> Array:
+    def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which is finite even where that rounds to 0."""
-        check_is_fitted(self, "coefs_")
+        with np.errstate(divide="ignore"):
+            logarithms: Array = np.log(self.predict_proba(X))
+        if np.isfinite(logarithms).all():
+            return logarithms
         if self.out_activation_ == "softmax":
-            return self._outputs(X, softmax=True)
-        z, log_expit = self._outputs(X), scipy.special.log_expit
-        return self._by_class(log_expit(z), lambda: log_expit(-z), certain=0)
+            exact = self._outputs(X, softmax=True)
+        else:
+            z, log_expit = self._outputs(X), scipy.special.log_expit
+            exact = self._by_class(log_expit(z), lambda: log_expit(-z), certain=0)
+        return np.where(np.isfinite(logarithms), logarithms, exact)
 
-    def _probabilities(self, X: ArrayLike, finish: Callable[[Array], Array]) -> Array:
+    def input_gradients(self, X: Any) -> Array:
+        """Return how fast each row's probabilities change with each of its features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes, n_features)
+            With two classes the shape is (n_samples, n_features), for the second class.
+        """
+        loss = self._output_layer()
+        gradients = self._input_gradients(X, loss.link, loss.softmax)
+        return gradients if len(self.classes_) > 1 else 0 * gradients
+
+    def _output_layer(self) -> losses.Loss:
         check_is_fitted(self, "coefs_")
-        loss = losses.softmax_log_loss() if self.out_activation_ == "softmax" else losses.binary_log_loss(0)
+        is_softmax = self.out_activation_ == "softmax"
+        return losses.softmax_log_loss() if is_softmax else losses.binary_log_loss(0)
+
+    def _probabilities(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        loss = self._output_layer()
         return self._outputs(X, link=loss.link, softmax=loss.softmax, finish=lambda p, _: finish(p))
 
     def _by_class(self, outputs: Array, opposite: Callable[[], Array], certain: float) -> Array:
@@ -145,29 +198,51 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
             return np.full_like(outputs, certain)
         return np.hstack([opposite(), outputs])
 
-    def _task(self, X: Any, y: Any, dtype: Any, fresh: bool, **options: Any) -> Task:
-        X, y = validate_data(self, X, y, multi_output=True, dtype=dtype, order="C", reset=fresh)
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        X, y = self._checked(X, y, dtype, reset, multi_output=True)
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y.toarray() if scipy.sparse.issparse(y) else y, warn=True)
         found = labels.classes_of(y)
-        if fresh:
+        if reset:
             self.classes_ = options.get("classes", found)
-        elif "classes" not in options and not np.array_equal(found, self.classes_):
+            if scipy.sparse.issparse(y):
+                self._sparse_labels = type(y.tocsr())
+        elif not options.get("some_classes") and not np.array_equal(found, self.classes_):
             raise ValueError(
                 "warm_start can only be used where `y` has the same classes as in the previous "
                 f"call to fit. Previously got {self.classes_}, `y` has {found}"
             )
+        encode = labels.indicator if y.ndim == 2 else labels.class_numbers
+        return X, encode(y, self.classes_).astype(X.dtype, order="C")
 
-        floor, count = float(np.finfo(X.dtype).eps), len(self.classes_)
-        binary = losses.binary_log_loss(floor)
+    def _task(self, y: Array) -> Task:
+        floor, count = float(np.finfo(y.dtype).eps), len(self.classes_)
+        if y.ndim == 1 and count > 2:
+            task = Task(count, losses.softmax_log_loss(floor), "softmax", "accuracy")
+        else:
+            outputs = count if y.ndim == 2 else 1
+            task = Task(outputs, losses.binary_log_loss(floor), "logistic", "accuracy")
+        if getattr(self, "out_activation_", task.out_activation) != task.out_activation:
+            raise ValueError(
+                "A model cannot go on from one label a row to several, or the reverse. "
+                "Give y in the same form as before, or start anew."
+            )
+        return task
+
+    def _decoded(self, y: Array) -> Any:
+        return y.astype(int) if y.ndim == 2 else self.classes_[y.astype(np.intp)]
+
+    def _weighted(self, y: Array, sample_weight: Array | None, training: Array) -> Array | None:
+        if self.class_weight is None:
+            return sample_weight
         if y.ndim == 2:
-            self._sparse_labels = type(y.tocsr()) if scipy.sparse.issparse(y) else np.asarray
-            targets = labels.indicator(y, self.classes_).astype(X.dtype, order="C")
-            return Task(X, targets, count, binary, "logistic")
-        numbers = labels.class_numbers(y, self.classes_).astype(X.dtype)
-        if count <= 2:
-            return Task(X, numbers, 1, binary, "logistic")
-        return Task(X, numbers, count, losses.softmax_log_loss(floor), "softmax")
+            raise ValueError("class_weight needs one label a row. For several, pass sample_weight.")
+        by_class: Array = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=self._decoded(training)
+        )
+        if not (np.isfinite(by_class).all() and by_class.min() >= 0):
+            raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
+        return by_class[y.astype(np.intp)] * (1 if sample_weight is None else sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,21 +1,23 @@
 """The multilayer perceptron for real targets."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import RegressorMixin, _fit_context
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils._param_validation import InvalidParameterError, StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..engine.network import Array
 from ..formulas import losses
 from . import docstrings
-from .fitting import Task, TrainedNetwork
+from .base import interval
+from .fitting import Given, Task, TrainedNetwork
+from .network_estimator import ACTIVATION, Activation
 
 
 @docstrings.shared
@@ -27,10 +29,19 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        What is minimised. "poisson" suits counts, and makes every prediction positive.
+    loss : str or callable, default="squared_error"
+        One of "squared_error", "absolute_error", "huber", "quantile" and "poisson", which suits
+        counts; or your own elementwise NumPy formula ``loss(prediction, target)``.
     $layers
     $parameters
+    output_activation : str, callable or None, default=None
+        Applied to the last layer to bound the predictions: "logistic" keeps them between 0 and 1,
+        and "softplus" above 0.
+    quantile : float or sequence of float, default=0.5
+        The level of the "quantile" loss. Several levels need a single target, and give one column
+        of predictions each, which never cross.
+    huber_delta : float, default=1.0
+        The error at which the "huber" loss turns from squared to linear.
 
     Attributes
     ----------
@@ -48,14 +59,19 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **TrainedNetwork._parameter_constraints,
-        "loss": [StrOptions({"squared_error", "poisson"})],
+        "loss": [StrOptions(set(losses.REGRESSION_LOSSES)), callable],
+        "output_activation": [None, *ACTIVATION],
+        "quantile": ["array-like", *interval(Real, 0, 1, "neither")],
+        "huber_delta": interval(Real, 0, closed="neither"),
     }
+
+    _private_state = (*TrainedNetwork._private_state, "_levels")
 
     def __init__(
         self,
-        loss: str = "squared_error",
+        loss: str | Callable[[Any, Any], Any] = "squared_error",
         hidden_layer_sizes: int | Sequence[int] = (100,),
-        activation: str | Callable[[Any], Any] = "relu",
+        activation: Activation | Sequence[Activation] = "relu",
         *,
         solver: str = "adam",
         alpha: float = 0.0001,
@@ -78,6 +94,13 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        warmup_fraction: float = 0.1,
+        scoring: str | Callable[..., float] | None = None,
+        output_activation: Activation | None = None,
+        quantile: float | Sequence[float] = 0.5,
+        huber_delta: float = 1.0,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -85,14 +108,24 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     @_fit_context(prefer_skip_nested_validation=True)
     @docstrings.shared
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
         """Train until the loss stalls, or for `max_iter` epochs.
 
         Parameters
         ----------
         $data
+        $validation
         """
-        self._fit(X, y, sample_weight, incremental=False)
+        self._fit(Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
         return self
 
     @available_if(TrainedNetwork._is_incremental)
@@ -107,15 +140,41 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         ----------
         $data
         """
-        self._fit(X, y, sample_weight, incremental=True)
+        self._fit(Given(X, y, sample_weight), incremental=True)
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
-        """Return one value for each row, or a row of values if there are several targets."""
-        check_is_fitted(self, "coefs_")
-        loss = losses.poisson() if self.out_activation_ == "exp" else losses.squared_error()
-        outputs = self._outputs(X, link=loss.link)
+    def predict(self, X: Any) -> Array:
+        """Return a value for each row, or several if there are several targets or quantiles."""
+        outputs = self._outputs(X, link=self._link())
+        if (levels := getattr(self, "_levels", None)) is not None:
+            # Sorting never makes the loss worse (Chernozhukov, Fernández-Val and Galichon, 2010).
+            return np.sort(outputs, axis=1)[:, np.argsort(np.argsort(levels))]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², or for several quantiles the mean share of their loss that is explained."""
+        if (levels := getattr(self, "_levels", None)) is None:
+            return float(super().score(X, y, sample_weight))
+        columns = zip(self.predict(X).T, levels)
+        return float(
+            np.mean(
+                [d2_pinball_score(y, p, sample_weight=sample_weight, alpha=a) for p, a in columns]
+            )
+        )
+
+    def input_gradients(self, X: Any) -> Array:
+        """Return how fast each row's prediction changes with each of its features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            With several outputs the shape is (n_samples, n_outputs, n_features).
+        """
+        gradients = self._input_gradients(X, self._link())
+        if (levels := getattr(self, "_levels", None)) is None:
+            return gradients
+        sources = np.argsort(self._outputs(X, link=self._link()))[:, np.argsort(np.argsort(levels))]
+        return np.take_along_axis(gradients, sources[:, :, None], axis=1)
 
     def _validate_params(self) -> None:
         if isinstance(self.loss, tuple | list | Integral):
@@ -125,19 +184,43 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
             )
         super()._validate_params()
 
-    def _task(self, X: Any, y: Any, dtype: Any, fresh: bool, **options: Any) -> Task:
-        X, y = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, dtype=dtype, order="C", reset=fresh
-        )
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        X, y = self._checked(X, y, dtype, reset, multi_output=True, y_numeric=True)
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
         with np.errstate(over="ignore"):
             y = check_array(y, dtype=X.dtype, order="C", ensure_2d=False, input_name="y")
-        outputs = 1 if y.ndim == 1 else y.shape[1]
-        if self.loss == "squared_error":
-            return Task(X, y, outputs, losses.squared_error(), "identity", loss_scale=1 / outputs)
-        if y.min() < 0:
+        if self.loss == "poisson" and y.min() < 0:
             raise ValueError(
-                f"The Poisson loss needs y >= 0, but y has {y.min():g}. Use squared_error."
+                f"The Poisson loss needs y >= 0, but y has {y.min():g}. Use another loss."
             )
-        return Task(X, y, outputs, losses.poisson(), "exp")
+        return X, y
+
+    def _task(self, y: Array) -> Task:
+        outputs, self._levels = 1 if y.ndim == 1 else y.shape[1], None
+        if self.loss == "poisson":
+            if self.output_activation is not None:
+                raise ValueError(
+                    "The Poisson loss has its own output_activation, exp. Leave it None."
+                )
+            return Task(outputs, losses.poisson(), "exp", "r2")
+        name, link = self._output_activation()
+        loss = losses.regression(self._function("loss"), link)
+        if self.loss != "quantile":
+            # R² is the squared error, which the other losses are chosen to get away from.
+            scoring = "r2" if self.loss == "squared_error" else "loss"
+            return Task(
+                outputs, loss, name, scoring, self.huber_delta * loss.has_constant, 1 / outputs
+            )
+        levels = np.atleast_1d(np.asarray(self.quantile, float))
+        if levels.ndim != 1 or not len(levels) or not ((levels > 0) & (levels < 1)).all():
+            raise InvalidParameterError(
+                f"quantile must hold levels between 0 and 1, not {self.quantile}."
+            )
+        if len(levels) > 1:
+            if outputs > 1:
+                raise ValueError(
+                    "Several quantiles need a single target. Fit a model for each column of y."
+                )
+            outputs, self._levels = len(levels), levels
+        return Task(outputs, loss, name, "loss", tuple(levels.tolist()), 1 / outputs)

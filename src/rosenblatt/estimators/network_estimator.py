@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval, InvalidParameterError, Options, StrOptions
+import scipy.sparse
+from sklearn.metrics import get_scorer_names
+from sklearn.utils._param_validation import InvalidParameterError, Options, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..engine.cpu.sparse import check_structure
 from ..engine.network import Array, Network
-from ..engine.predictor import predict
+from ..engine.predictor import predict, pull_back
 from ..formulas.activations import ACTIVATIONS, IDENTITY, activation_formula
+from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula
-from ..formulas.tracing import TraceError
+from ..formulas.losses import poisson
+from ..formulas.tracing import TraceError, trace
 from . import weights
 from .base import N_JOBS, Estimator, float_type, interval
 
@@ -25,16 +29,23 @@ _BLOCK_ELEMENTS = 2**22
 """Input that must be converted, and output that is reduced, pass through in blocks of this size."""
 
 
+Activation: TypeAlias = str | Callable[[Any], Any]
+ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
+
+_FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
+"""The parameters that may be functions, and how many arguments those take."""
+
+
 class NetworkEstimator(Estimator):
     """`coefs_` and `intercepts_` are the only truth: every call reads what is in them now."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden_layer_sizes": ["array-like", *interval(Integral, 1)],
-        "activation": [StrOptions(set(ACTIVATIONS)), callable],
+        "activation": [*ACTIVATION, list, tuple],
         "solver": [StrOptions({"lbfgs", "sgd", "adam"})],
         "alpha": interval(Real, 0),
         "batch_size": [StrOptions({"auto"}), *interval(Integral, 1)],
-        "learning_rate": [StrOptions({"constant", "invscaling", "adaptive"})],
+        "learning_rate": [StrOptions({"constant", "invscaling", "adaptive", "cosine"})],
         "learning_rate_init": interval(Real, 0, closed="neither"),
         "power_t": interval(Real, 0),
         "max_iter": interval(Integral, 1),
@@ -59,9 +70,13 @@ class NetworkEstimator(Estimator):
             np.dtype,
         ],
         "n_jobs": N_JOBS,
+        "dropout": interval(Real, 0, 1),
+        "weight_decay": interval(Real, 0),
+        "warmup_fraction": interval(Real, 0, 1),
+        "scoring": [None, StrOptions({"loss", *get_scorer_names()}), callable],
     }
 
-    _private_state = ("_memory", "_traced_activation", "_sparse_labels")
+    _private_state = ("_memory", "_traced", "_sparse_labels")
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
@@ -83,9 +98,46 @@ class NetworkEstimator(Estimator):
         return Network.dense(widths, self._hidden_activations(len(widths) - 2))
 
     def _hidden_activations(self, count: int) -> list[Formula]:
-        # A function was traced at `fit`, so that a closure that changes later alters nothing.
-        traced = getattr(self, "_traced_activation", None) if callable(self.activation) else None
-        return [traced or activation_formula(self.activation)] * count
+        activation = self._function("activation")
+        if not isinstance(activation, list | tuple):
+            return [activation_formula(activation)] * count
+        if len(activation) != count or not all(
+            callable(a) or isinstance(a, str) for a in activation
+        ):
+            raise InvalidParameterError(
+                f"activation must be one name or function, or one for each of the {count} hidden "
+                f"layers, but is {self.activation!r}."
+            )
+        return [*map(activation_formula, activation)]
+
+    def _trace_functions(self) -> None:
+        """Keep the graphs, so that a closure that changes after `fit` alters nothing."""
+        self._traced = {
+            name: _graphs(getattr(self, name, None), arity) for name, arity in _FORMULAS.items()
+        }
+
+    def _function(self, name: str) -> Any:
+        """A parameter that may hold functions, with each replaced by its graph."""
+        value, traced = getattr(self, name, None), getattr(self, "_traced", {}).get(name)
+        if not _has_functions(value):
+            return value
+        return traced if _has_functions(traced) else _graphs(value, _FORMULAS[name])
+
+    def _output_activation(self) -> tuple[str, Formula]:
+        """The name and the formula that the parameter `output_activation` asks for."""
+        chosen = self._function("output_activation") or "identity"
+        return chosen if isinstance(chosen, str) else "custom", activation_formula(chosen)
+
+    def _link(self) -> Formula:
+        """From the last sums to real-valued predictions, as it was in training."""
+        check_is_fitted(self, "coefs_")
+        if self.out_activation_ == "custom":
+            return activation_formula(self._traced["output_activation"])
+        return (
+            poisson().link
+            if self.out_activation_ == "exp"
+            else activation_formula(self.out_activation_)
+        )
 
     def _parameters(self) -> list[Array]:
         check_is_fitted(self, "coefs_")
@@ -93,10 +145,80 @@ class NetworkEstimator(Estimator):
             self.coefs_, self.intercepts_, getattr(self, "n_features_in_", None)
         )
 
+    def hidden_activations(self, X: Any, layer: int = -1) -> Array:
+        """Return what a hidden layer makes of each row, for use as features or in a plot.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        layer : int, default=-1
+            Which hidden layer: 0 is the first, and -1 the last.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, units)
+        """
+        hidden = self._network(weights.widths_of(self._parameters())).layers[:-1]
+        if not (isinstance(layer, Integral) and -len(hidden) <= layer < len(hidden)):
+            raise ValueError(
+                f"layer={layer!r} is not one of the model's {len(hidden)} hidden layers."
+            )
+        return self._outputs(
+            X, link=hidden[layer].activation, layers=slice(layer % len(hidden) + 1)
+        )
+
+    def _input_gradients(self, X: Any, link: Formula, softmax: bool = False) -> Array:
+        """The slope of each prediction in each input, as (rows, outputs, inputs) or (rows, inputs)."""
+        X, both = self._rows(X), with_slope(link)
+        network, parameters = self._prepared(X, slice(None))
+        count = network.widths[-1]
+        slope = trace(lambda z: both(z)[1])
+
+        def pulled_back(own: Array, rows: Any) -> Array:
+            out = np.empty((len(own), count, X.shape[1]), own.dtype)
+            for k in range(count):
+                # A softmax's own slope is its probability p, and then dp_k/dz = p_k (one-hot - p).
+                seeds = own[:, k, None] * (
+                    (np.arange(count) == k).astype(own.dtype) - softmax * own
+                )
+                out[:, k] = pull_back(network, parameters, rows, seeds, self.n_jobs)
+            return out[:, 0] if count == 1 else out
+
+        return self._through(X, slope, softmax, finish=pulled_back)
+
+    def _rows(self, X: Any) -> Any:
+        check_is_fitted(self, "coefs_")
+        return self._checked(X, "no_validation", "numeric", False, order=None)
+
+    def _checked(
+        self, X: Any, y: Any, dtype: Any, reset: bool, order: str | None = "C", **options: Any
+    ) -> Any:
+        sparse = False
+        if scipy.sparse.issparse(X) and (sparse := self.__sklearn_tags__().input_tags.sparse):
+            check_structure(X)
+        return validate_data(
+            self,
+            X,
+            y,
+            accept_sparse=sparse and "csr",
+            dtype=dtype,
+            order=order,
+            reset=reset,
+            **options,
+        )
+
     def _outputs(self, X: Any, **options: Any) -> Array:
         """`_through`, for rows that a user gave."""
-        check_is_fitted(self, "coefs_")
-        return self._through(validate_data(self, X, reset=False), **options)
+        return self._through(self._rows(X), **options)
+
+    def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
+        parameters = self._parameters()
+        dtype = self._chosen_dtype() or float_type(X, *parameters)
+        everything = self._network(weights.widths_of(parameters)).layers
+        first, end, _ = layers.indices(len(everything))
+        parameters = [np.ascontiguousarray(p, dtype) for p in parameters[2 * first : 2 * end]]
+        return Network(everything[first:end]), parameters
 
     def _through(
         self,
@@ -107,18 +229,15 @@ class NetworkEstimator(Estimator):
         finish: Callable[[Array, Array], Array] = lambda outputs, rows: outputs,
     ) -> Array:
         """Return `finish(link(sums of the last of the layers), X)`."""
-        parameters = self._parameters()
-        dtype = self._chosen_dtype() or float_type(X, *parameters)
-        network = self._network(weights.widths_of(parameters))
-        first, end, _ = layers.indices(len(network.layers))
-        network = Network(network.layers[first:end])
-        parameters = [np.ascontiguousarray(p, dtype) for p in parameters[2 * first : 2 * end]]
-
+        network, parameters = self._prepared(X, layers)
         count, out = X.shape[0], None
-        size = max(256, _BLOCK_ELEMENTS // (X.shape[1] + network.widths[-1]))
+        width = X.nnz // count if scipy.sparse.issparse(X) else X.shape[1]
+        size = max(256, _BLOCK_ELEMENTS // (width + network.widths[-1]))
         for start in range(0, count, size):
-            rows = _converted(X[start : start + size], dtype)
-            block = finish(predict(network, parameters, rows, link, softmax, n_jobs=self.n_jobs), rows)
+            rows = _converted(X if count <= size else X[start : start + size], parameters[0].dtype)
+            block = finish(
+                predict(network, parameters, rows, link, softmax, n_jobs=self.n_jobs), rows
+            )
             if count <= size:
                 return block
             out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out
@@ -127,21 +246,34 @@ class NetworkEstimator(Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if callable(self.activation):
-            try:
-                pickle.dumps(self.activation)
-            except (pickle.PicklingError, AttributeError, TypeError):
-                # A lambda cannot be pickled, but its graph can, and is callable too.
-                with suppress(TraceError):
-                    state["activation"] = state.get("_traced_activation") or activation_formula(
-                        self.activation
-                    )
+        for name in _FORMULAS:
+            if _has_functions(state.get(name)):
+                try:
+                    pickle.dumps(state[name])
+                except (pickle.PicklingError, AttributeError, TypeError):
+                    # A lambda cannot be pickled, but its graph can, and is callable too.
+                    with suppress(TraceError):
+                        state[name] = self._function(name)
         return state
 
 
-def _converted(X: Array, dtype: np.dtype[Any]) -> Array:
+def _has_functions(value: Any) -> bool:
+    return any(map(callable, value)) if isinstance(value, list | tuple) else callable(value)
+
+
+def _graphs(value: Any, arity: int) -> Any:
+    if isinstance(value, list | tuple):
+        return [_graphs(item, arity) for item in value]
+    return trace(value, arity) if callable(value) else value
+
+
+def _converted(X: Any, dtype: np.dtype[Any]) -> Any:
     with np.errstate(over="raise"):
         try:
-            return np.ascontiguousarray(X, dtype)
+            return (
+                X.astype(dtype, copy=False)
+                if scipy.sparse.issparse(X)
+                else np.ascontiguousarray(X, dtype)
+            )
         except FloatingPointError:
             raise ValueError(f"Input X contains a value too large for {dtype}.") from None

@@ -18,6 +18,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from ..engine.cpu.kernels.perceptron import Form
+from ..engine.cpu.sparse import check_structure
 from ..engine.cpu.threads import thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
@@ -190,7 +191,11 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
 
     @_fit_context(prefer_skip_nested_validation=True)
     def partial_fit(
-        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Train for one epoch, going on from the present weights.
 
@@ -207,11 +212,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         """
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit")
-        if self.class_weight == "balanced":
-            raise ValueError(
-                "class_weight 'balanced' is not supported for partial_fit, which sees only some "
-                "rows. Pass the dict that compute_class_weight gives on a large sample."
-            )
+        labels.refuse_balancing(self.class_weight)
         coef, intercept = getattr(self, "coef_", None), getattr(self, "intercept_", None)
         dtype = (np.float64, np.float32) if coef is None else float_type(coef)
         with self._all_or_nothing("coef_"):
@@ -221,10 +222,14 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         return self
 
     def _checked(self, X: Any, y: Any, dtype: Any, reset: bool) -> tuple[Any, Array]:
+        if scipy.sparse.issparse(X):
+            check_structure(X)
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtype, order="C", reset=reset)
         return X, y
 
-    def _learn(self, X: Any, y: Array, sample_weight: Any, coef: Any, intercept: Any, stopping: Stopping) -> bool:
+    def _learn(
+        self, X: Any, y: Array, sample_weight: Any, coef: Any, intercept: Any, stopping: Stopping
+    ) -> bool:
         """Learn each class against the rest, or the second of two, and say if all converged."""
         count = len(self.classes_)
         if count < 2:
@@ -301,7 +306,9 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
             held_out = split()
             return [random.randint(_LARGEST_SEED)], held_out
         held_out = split()
-        return [*map(_shuffle_seed, random.randint(_LARGEST_SEED, size=len(self.classes_)).tolist())], held_out
+        return [
+            *map(_shuffle_seed, random.randint(_LARGEST_SEED, size=len(self.classes_)).tolist())
+        ], held_out
 
     def _store(self, learned: list[Learned], dtype: np.dtype[Any], rows: int) -> None:
         by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
@@ -309,7 +316,9 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         self.t_ = getattr(self, "t_", 1.0) + self.n_iter_ * rows
         self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
-        self.intercept_ = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
+        self.intercept_ = np.array(
+            [one.bias for one in learned], dtype if len(learned) > 1 else float
+        )
         self.coef_ = np.array([one.weights for one in learned], dtype)
 
 
@@ -331,7 +340,10 @@ def _start(coef: Any, intercept: Any, problems: int, features: int) -> tuple[Arr
     coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
     coef = np.zeros((problems, features)) if coef is None else np.atleast_2d(coef)
     intercept = np.zeros(problems) if intercept is None else np.atleast_1d(intercept)
-    for name, given, shape in [("coef", coef, (problems, features)), ("intercept", intercept, (problems,))]:
+    for name, given, shape in [
+        ("coef", coef, (problems, features)),
+        ("intercept", intercept, (problems,)),
+    ]:
         if given.shape != shape:
             raise ValueError(
                 f"Provided {name}_init does not match dataset: it, or the {name}_ to continue "
@@ -348,7 +360,9 @@ def _accuracy_on(rows: Array, X: Any, numbers: Array, sample_weight: Array | Non
             "The sample weights for validation set are all zero, consider using a different "
             "random state."
         )
-    return lambda positive, w, b: float(np.average((X @ w + b > 0) == (numbers == positive), weights=weights))
+    return lambda positive, w, b: float(
+        np.average((X @ w + b > 0) == (numbers == positive), weights=weights)
+    )
 
 
 def _report(rows: int, number: int, epoch: Epoch) -> None:

@@ -112,7 +112,9 @@ class PerceptronRegressor(RegressorMixin, Estimator):
                 self._forget()
             converged = self._learn(X, y, sample_weight, self.max_iter)
         if not converged and self.tol is not None:
-            message = f"The loss was still falling after {self.max_iter} epochs. Raise max_iter or tol."
+            message = (
+                f"The loss was still falling after {self.max_iter} epochs. Raise max_iter or tol."
+            )
             advice.warn(message, ConvergenceWarning)
         return self
 
@@ -132,7 +134,14 @@ class PerceptronRegressor(RegressorMixin, Estimator):
     def _learn(self, X: Any, y: Any, sample_weight: Any, max_epochs: int) -> bool:
         fresh = not hasattr(self, "coef_")
         X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=np.float64, order="C", y_numeric=True, reset=fresh
+            self,
+            X,
+            y,
+            accept_sparse="csr",
+            dtype=np.float64,
+            order="C",
+            y_numeric=True,
+            reset=fresh,
         )
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
@@ -140,12 +149,22 @@ class PerceptronRegressor(RegressorMixin, Estimator):
         centre, spread, rate = np.zeros(X.shape[1]), np.ones(X.shape[1]), self.eta0
         if self.eta0 == "auto":
             X, centre, spread = self._standardised(X)
-            lengths = (row_norms(X, squared=True) + 1) * (1 if sample_weight is None else sample_weight)
+            lengths = (row_norms(X, squared=True) + 1) * (
+                1 if sample_weight is None else sample_weight
+            )
             self._longest_row: float = max(getattr(self, "_longest_row", 0), lengths.max())
             rate = 0.5 / self._longest_row
 
         seed = check_random_state(self.random_state).randint(2**31 - 1) if self.shuffle else None
-        unit = Unit(Rows(X, y, sample_weight), _FORM, coef * spread, bias + coef @ centre, seed, rate=rate, bias_gain=self.fit_intercept)
+        unit = Unit(
+            Rows(X, y, sample_weight),
+            _FORM,
+            coef * spread,
+            bias + coef @ centre,
+            seed,
+            rate=rate,
+            bias_gain=self.fit_intercept,
+        )
         losses, converged = self._descend(unit, len(y), max_epochs)
         self.n_iter_ = len(losses)
         self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
@@ -163,7 +182,11 @@ class PerceptronRegressor(RegressorMixin, Estimator):
             return (X - scaler.mean_) / scaler.scale_, scaler.mean_, scaler.scale_
         size = np.sqrt(scaler.var_ + scaler.mean_**2)
         size[size == 0] = 1
-        scaled = X @ scipy.sparse.diags_array(1 / size, format="csr") if scipy.sparse.issparse(X) else X / size
+        scaled = (
+            X @ scipy.sparse.diags_array(1 / size, format="csr")
+            if scipy.sparse.issparse(X)
+            else X / size
+        )
         return scaled, np.zeros(len(size)), size
 
     def _descend(self, unit: Unit, rows: int, max_epochs: int) -> tuple[list[float], bool]:

@@ -9,12 +9,12 @@ from ..engine.network import Array, Network
 
 
 def glorot(
-    network: Network, gain: float, random: np.random.RandomState, dtype: np.dtype[Any]
+    network: Network, logistic: Sequence[bool], random: np.random.RandomState, dtype: np.dtype[Any]
 ) -> list[Array]:
     """Uniform weights and biases (Glorot and Bengio, 2010), drawn in scikit-learn's order."""
-    parameters = []
-    for inputs, units, _ in network.layers:
-        bound = np.sqrt(gain / (inputs + units))
+    parameters: list[Array] = []
+    for (inputs, units, _), is_logistic in zip(network.layers, logistic, strict=True):
+        bound = np.sqrt((2 if is_logistic else 6) / (inputs + units))
         for shape in [(inputs, units), (units,)]:
             parameters.append(random.uniform(-bound, bound, shape).astype(dtype, copy=False))
     return parameters
@@ -27,7 +27,7 @@ def interleaved(coefs: Sequence[Any], intercepts: Sequence[Any], inputs: int | N
             f"coefs_ has {len(coefs)} arrays and intercepts_ has {len(intercepts)}. "
             "Each needs one for every layer."
         )
-    parameters = []
+    parameters: list[Array] = []
     for i, (weights, bias) in enumerate(zip(map(np.asarray, coefs), map(np.asarray, intercepts))):
         if weights.ndim != 2 or not weights.size or inputs not in (None, len(weights)):
             raise ValueError(

@@ -70,7 +70,7 @@ def activation_formula(activation: str | Callable[[Real], Real]) -> Formula:
     """Return the graph of a named activation, or trace a function as it behaves now."""
     if isinstance(activation, str):
         return _named(activation)
-    formula = trace(activation)
+    formula = activation if isinstance(activation, Formula) else trace(activation)
     if len(formula.results) != 1:
         raise TraceError("An activation returns one value. Leave its derivative to rosenblatt.")
     return formula

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import expit
 
-from .activations import identity
+from .activations import IDENTITY, identity
 from .derivative import with_slope
 from .graph import Formula, Real
-from .tracing import trace
+from .tracing import TraceError, trace
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,20 @@ class Loss:
     softmax: bool = False
     """Whether a row's z are first made log-probabilities. Its target is then a class's number."""
 
+    @property
+    def has_constant(self) -> bool:
+        """Whether a third input follows the target: one number for each output."""
+        return self.value_and_error.arity == 3
+
 
 def differentiated(
-    value: Callable[[Real, Real], Real], link: Callable[[Real], Real] = identity
+    value: Callable[..., Real], link: Callable[[Real], Real] = identity, arity: int = 2
 ) -> Loss:
-    """Make a loss of any `value(prediction, target)`."""
-    return Loss(trace(link), with_slope(trace(lambda z, y: value(link(z), y), 2)))
+    """Make a loss of any `value(prediction, target)` or `value(prediction, target, constant)`."""
+    formula = trace(lambda z, *rest: value(link(z), *rest), arity)
+    if len(formula.results) != 1:
+        raise TraceError("A loss returns one value. Leave its derivative to rosenblatt.")
+    return Loss(trace(link), with_slope(formula))
 
 
 def _canonical(
@@ -42,9 +50,43 @@ def _canonical(
     return Loss(trace(link), trace(lambda z, y: (value(z, y), link(z) - y), 2), softmax)
 
 
-@cache
-def squared_error() -> Loss:
-    return _canonical(identity, lambda z, y: 0.5 * (z - y) ** 2)
+def squared_error(prediction: Real, target: Real) -> Real:
+    return 0.5 * (prediction - target) ** 2
+
+
+def absolute_error(prediction: Real, target: Real) -> Real:
+    return abs(prediction - target)
+
+
+def huber(prediction: Real, target: Real, delta: Real) -> Real:
+    """Squared error up to `delta`, and linear beyond."""
+    miss = abs(prediction - target)
+    return np.where(miss <= delta, 0.5 * miss**2, delta * (miss - 0.5 * delta))
+
+
+def quantile(prediction: Real, target: Real, level: Real) -> Real:
+    """The pinball loss, which is least when that share of the targets lies below the prediction."""
+    return np.where(target > prediction, level, level - 1) * (target - prediction)
+
+
+_OF_PREDICTIONS: dict[str, tuple[Callable[..., Real], int]] = {
+    "squared_error": (squared_error, 2),
+    "absolute_error": (absolute_error, 2),
+    "huber": (huber, 3),
+    "quantile": (quantile, 3),
+}
+REGRESSION_LOSSES = (*_OF_PREDICTIONS, "poisson")
+
+
+@lru_cache(maxsize=64)
+def regression(loss: str | Formula, link: Formula = IDENTITY) -> Loss:
+    """A loss by its name, or from a formula of prediction and target, after an output activation."""
+    if loss == "poisson":
+        return poisson()
+    if loss == "squared_error" and link == IDENTITY:
+        return _canonical(identity, squared_error)
+    value, arity = _OF_PREDICTIONS[loss] if isinstance(loss, str) else (loss, 2)
+    return differentiated(value, link, arity)
 
 
 @cache

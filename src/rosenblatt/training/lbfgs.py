@@ -1,52 +1,66 @@
 """SciPy's L-BFGS on the engine's loss and gradient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.optimize
 
 from ..engine.network import Array
-from ..engine.trainer import Trainer
+from .loop import Ending, Observer, Run
 
 
-class Lbfgs:
-    """Minimises over one batch, given a trainer whose optimiser is `KeepGradient`.
+@dataclass
+class Lbfgs(Run):
+    """Minimises over one batch, given a trainer whose optimiser is `KeepGradient`."""
 
-    After an interruption, `parameters` and `losses` are those of the last whole iteration.
-    """
+    max_calls: int
 
-    def __init__(self, trainer: Trainer, report: Callable[[str], None] | None = None) -> None:
-        self._trainer, self._report = trainer, report
-        self.parameters = trainer.parameters
-        self.losses: list[float] = []
-        self._shapes = [parameter.shape for parameter in self.parameters]
-        self._edges = np.cumsum([p.size for p in _weights_first(self.parameters)])[:-1]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        start = self.trainer.parameters
+        self._shapes, self._dtype = [p.shape for p in start], start[0].dtype
+        self._edges = np.cumsum([p.size for p in _weights_first(start)])[:-1]
+        self._vector = _flatten(start)
+        self.result: Any = None
 
-    def run(self, max_iterations: int, max_calls: int, tolerance: float) -> Any:
-        """Return SciPy's result."""
-        result = scipy.optimize.minimize(
+    @property
+    def latest(self) -> list[Array]:
+        return [p.astype(self._dtype) for p in self._unflatten(self._vector)]
+
+    def run(self, observer: Observer | None) -> Ending:
+        called_off = False
+
+        def end_iteration(intermediate_result: Any) -> None:
+            nonlocal called_off
+            if observer:  # Only now is it known that there was another iteration.
+                observer.before_epoch()
+            self._vector = intermediate_result.x.copy()
+            self._record(float(intermediate_result.fun))
+            if called_off := bool(observer and observer.after_epoch()):
+                raise StopIteration
+
+        self.result = result = scipy.optimize.minimize(
             self._loss_and_gradient,
-            _flatten(self.parameters),
+            self._vector,
             method="L-BFGS-B",
             jac=True,
-            callback=self._end_iteration,
-            options={"maxiter": max_iterations, "maxfun": max_calls, "gtol": tolerance},
+            callback=end_iteration,
+            options={"maxiter": self.max_epochs, "maxfun": self.max_calls, "gtol": self.tolerance},
         )
-        self.parameters = self._unflatten(result.x)
-        return result
+        self._vector = result.x
+        if not (np.isfinite(result.fun) and np.isfinite(result.x).all()):
+            return Ending.DIVERGED
+        if called_off:
+            return Ending.CALLED_OFF
+        return Ending.OUT_OF_EPOCHS if result.status else Ending.CONVERGED
 
     def _loss_and_gradient(self, vector: Array) -> tuple[float, Array]:
         with np.errstate(over="ignore"):  # A trial point may lie beyond float32.
-            self._trainer.parameters = self._unflatten(vector)
-        (loss,) = self._trainer.run(1, lambda _: 0)
-        return loss, _flatten(self._trainer.state.arrays["slope"])
-
-    def _end_iteration(self, intermediate_result: Any) -> None:
-        self.parameters = self._unflatten(intermediate_result.x.copy())
-        self.losses.append(float(intermediate_result.fun))
-        if self._report:
-            self._report(f"Iteration {len(self.losses)}, loss = {self.losses[-1]:.8f}")
+            self.trainer.parameters = self._unflatten(vector)
+        (loss,) = self.trainer.run(1, lambda _: 0)
+        return loss, _flatten(self.trainer.state.arrays["slope"])
 
     def _unflatten(self, vector: Array) -> list[Array]:
         pieces = np.split(vector, self._edges)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Protocol
 
 from ..engine.network import Array
 from ..engine.trainer import Trainer
@@ -12,78 +13,128 @@ from .rates import LearningRate
 
 
 class Ending(Enum):
-    STALLED = auto()
+    CONVERGED = auto()
     OUT_OF_EPOCHS = auto()
     DIVERGED = auto()
+    CALLED_OFF = auto()
+
+
+class Observer(Protocol):
+    def before_epoch(self) -> None: ...
+
+    def after_epoch(self) -> bool:
+        """Say whether training should stop."""
 
 
 @dataclass
-class Loop:
-    """Trains until the rule stops it. After an interruption, its fields still describe a model."""
+class Run:
+    """One call's training by any solver. After an interruption it still describes a model."""
 
     trainer: Trainer
-    rows: int
     progress: Progress
-    rate: LearningRate
+    max_epochs: int
     tolerance: float
-    patience: float
-    validate: Callable[[Sequence[Array]], Verdict] | None = None
-    report: Callable[[str], None] | None = None
+    validate: Callable[[Sequence[Array]], Verdict] | None
+    report: Callable[[str], None] | None
 
     def __post_init__(self) -> None:
-        self.epochs = 0
-        self._best = None if self.validate is None else self.trainer.parameters
+        self.losses: list[float] = []
+        self.verdicts: list[Verdict] = []
+
+    @property
+    def latest(self) -> list[Array]:
+        return self.trainer.parameters
 
     @property
     def parameters(self) -> list[Array]:
-        """The best on the validation rows, if there are any, and else the latest."""
-        return self._best or self.trainer.parameters
+        """Those to keep."""
+        return self.latest
 
-    def run(self, max_epochs: int) -> Ending:
-        progress = self.progress
+    def run(self, observer: Observer | None) -> Ending:
+        raise NotImplementedError
+
+    def _record(self, loss: float) -> None:
+        self.losses.append(loss)
+        if self.report:
+            self.report(f"Iteration {len(self.losses)}, loss = {loss:.8f}")
+        if self.validate:
+            self.verdicts.append(self.validate(self.latest))
+            if self.report:
+                self.report(f"Validation score: {self.verdicts[-1].score:f}")
+
+
+@dataclass
+class Loop(Run):
+    """Runs epochs of minibatches until the loss stalls, or with `early_stopping` the score."""
+
+    rows: int
+    rate: LearningRate
+    patience: float
+    early_stopping: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._best = self.latest if self.early_stopping else None
+
+    @property
+    def parameters(self) -> list[Array]:
+        return self._best or self.latest
+
+    def run(self, observer: Observer | None) -> Ending:
+        progress, is_watched = self.progress, bool(self.validate or observer)
         progress.stopped = False
-        while self.epochs < max_epochs:
-            # An epoch adds at most 1 to the count of bad ones, so this many cannot overshoot a stop,
-            # and the engine may run them without coming back to Python.
-            safe = self.patience + 1 - progress.bad_epochs if self.validate is None else 1
-            for loss in self.trainer.run(int(min(safe, max_epochs - self.epochs)), self._rates):
+        while left := self.max_epochs - len(self.losses):
+            # An epoch adds at most 1 to the count of bad ones, so this many cannot overshoot a
+            # stop, and the engine may run them without coming back to Python.
+            safe = 1 if is_watched else self.patience + 1 - progress.bad_epochs
+            if observer:
+                observer.before_epoch()
+            for loss in self.trainer.run(int(min(safe, left)), self._rates):
                 if not self._end_epoch(loss):
                     return Ending.DIVERGED
-                if progress.bad_epochs > self.patience and not self._try_lower_rate():
-                    progress.stopped = True
-                    return self._unless_diverged(Ending.STALLED)
-        return self._unless_diverged(Ending.OUT_OF_EPOCHS)
+            if observer and observer.after_epoch():
+                return self._unless_diverged(Ending.CALLED_OFF)
+            if progress.bad_epochs > self.patience and not self._try_lower_rate():
+                progress.stopped = True
+                return self._unless_diverged(Ending.CONVERGED)
+        # A cosine schedule is meant to take all its epochs.
+        is_finished = self.rate.schedule == "cosine"
+        return self._unless_diverged(Ending.CONVERGED if is_finished else Ending.OUT_OF_EPOCHS)
 
     def _rates(self, epochs: Array) -> Array | float:
-        return self.rate.ahead(epochs, self.progress.rows_seen, self.rows)
+        if self.rate.schedule != "cosine":
+            return self.rate.ahead(epochs, self.progress.rows_seen, self.rows)
+        # Taken at a batch's middle, so that neither the first rate nor the last is 0.
+        middles = len(self.losses) + epochs + 0.5 / self.trainer.batches_per_epoch
+        return self.rate.cosine(middles / self.max_epochs)
 
     def _unless_diverged(self, ending: Ending) -> Ending:
         # An epoch's loss is taken before its last update, and so cannot vouch for that one.
         return ending if self.trainer.is_finite() else Ending.DIVERGED
 
     def _end_epoch(self, loss: float) -> bool:
-        """Record an epoch, and say whether the weights are still finite."""
+        """Record an epoch, and say whether training is still finite."""
         progress = self.progress
-        self.epochs += 1
         progress.rows_seen += self.rows
-        progress.losses.append(loss)
         self.rate.end_epoch(progress.rows_seen)
-        if self.report:
-            self.report(f"Iteration {self.epochs}, loss = {loss:.8f}")
-        finite = math.isfinite(loss) or self.trainer.is_finite()
-        if self.validate is None:
-            progress.judge_loss(loss, self.tolerance)
-            return finite
-
-        parameters = self.trainer.parameters
-        verdict = self.validate(parameters) if finite else Verdict(math.nan, math.nan)
-        progress.scores.append(verdict.score)
-        if self.report:
-            self.report(f"Validation score: {verdict.score:f}")
-        if math.isnan(verdict.score):
+        self._record(loss)
+        if not (math.isfinite(loss) or self.trainer.is_finite()):
             return False
-        if progress.judge_verdict(verdict, self.tolerance):
-            self._best = parameters
+        if not self.early_stopping:
+            progress.judge_loss(loss, self.tolerance)
+            if self.rate.schedule == "cosine":
+                # The loss is noisy while the rate is high, and falls when the rate does.
+                progress.bad_epochs = 0
+        elif math.isnan(self.verdicts[-1].score):
+            return False
+        else:
+            if progress.judge_verdict(self.verdicts[-1], self.tolerance):
+                self._best = self.latest
+            if (
+                self.rate.schedule == "cosine"
+                and len(self.losses) <= self.rate.warmup * self.max_epochs
+            ):
+                progress.bad_epochs = 0
         return True
 
     def _try_lower_rate(self) -> bool:
@@ -91,13 +142,10 @@ class Loop:
         if lowered:
             self.progress.bad_epochs = 0
         if self.report:
-            watched = "Training loss" if self.validate is None else "Validation score"
-            too_small = "Learning rate too small. " * (self.rate.schedule == "adaptive")
-            action = (
-                f"Setting learning rate to {self.rate.current:f}"
-                if lowered
-                else f"{too_small}Stopping."
-            )
+            watched = "Validation score" if self.early_stopping else "Training loss"
+            action = "Learning rate too small. " * (self.rate.schedule == "adaptive") + "Stopping."
+            if lowered:
+                action = f"Setting learning rate to {self.rate.current:f}"
             self.report(
                 f"{watched} did not improve more than tol={self.tolerance:f} "
                 f"for {self.patience:.0f} consecutive epochs. {action}"

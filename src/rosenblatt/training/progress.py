@@ -1,12 +1,12 @@
 """What training has achieved so far, and the rule that says when it has stalled."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
 class Verdict(NamedTuple):
-    """How a model does on the validation rows."""
+    """How a model does on the validation rows. Both figures are NaN if it has diverged."""
 
     score: float
     loss: float
@@ -20,8 +20,6 @@ class Progress:
     """Carried from one call to the next by a warm start and by `partial_fit`."""
 
     rows_seen: int = 0
-    losses: list[float] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
     best_loss: float = math.inf
     best: Verdict | None = None
     bad_epochs: int = 0
@@ -40,18 +38,15 @@ class Progress:
         """Count an epoch as good or bad, and say if it is the best so far."""
         best = self.best
         if best is None or (best.trivial and not new.trivial):
-            gain = math.inf
+            is_bad, is_best = False, True
         elif best.trivial:
             # On unbalanced classes accuracy stays flat for many epochs while the model learns.
-            gain = best.loss - new.loss
+            is_bad, is_best = new.loss > best.loss - tolerance, new.loss < best.loss
         else:
-            # The same gain, but rounded as scikit-learn rounds it, which matters for a tie.
-            self._count(new.score < best.score + tolerance)
-            self.best = new if new.score > best.score else best
-            return self.best is new
-        self._count(gain < tolerance)
-        self.best = new if gain > 0 else best
-        return self.best is new
+            is_bad, is_best = new.score < best.score + tolerance, new.score > best.score
+        self._count(is_bad)
+        self.best = new if is_best else best
+        return is_best
 
     def _count(self, is_bad: bool) -> None:
         self.bad_epochs = self.bad_epochs + 1 if is_bad else 0

@@ -1,14 +1,14 @@
 """Set rows aside, and score a network on them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..engine.network import Array
 from ..engine.predictor import predict
 from ..engine.steps import Objective
-from ..engine.trainer import Data
+from ..engine.trainer import Data, Strengths
 from ..formulas.activations import IDENTITY
 from .progress import Verdict
 
@@ -50,9 +50,12 @@ def split(
 def obstacle_to_stratifying(classes: Array, fraction: float) -> str | None:
     counts, held_out = _counts(classes), math.ceil(fraction * len(classes))
     if counts.min() < 2:
+        lone = np.flatnonzero(np.bincount(classes.astype(np.intp)) == 1).tolist()
+        # scikit-learn's MLP, whose wording programs match, calls two classes False and True.
+        names = [str(bool(number)) for number in lone] if classes.max() <= 1 else lone
         return (
-            "The least populated classes in y have only 1 member, which is too few. The minimum "
-            "number of groups for any class cannot be less than 2."
+            "The least populated classes in y have only 1 member, which is too few to split. "
+            f"Classes with too few members are: {names} (by their place in classes_)."
         )
     if min(held_out, len(classes) - held_out) < len(counts):
         return (
@@ -80,14 +83,27 @@ def _apportion(places: int, counts: Array, random: np.random.RandomState) -> Arr
     return shares
 
 
+Scorer = Callable[[Sequence[Array]], float]
+
+
 class Validation:
-    """Scores parameters on the data's rows: by accuracy for a classifier, else by R²."""
+    """Judges parameters on the data's rows.
+
+    `scoring` is "accuracy", "r2", "loss" for minus the loss, or a function of the parameters.
+    """
 
     def __init__(
-        self, objective: Objective, data: Data, classifies: bool, n_jobs: int | None
+        self,
+        objective: Objective,
+        strengths: Strengths,
+        data: Data,
+        scoring: str | Scorer,
+        n_jobs: int | None,
     ) -> None:
-        self._objective, self._data = objective, data
-        self._classifies, self._n_jobs = classifies, n_jobs
+        self._objective, self._strengths = objective, strengths
+        self._scoring, self._n_jobs = scoring, n_jobs
+        # Sparse data is checked at every use, so it is cheaper to cut these rows out.
+        self._X, self._rows = (data.X[data.rows], None) if objective.sparse else (data.X, data.rows)
         self._y = data.y[data.rows].reshape(len(data.rows), -1)
         self._weights = None if data.sample_weight is None else data.sample_weight[data.rows]
         if self._weights is not None and not self._weights.any():
@@ -96,30 +112,39 @@ class Validation:
                 "Raise validation_fraction, or leave out the rows that have no weight."
             )
         self._trivial_score = -math.inf
-        if classifies:
+        if scoring == "accuracy":
             y = self._y[:, 0] if self._y.shape[1] == 1 else self._y
             kinds = np.unique(y, axis=0 if y.ndim > 1 else None, return_inverse=True)[1].reshape(-1)
             if kinds.any():
-                self._trivial_score = self._mean(
-                    kinds == np.bincount(kinds, self._weights).argmax()
-                )
+                commonest = np.bincount(kinds, self._weights).argmax()
+                self._trivial_score = self._mean(kinds == commonest)
 
     def __call__(self, parameters: Sequence[Array]) -> Verdict:
-        loss, y = self._objective.loss, self._y
-        X, _, _, rows = self._data
-        z = predict(self._objective.network, parameters, X, IDENTITY, loss.softmax, rows, self._n_jobs)
+        network, loss, y = self._objective.network, self._objective.loss, self._y
+        z = predict(network, parameters, self._X, IDENTITY, loss.softmax, self._rows, self._n_jobs)
         with np.errstate(all="ignore"):
             p = z if loss.softmax else loss.link(z)
-            if not np.isfinite(p).all():
+            if not (np.isfinite(z).all() and np.isfinite(p).all()):
                 return Verdict(math.nan, math.nan)
             if loss.softmax:
-                right = z.argmax(axis=1) == y[:, 0]
                 losses, _ = loss.value_and_error(np.take_along_axis(z, y.astype(np.intp), 1), 1.0)
             else:
-                right = ((p > 0.5) == y).all(axis=1)
-                losses, _ = loss.value_and_error(z, y)
-            score = self._mean(right) if self._classifies else self._r2(p)
-            return Verdict(score, self._mean(losses.sum(axis=1)), score <= self._trivial_score)
+                constants = [np.asarray(self._strengths.constants)] * loss.has_constant
+                losses, _ = loss.value_and_error(z, y, *constants)
+            mean_loss = self._mean(losses.sum(axis=1)) * self._strengths.loss_scale
+            score = self._score(parameters, p, mean_loss)
+        return Verdict(
+            score, mean_loss, score <= self._trivial_score and self._scoring == "accuracy"
+        )
+
+    def _score(self, parameters: Sequence[Array], predictions: Array, loss: float) -> float:
+        if callable(self._scoring):
+            return self._scoring(parameters)
+        if self._scoring != "accuracy":
+            return self._r2(predictions) if self._scoring == "r2" else -loss
+        if self._objective.loss.softmax:
+            return self._mean(predictions.argmax(axis=1) == self._y[:, 0])
+        return self._mean(((predictions > 0.5) == self._y).all(axis=1))
 
     def _mean(self, values: Array) -> float:
         return float(np.average(values, weights=self._weights))

@@ -12,7 +12,7 @@ import numpy as np
 from . import compiler
 from .ir import BITS, Builder, Pointer, Type, Value
 from .target import Target
-from .views import ELEMENTS, StepValue, Strided, View
+from .views import ELEMENTS, NOISE, Counters, StepValue, Strided, View
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 """Every kernel takes its argument words, the table of base addresses, and the current step."""
@@ -122,6 +122,9 @@ def _flatten(argument: Any, words: list[int]) -> Any:
 def _unflatten(k: KernelBuilder, form: Any, words: Iterator[Value]) -> Any:
     if isinstance(form, _ViewForm):
         slot, offset, rows, columns, row_stride, column_stride = (next(words) for _ in range(6))
+        if form.element == NOISE:
+            seed = Pointer(k, "double", "%step")[slot].to("i64").to("i32")
+            return Counters(seed, offset, row_stride, column_stride)
         start = k.bases.follow(slot, form.element) + offset
         known = column_stride if form.column_stride is None else form.column_stride
         return Strided(start, rows, columns, row_stride, known, form.padded)

@@ -34,16 +34,17 @@ class Layout:
         self.storage: dict[str, Storage] = {}
         self.scalars: dict[str, StepValue] = {}
         self._trimmed = {x.name for x in routine.operands() if isinstance(x, Matrix) and x.trimmed}
+        first = ORDER_SLOT + 1
         for operand in routine.operands():
             if isinstance(operand, Scalar):
                 column = FIRST_ROW.column + 1 + len(self.scalars)
                 self.scalars.setdefault(operand.name, StepValue(column))
             elif operand.name not in self.storage:
                 matrix = replace(operand, transposed=False, trimmed=False)
-                self.storage[operand.name] = self._place(matrix, ORDER_SLOT + 1 + len(self.storage))
+                self.storage[operand.name] = self._place(matrix, first)
+                first += 3 if matrix.sparse else 1
         scratch = [(kind, task) for kind in ("panels", "partial", "strip") for task in range(tasks)]
         scratch += [(f"totals of {name}", 0) for name in self.scalars]
-        first = ORDER_SLOT + 1 + len(self.storage)
         self.scratch_slots = {key: first + i for i, key in enumerate(scratch)}
         self.slots = first + len(scratch)
 
@@ -54,6 +55,11 @@ class Layout:
         elif matrix.trimmed:
             view = view.part(range(1, view.rows), range(view.columns))
         return view.T if matrix.transposed else view
+
+    def sparse_views(self, matrix: Matrix) -> tuple[View, ...]:
+        """The values, their columns and the rows' starts."""
+        slot, elements = self.storage[matrix.name].view.slot, (self.setup.element, "i32", "i64")
+        return tuple(View(slot + i, element, 1, 0, 0) for i, element in enumerate(elements))
 
     def pitch(self, columns: int) -> int:
         """Whole vectors, and no multiple of 512 bytes, at which rows collide in the cache."""
@@ -71,7 +77,7 @@ class Layout:
         if matrix.rows == BATCH and self.along_batch:
             view = View(slot, element, columns, rows, self.pitch(rows)).T
             length = (lead + round_up(columns - lead, lanes)) * view.column_stride
-        elif matrix.rows != BATCH and _is_narrow(rows, columns, lanes):
+        elif matrix.rows != BATCH and not matrix.by_rows and _is_narrow(rows, columns, lanes):
             view = View(slot, element, columns, rows, self.pitch(rows)).T
             length = columns * view.column_stride
         else:
@@ -116,7 +122,7 @@ def is_faster_along_batch(routine: Routine, lanes: int, batch: int) -> bool:
         if isinstance(operation, Gather):
             along_batch += _transposing(batch, operation.source.columns, lanes)
         if isinstance(operation, Map | Softmax):
-            units = writes(operation)[0].columns
+            units = next(x.columns for x in writes(operation) if isinstance(x, Matrix))
             along_units += batch * round_up(units, lanes) * _LOSS_COST
             along_batch += padded_batch * units * _LOSS_COST
     return along_batch < along_units

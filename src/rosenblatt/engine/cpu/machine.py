@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..network import Array
-from ..operations import BATCH, ENTRY, Gather, Matrix, Routine, Scatter, Snapshot, writes
-from . import memory, target, threads
+from ..operations import BATCH, ENTRY, Gather, Lookup, Matrix, Routine, Scatter, Snapshot, writes
+from . import memory, sparse, target, threads
 from .kernel import Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
 from .layout import (
@@ -23,7 +23,7 @@ from .layout import (
     is_faster_along_batch,
 )
 from .program import Program
-from .recorder import Recorder
+from .recorder import record
 from .views import View
 
 _CONTROL_WORDS = 16
@@ -36,17 +36,22 @@ class _Plan:
     def __init__(
         self, routine: Routine, setup: Setup, capacity: int, tasks: int, ordered: bool
     ) -> None:
-        scatters = any(isinstance(operation, Scatter) for operation in routine.operations())
-        # Results always take the same way, so that a row gives the same bits in any batch.
-        along_batch = not scatters and is_faster_along_batch(routine, setup.lanes, capacity)
+        # Lookups fill whole rows. And results always take the same way, so that a row gives the
+        # same bits in any batch.
+        by_rows = any(isinstance(op, Lookup | Scatter) for op in routine.operations())
+        along_batch = not by_rows and is_faster_along_batch(routine, setup.lanes, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
-        self.gathered = {op.source.name for op in routine.operations() if isinstance(op, Gather)}
+        self.gathered = {
+            op.source.name for op in routine.operations() if isinstance(op, Gather | Lookup)
+        }
         self.histories = {op.out.name for op in routine.operations() if isinstance(op, Snapshot)}
-        self.written = {x.name for operation in routine.operations() for x in writes(operation)}
+        self.written = {
+            x.name for op in routine.operations() for x in writes(op) if isinstance(x, Matrix)
+        }
 
         @lru_cache(maxsize=64)
         def program(step: str, rows: int) -> Program:
-            return Recorder(self.layout, rows, tasks, ordered).record(routine.steps[step])
+            return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
         self.program = program
 
@@ -63,6 +68,9 @@ class Schedule:
 
     def __getitem__(self, name: str) -> Array:
         return self.table[:, self._scalars[name].column]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._scalars
 
     def __setitem__(self, name: str, values: Array | float) -> None:
         self.table[:, self._scalars[name].column] = values
@@ -98,6 +106,9 @@ class Machine:
         self._team.close()
         self._rows_available, self._bound = -1, []
 
+    def __contains__(self, matrix: Matrix) -> bool:
+        return matrix.name in self._layout.storage
+
     def __getitem__(self, matrix: Matrix) -> Array:
         """A private matrix, without its padding, to read or write in place."""
         view = self._layout.view(matrix, self._layout.capacity)
@@ -105,7 +116,7 @@ class Machine:
         buffer, offset = self._buffers[view.slot].data, view.offset * self._dtype.itemsize
         return np.ndarray((view.rows, view.columns), self._dtype, buffer, offset, strides)
 
-    def bind(self, arrays: dict[str, Array], order: Array | None = None) -> None:
+    def bind(self, arrays: dict[str, Any], order: Array | None = None) -> None:
         """Give every external matrix its array. The order may later be permuted, and only that."""
         self._rows_available, self._bound = -1, [*arrays.values()]
         rows: list[int] = []
@@ -115,14 +126,21 @@ class Machine:
             if not matrix.external:
                 continue
             array = arrays[name]
-            shape = (len(array) if matrix.rows == BATCH else matrix.rows, matrix.columns)
-            _check(name, array, shape, self._dtype, name in self._plan.written)
+            count = array.shape[0] if matrix.rows == BATCH else matrix.rows
+            if matrix.sparse:
+                parts = sparse.for_layer(array, (count, matrix.columns), self._dtype)
+                self._bound += parts
+                self._bases[view.slot : view.slot + 3] = [part.ctypes.data for part in parts]
+            else:
+                _check(
+                    name, array, (count, matrix.columns), self._dtype, name in self._plan.written
+                )
+                self._bases[view.slot] = array.ctypes.data
             if name in self._plan.histories:
-                entries.append(len(array))
+                entries.append(count)
             elif matrix.rows == BATCH:
                 indirect = self._ordered and name in self._plan.gathered
-                (gathered_rows if indirect else rows).append(len(array))
-            self._bases[view.slot] = array.ctypes.data
+                (gathered_rows if indirect else rows).append(count)
         if self._ordered:
             if order is None:
                 raise ValueError("This machine needs an order of rows.")
@@ -162,7 +180,10 @@ class Machine:
         control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
         bases = self._bases.copy()
         bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
-        held, address = (schedule, control, bases, [*self._buffers.values(), *self._bound]), bases.ctypes.data
+        held, address = (
+            (schedule, control, bases, [*self._buffers.values(), *self._bound]),
+            bases.ctypes.data,
+        )
         jobs = [
             partial(
                 _hold,

@@ -27,8 +27,12 @@ class Rows:
         self.count, self.width = X.shape
         self.dtype = X.dtype
         if self.count >= 2**31:
-            raise ValueError(f"X has {self.count:,} rows. Pass under 2**31 at a time to partial_fit.")
-        self.X = sparse.checked_arrays(X) if scipy.sparse.issparse(X) else (np.ascontiguousarray(X),)
+            raise ValueError(
+                f"X has {self.count:,} rows. Pass under 2**31 at a time to partial_fit."
+            )
+        self.X = (
+            sparse.checked_arrays(X) if scipy.sparse.issparse(X) else (np.ascontiguousarray(X),)
+        )
         self.targets = np.ascontiguousarray(targets, self.dtype)
         self.weights = None if weights is None else np.ascontiguousarray(weights, self.dtype)
         if any(a is not None and a.shape != (self.count,) for a in (self.targets, self.weights)):
@@ -46,7 +50,13 @@ class Unit:
     """Learns from `rows`, in an order that `seed` shuffles before each epoch, if there is one."""
 
     def __init__(
-        self, rows: Rows, form: Form, weights: Array, bias: float, seed: int | None, **settings: float
+        self,
+        rows: Rows,
+        form: Form,
+        weights: Array,
+        bias: float,
+        seed: int | None,
+        **settings: float,
     ) -> None:
         self._rows, self._form = rows, form
         self._setup = Setup.of(target.host(), rows.dtype)
@@ -63,7 +73,13 @@ class Unit:
         self._weights, self._numbers, self._out = self._arrays[-3:]
         self._weights[: rows.width] = weights
         start = self._weights.astype(np.float64)
-        state = {"bias": bias, "scale": 1, "owed": 0, "absolute_sum": abs(start).sum(), "square_sum": start @ start}
+        state = {
+            "bias": bias,
+            "scale": 1,
+            "owed": 0,
+            "absolute_sum": abs(start).sum(),
+            "square_sum": start @ start,
+        }
         self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
 
         in_order = np.arange(rows.count, dtype=np.int32)

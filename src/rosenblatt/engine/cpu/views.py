@@ -9,6 +9,9 @@ from .ir import Pointer, Value
 ELEMENTS = {"f4": "float", "f8": "double", "i4": "i32", "u4": "i32", "i8": "i64"}
 """LLVM's name for each NumPy kind and size."""
 
+NOISE = "noise"
+"""In place of an element: random numbers. The slot is then the seed's column among the scalars."""
+
 
 class View(NamedTuple):
     """Part of the buffer whose address is in `slot` of the table of bases. Units are elements."""
@@ -64,6 +67,23 @@ class Strided(NamedTuple):
         if isinstance(self.column_stride, int) and self.column_stride == 0:
             return self.at(row).load().broadcast(lanes)
         return self.at(row, column).load(lanes, None if self.padded else edge)
+
+
+class Counters(NamedTuple):
+    """A view of `NOISE` inside a kernel: each element's place, hashed with a seed."""
+
+    seed: Value
+    offset: Value
+    row_stride: Value
+    column_stride: Value
+
+    def load(self, row: Value, column: Value, lanes: int, element: str) -> Value:
+        first = (self.offset + row * self.row_stride + column * self.column_stride).to("i32")
+        x = row.k.sequence("i32", range(lanes)) * self.column_stride.to("i32") + (first + self.seed)
+        # Wellons's lowbias32. The seed enters twice, or two seeds would give one stream, shifted.
+        x = (x ^ x >> 16) * 0x7FEB352D ^ self.seed
+        x = (x ^ x >> 15) * (0x846CA68B - 2**32)
+        return (x >> 8).to(element) * 2.0**-24
 
 
 class StepValue(NamedTuple):

@@ -103,7 +103,12 @@ def learn(
 
 @Kernel
 def first_mistake(
-    k: KernelBuilder, X: tuple[Strided, ...], targets: Strided, weights: Strided, numbers: Strided, out: Strided
+    k: KernelBuilder,
+    X: tuple[Strided, ...],
+    targets: Strided,
+    weights: Strided,
+    numbers: Strided,
+    out: Strided,
 ) -> None:
     """Write the first row that the weights misclassify, or else the number of rows."""
     rows, row, is_right = _rows(k, X), Variable(k.lift(0)), Variable(k.lift(1))
@@ -168,10 +173,14 @@ def _add_row(
             square_sum.value += moved * moved
     if form.l1 or form.l2:
         state["absolute_sum"].value = absolute_sum.value.reduce(operator.add).to("double") * scale
-        state["square_sum"].value = square_sum.value.reduce(operator.add).to("double") * (scale * scale)
+        state["square_sum"].value = square_sum.value.reduce(operator.add).to("double") * (
+            scale * scale
+        )
 
 
-def _shrink_by_l2(k: KernelBuilder, weights: Strided, state: dict[str, Variable], factor: Value) -> None:
+def _shrink_by_l2(
+    k: KernelBuilder, weights: Strided, state: dict[str, Variable], factor: Value
+) -> None:
     scale = state["scale"]
     scale.value *= factor
     state["absolute_sum"].value *= factor

@@ -13,7 +13,7 @@ from ....formulas.graph import Formula
 from ..ir import Pointer, Value, Variable, minimum, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
 from ..lowering import lower
-from ..views import Strided
+from ..views import Counters, Strided
 
 
 class Tile(NamedTuple):
@@ -40,7 +40,7 @@ def product(
     right: Strided,
     panel_stride: Value,
     strip: Strided | None,
-    inputs: tuple[Strided | Pointer, ...],
+    inputs: tuple[Strided | Counters | Pointer, ...],
     outputs: tuple[Strided, ...],
     totals: tuple[Strided, ...],
     *,
@@ -88,7 +88,7 @@ STRIP_WIDTH = 8
 @Kernel
 def elementwise(
     k: KernelBuilder,
-    inputs: tuple[Strided | Pointer, ...],
+    inputs: tuple[Strided | Counters | Pointer, ...],
     outputs: tuple[Strided, ...],
     totals: tuple[Strided, ...],
     *,
@@ -147,7 +147,7 @@ def _prefetch(k: KernelBuilder, outputs: tuple[Strided, ...], place: _Place, til
 
 def _epilogue(
     k: KernelBuilder,
-    inputs: tuple[Strided | Pointer, ...],
+    inputs: tuple[Strided | Counters | Pointer, ...],
     outputs: tuple[Strided, ...],
     totals: tuple[Strided, ...],
     tile: Tile,
@@ -166,10 +166,7 @@ def _epilogue(
         for r in k.loop(place.height):
             row = place.row + r
             for v, (column, edge) in enumerate(zip(columns, edges)):
-                values = [
-                    x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)
-                    for x in operands
-                ]
+                values = [_read(k, x, row, column, edge) for x in operands]
                 results = lower(k, formula, [*leading(r, v), *values], k.vector)
                 for out, result in zip(outputs, results):
                     out.at(row, column).store(result)
@@ -179,3 +176,11 @@ def _epilogue(
             out.at(place.band, place.panel).store(total.value.reduce(operator.add).to("double"))
 
     return finish
+
+
+def _read(
+    k: KernelBuilder, x: Value | Strided | Counters, row: Value, column: Value, edge: Value | None
+) -> Value:
+    if isinstance(x, Counters):
+        return x.load(row, column, k.lanes, k.real.element)
+    return x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)

@@ -4,12 +4,14 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..ir import Value, Variable, multiply_add
+from ..ir import Value, Variable, minimum, multiply_add
 from ..kernel import KernelBuilder
 from ..views import Strided
 
 _CHAINS = 4
 """Independent sums in a dot product, so that it does not wait for each addition."""
+
+_UNROLLED = 8
 
 
 class Piece(NamedTuple):
@@ -59,31 +61,39 @@ class SparseRows:
     def span(self, row: Value) -> tuple[Value, Value]:
         return self.indptr[row].to("i64"), self.indptr[row + 1].to("i64")
 
-    def pieces(self, row: Value, start: Value | None = None) -> Iterator[Piece]:
+    def column(self, place: Value) -> Value:
+        return self.indices[place].to("i64")
+
+    def pieces(self, row: Value) -> Iterator[Piece]:
         """The stored values, one by one."""
         first, end = self.span(row)
-        for p in self.k.loop(end, start=first if start is None else start):
-            yield Piece(self.indices[p].to("i64"), self.data[p])
-
-    def prefetch(self, soon: Value, later: Value) -> None:
-        """Fetch the row `soon`, and where the row `later` starts."""
-        (self.indptr + later).prefetch()
-        first, end = self.span(soon)
-        for p in self.k.loop(end + 7, 8, first):
-            (self.data + p).prefetch()
-            (self.indices + p).prefetch()
+        for p in self.k.loop(end, start=first):
+            yield Piece(self.column(p), self.data[p])
 
     def dot(self, row: Value, weights: Strided, soon: Value, later: Value) -> Value:
+        """Meanwhile the row `soon` is fetched, and where the row `later` starts."""
         k = self.k
-        self.prefetch(soon, later)
-        first, end = self.span(row)
+        (self.indptr + later).prefetch()
+        (first, end), (coming, _) = self.span(row), self.span(soon)
         sums = [Variable(k.lift(0, k.real)) for _ in range(_CHAINS)]
-        unrolled = first + ((end - first) & -_CHAINS)
-        for p in k.loop(unrolled, _CHAINS, first):
-            for i, total in enumerate(sums):
-                w = weights.start[self.indices[p + i].to("i64")]
-                total.value = multiply_add(self.data[p + i], w, total.value)
-        total = Variable((sums[0].value + sums[1].value) + (sums[2].value + sums[3].value))
-        for column, x in self.pieces(row, unrolled):
-            total.value = multiply_add(x, weights.start[column], total.value)
-        return total.value
+        # Rows differ in length, so each loop over one costs a mispredicted branch. There is only
+        # this one: what is left over is padded with the last value, times zero.
+        unrolled = first + ((end - first) & -_UNROLLED)
+        for p in k.loop(unrolled, _UNROLLED, first):
+            self._prefetch(coming + (p - first))
+            for i in range(_UNROLLED):
+                total = sums[i % _CHAINS]
+                total.value = multiply_add(
+                    self.data[p + i], weights.start[self.column(p + i)], total.value
+                )
+        with k.when(unrolled < end):
+            self._prefetch(coming + (unrolled - first))
+            for i in range(_UNROLLED - 1):
+                p, total = minimum(unrolled + i, end - 1), sums[i % _CHAINS]
+                x = self.data[p] * (unrolled + i < end).to("i32").to(k.real.element)
+                total.value = multiply_add(x, weights.start[self.column(p)], total.value)
+        return (sums[0].value + sums[1].value) + (sums[2].value + sums[3].value)
+
+    def _prefetch(self, place: Value) -> None:
+        (self.data + place).prefetch()
+        (self.indices + place).prefetch()

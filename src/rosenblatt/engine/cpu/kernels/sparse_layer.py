@@ -1,0 +1,81 @@
+"""The first layer on CSR data: each stored value reads, or adds to, one row of the weights."""
+
+from ..ir import Pointer, Value, Variable, minimum, multiply_add
+from ..kernel import Kernel, KernelBuilder
+from ..views import Strided
+from .rows import SparseRows
+
+_VALUES_AHEAD = 6
+"""The weights' rows are far apart, so each is prefetched this many stored values early."""
+
+
+@Kernel
+def lookup(
+    k: KernelBuilder,
+    X: tuple[Strided, ...],
+    first: Pointer,
+    order: Strided | None,
+    start: Value,
+    weights: Strided,
+    out: Strided,
+    *,
+    vectors: int,
+    has_bias: bool,
+) -> None:
+    """`out = X[the step's rows, from start on] @ weights`, in panels that are `vectors` wide."""
+    rows, width = SparseRows(k, *X), vectors * k.lanes
+    for i in k.loop(out.rows):
+        begin, end = rows.span(_row(first, order, start + i))
+        for j in k.loop(out.columns, width):
+            columns = [j + v * k.lanes for v in range(vectors)]
+            edges = [*[None] * (vectors - 1), k.first_lanes(out.columns - columns[-1])]
+            places, zero = list(zip(columns, edges)), k.lift(0, k.vector)
+            bias = [weights.load(k.lift(0), c, k.lanes, e) if has_bias else zero for c, e in places]
+            sums = [Variable(value) for value in bias]
+            for p in k.loop(end, start=begin):
+                now, soon = (
+                    rows.column(minimum(p + n, end - 1)) + has_bias for n in (0, _VALUES_AHEAD)
+                )
+                x = rows.data[p].broadcast(k.lanes)
+                for total, (column, edge) in zip(sums, places):
+                    weights.at(soon, column).prefetch()
+                    total.value = multiply_add(
+                        x, weights.load(now, column, k.lanes, edge), total.value
+                    )
+            for total, column in zip(sums, columns):
+                out.at(i, column).store(total.value)
+
+
+@Kernel
+def spread(
+    k: KernelBuilder,
+    X: tuple[Strided, ...],
+    first: Pointer,
+    order: Strided | None,
+    errors: Strided,
+    gradient: Strided,
+    top: Value,
+) -> None:
+    """Add `[1, X[the step's rows]].T @ errors` to the rows of a gradient that start at `top`."""
+    rows = SparseRows(k, *X)
+    for i in k.loop(errors.rows):
+        with k.when(top.equals(0)):
+            _add(k, gradient.at(0), k.lift(1, k.real), errors, i, gradient.at(0))
+        begin, end = rows.span(_row(first, order, i))
+        for p in k.loop(end, start=begin):
+            now, soon = (rows.column(minimum(p + n, end - 1)) + 1 - top for n in (0, _VALUES_AHEAD))
+            with k.when((now >= 0) & (now < gradient.rows)):
+                _add(k, gradient.at(now), rows.data[p], errors, i, gradient.at(soon))
+
+
+def _row(first: Pointer, order: Strided | None, i: Value) -> Value:
+    place = first.load().to("i64") + i
+    return place if order is None else order.start[place]
+
+
+def _add(
+    k: KernelBuilder, to: Pointer, factor: Value, errors: Strided, i: Value, soon: Pointer
+) -> None:
+    for j in k.loop(errors.columns, k.lanes):
+        (soon + j).prefetch()
+        (to + j).store(multiply_add(errors.at(i, j).load(k.lanes), factor, (to + j).load(k.lanes)))

@@ -1,0 +1,80 @@
+"""What a warm start or `partial_fit` continues from, and when that has gone stale."""
+
+from __future__ import annotations
+
+import copy
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..engine.network import Array
+from ..engine.trainer import Data, OptimiserState
+from ..training.progress import Progress
+from ..training.rates import LearningRate
+
+
+@dataclass
+class Memory:
+    """A model's training state, apart from its public attributes."""
+
+    progress: Progress = field(default_factory=Progress)
+    contest: Any = None
+    """All that the best loss or score depends on, besides the weights."""
+    split: tuple[Any, dict[str, Any]] | None = None
+    """Which data was split for validation, and the generator's state before that."""
+    solver: str = ""
+    optimiser: OptimiserState | None = None
+    rate: LearningRate | None = None
+    weight_seen: float = 0
+    rows_weighed: int = 0
+
+    def for_partial_fit(self) -> Memory:
+        return replace(self, progress=copy.copy(self.progress), rate=copy.copy(self.rate))
+
+    def for_fit(self, contest: Any) -> Memory:
+        """The optimiser starts anew, and so does the stopping rule if its best no longer counts."""
+        progress = copy.copy(self.progress)
+        if progress.stopped or self.contest not in (None, contest):
+            progress.forget_best()
+        return Memory(progress, contest, self.split)
+
+    def optimiser_state(self, solver: str, parameters: list[Array]) -> OptimiserState | None:
+        """The earlier state, unless the solver or the shape of the network has been changed."""
+        if self.optimiser is None or self.solver != solver:
+            return None
+        shapes = [p.shape for p in parameters]
+        fits = all([a.shape for a in arrays] == shapes for arrays in self.optimiser.arrays.values())
+        return self.optimiser if fits else None
+
+    def learning_rate(self, fresh: LearningRate) -> LearningRate:
+        """The earlier rate, unless the parameters of its schedule have been changed."""
+        earlier = self.rate
+        return earlier if earlier and replace(earlier, current=fresh.current) == fresh else fresh
+
+    def generator_to_split(self, data: Any, random: np.random.RandomState) -> np.random.RandomState:
+        """The same data is split as before, or we would validate on rows that we trained on."""
+        if self.split is None or self.split[0] != data:
+            self.split = data, random.get_state(legacy=False)
+            return random
+        again = np.random.RandomState(getattr(np.random, self.split[1]["bit_generator"])(0))
+        again.set_state(self.split[1])
+        return again
+
+    def mean_weight(self, data: Data) -> float:
+        """Count these training rows in, and return the mean weight of all so far."""
+        rows, weights = data.rows, data.sample_weight
+        self.rows_weighed += len(rows)
+        self.weight_seen += len(rows) if weights is None else float(weights[rows].sum())
+        if not self.weight_seen:
+            raise ValueError("Every training row has a weight of zero. Give some a weight.")
+        return self.weight_seen / self.rows_weighed
+
+
+def fingerprint(data: Data) -> tuple[Any, ...]:
+    """Tells one data set from another, by a sample of its rows."""
+    sample = slice(None, None, max(1, len(data.y) // 200))
+    X = data.X[sample].data if scipy.sparse.issparse(data.X) else data.X[sample]
+    return data.X.shape, zlib.crc32(X.tobytes()), zlib.crc32(data.y[sample].tobytes())
