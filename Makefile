@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/has-core
 	$(BIN)/rosenblatt demo
@@ -17,6 +17,11 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/has-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+
+.PRECIOUS: .venv/has-%
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rosenblatt.engine.cpu.target import host
 
-from . import chart, fit, perceptron, small_jobs, textbook
+from . import chart, fit, options, perceptron, small_jobs, textbook
 from .harness import ALL_CORES
 
 SECTIONS = {
@@ -15,6 +15,9 @@ SECTIONS = {
     "extremes": fit.extremes,
     "float64": fit.float64,
     "iris": small_jobs.iris,
+    "solvers": options.solvers,
+    "options": options.overheads,
+    "crowding": options.crowding,
     "perceptron": perceptron.fit,
     "book": textbook.examples,
 }
@@ -25,16 +28,16 @@ def main():
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--cores", nargs="+", type=int, default=sorted({1, ALL_CORES}))
     parser.add_argument("--chart", default=Path(__file__).parents[1] / "docs/images/speed.png")
-    options = parser.parse_args()
+    chosen = parser.parse_args()
 
     machine = f"{host().cpu}, {8 * host().vector_bytes}-bit vectors"
     packages = ["numpy", "scikit-learn", "torch", "jax", "llvmlite"]
     print(f"{machine}; {', '.join(f'{name} {version(name)}' for name in packages)}")
-    for name in options.only:
-        for cores in options.cores:
+    for name in chosen.only:
+        for cores in chosen.cores:
             results = SECTIONS[name](cores)
             if name == "six" and cores == 1:
-                chart.draw(results, options.chart, f"float32, one core ({machine})")
+                chart.draw(results, chosen.chart, f"float32, one core ({machine})")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
+    os.environ["MPLBACKEND"] = "Agg"
     os.environ["ROSENBLATT_CACHE_DIR"] = folder.name
 
 

@@ -3,8 +3,10 @@ import sys
 import textwrap
 
 import numpy as np
+import sklearn.neural_network as reference
 from numpy.testing import assert_allclose, assert_array_equal
 
+import rosenblatt
 from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scatter
 
@@ -40,6 +42,28 @@ def targets(rows=120, features=5, count=1, seed=0):
     X = random.standard_normal((rows, features))
     y = np.tanh(X @ random.standard_normal((features, count)))
     return X, y[:, 0] if count == 1 else y
+
+
+def problem(kind, rows=120, features=5):
+    if kind in ("binary", "multiclass"):
+        X, y = classes(rows, features, 2 if kind == "binary" else 5)
+        return "MLPClassifier", {}, X, np.array(list("vwxyz"))[y]
+    X, y = targets(rows, features, 1 if kind == "regression" else 3)
+    if kind == "multilabel":
+        return "MLPClassifier", {}, X, (y > 0).astype(int)
+    if kind == "poisson":
+        return "MLPRegressor", {"loss": "poisson"}, X, np.round(y + 1)
+    return "MLPRegressor", {}, X, y
+
+
+KINDS = ["binary", "multiclass", "multilabel", "regression", "several targets", "poisson"]
+
+
+def both(name, **options):
+    return [
+        getattr(library, name)(**{"random_state": 0, **options})
+        for library in (rosenblatt, reference)
+    ]
 
 
 def assert_same_model(ours, theirs, tolerance=0):

@@ -29,9 +29,11 @@ for one in [x for x in gc.get_objects() if type(x) is kernel.Kernel]:
         for label, body in re.findall(r"^(\\.LBB\\w+):\\n((?:\\t.*\\n)+)", text, re.M):
             body, jumps_back, _ = body.partition(label + "\\n")
             count = len(re.findall(r"\\t{multiply}", body))
-            if jumps_back and one.body.__name__ == "product" and count <= 24 and "div" not in body and not re.search("sqrt|fcm|cmp[a-z]+ps", body):
+            is_epilogue = re.search("div|sqrt|fcm|cmp[a-z]+ps", body)
+            if jumps_back and one.body.__name__ == "product" and not is_epilogue:
                 most = max(most, count)
-                assert count < 8 or not re.search(r"mm\\d+, -?\\d*\\(%rsp|st[rp]\\tq.*sp", body), body
+                spills = re.search(r"mm\\d+, -?\\d*\\(%rsp|st[rp]\\tq.*sp", body)
+                assert count < 8 or not spills, body
 print(most)
 """
 

@@ -2,38 +2,13 @@
 
 import numpy as np
 import pytest
-import sklearn.neural_network as reference
-from helpers import assert_same_model, classes, targets
+from helpers import KINDS, assert_same_model, both, classes, problem, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import train_test_split
 
-import rosenblatt
 from rosenblatt.training.validation import split
-
-
-def problem(kind, rows=120, features=5):
-    if kind in ("binary", "multiclass"):
-        X, y = classes(rows, features, 2 if kind == "binary" else 5)
-        return "MLPClassifier", {}, X, np.array(list("vwxyz"))[y]
-    X, y = targets(rows, features, 1 if kind == "regression" else 3)
-    if kind == "multilabel":
-        return "MLPClassifier", {}, X, (y > 0).astype(int)
-    if kind == "poisson":
-        return "MLPRegressor", {"loss": "poisson"}, X, np.round(y + 1)
-    return "MLPRegressor", {}, X, y
-
-
-KINDS = ["binary", "multiclass", "multilabel", "regression", "several targets", "poisson"]
-
-
-def both(name, **options):
-    return [
-        getattr(library, name)(**{"random_state": 0, **options})
-        for library in (rosenblatt, reference)
-    ]
-
 
 SOLVERS = st.fixed_dictionaries(
     {

@@ -136,7 +136,7 @@ class Softmax:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Copy all of `source`, row after row, into the row of the external `out` that `ENTRY` names."""
+    """Copy `source`, row after row, into the row of the external `out` that `ENTRY` names."""
 
     source: Matrix
     out: Matrix

@@ -189,7 +189,11 @@ def _with_dropout(activate: Map, layer: int) -> Map:
         factor = np.where(noise < dropout, 0, boost)
         return tuple(factor * result for result in activate.formula(z))
 
-    operands = {"noise": Noise(SEED, layer), "dropout": Scalar("dropout"), "boost": Scalar("boost")}
+    operands: dict[str, Operand] = {
+        "noise": Noise(SEED, layer),
+        "dropout": Scalar("dropout"),
+        "boost": Scalar("boost"),
+    }
     return epilogue(drop, operands, activate.outputs)
 
 

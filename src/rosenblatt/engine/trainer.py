@@ -191,7 +191,7 @@ class Trainer:
     def _set_scalars(
         self, schedule: Schedule, rate: Array | float, earlier: Array, chunks: Array
     ) -> None:
-        """Set those that change from one update to the next. Each step follows `earlier` updates."""
+        """Set those that change with each update. Each step follows `earlier` updates."""
         for name, value in self._optimiser.settings(rate, earlier + 1).items():
             schedule[name] = value
         for total in (steps.LOSS, updates.SQUARED_LENGTH):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = 
         outputs.append(operands["earlier"])
 
     def descend(*product: Real, weight: Real, penalised: Real, **values: Real) -> Real:
-        total = reduce(np.add, [*product, *[values.get("earlier")] * accumulated])
+        total = sum(product, values["earlier"]) if accumulated else product[0]
         pull = values["alpha"] * (penalised * weight)
         gradient = (total + pull) * values["per_row"]
         shrunk = weight - values["decay"] * (penalised * weight) if update.decays else weight
@@ -116,5 +116,8 @@ def _descend_normalized(parameter: Matrix, update: Update) -> Map:
     def descend(weight: Real, gradient: Real, squared_length: Real, **values: Real) -> Real:
         return update.apply(weight, unit_length(gradient, squared_length), values)
 
-    kept = {"gradient": companion(parameter, *KeepGradient.state), "squared_length": SQUARED_LENGTH}
+    kept: dict[str, Operand] = {
+        "gradient": companion(parameter, *KeepGradient.state),
+        "squared_length": SQUARED_LENGTH,
+    }
     return mapping(descend, {**update.operands(parameter), **kept}, update.outputs(parameter))

@@ -1,1 +1,1 @@
-"""The estimators, with the API of scikit-learn. They check input and leave the work to `training`."""
+"""scikit-learn's API. The estimators check input, and leave the work to `training`."""

@@ -79,4 +79,6 @@ def _about_data(model: Any, data: Data) -> str:
 
 
 def _lower_rate(model: Any) -> str:
-    return f" Try learning_rate_init={model.learning_rate_init / 10:g}." * (model.solver != "lbfgs")
+    if model.solver == "lbfgs":
+        return ""
+    return f" Try learning_rate_init={model.learning_rate_init / 10:g}."

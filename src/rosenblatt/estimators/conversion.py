@@ -95,7 +95,9 @@ def to_sklearn(fitted: Any) -> Any:
     else:
         is_multilabel = model.out_activation_ == "logistic" and model.n_outputs_ > 1
         labels = np.eye(model.n_outputs_, dtype=int) if is_multilabel else model.classes_
-        model._label_binarizer = LabelBinarizer().fit(getattr(fitted, "_sparse_labels", np.asarray)(labels))
+        model._label_binarizer = LabelBinarizer().fit(
+            getattr(fitted, "_sparse_labels", np.asarray)(labels)
+        )
 
     memory: Memory = getattr(fitted, "_memory", Memory())
     model._no_improvement_count = memory.progress.bad_epochs
@@ -110,11 +112,14 @@ def _copied(fitted: Any, classes: dict[type, type], whose: str) -> Any:
     if kind is None:
         raise TypeError(
             f"Expected {whose} MLPClassifier, MLPRegressor or Perceptron, but got a "
-            f"{type(fitted).__module__}.{type(fitted).__name__}. For a Pipeline, convert its last step."
+            f"{type(fitted).__module__}.{type(fitted).__name__}. "
+            "For a Pipeline, convert its last step."
         )
     check_is_fitted(fitted)
     model, given = kind(), fitted.get_params(deep=False)
-    model.set_params(**{name: copy.deepcopy(given[name]) for name in model.get_params() if name in given})
+    model.set_params(
+        **{name: copy.deepcopy(given[name]) for name in model.get_params() if name in given}
+    )
     for name, value in vars(fitted).items():
         if name.endswith("_") and not name.startswith("_"):
             setattr(model, name, copy.deepcopy(value))

@@ -61,7 +61,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
     """Subclasses supply `_arrays` and `_task`, and call `_fit`."""
 
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
-        """Check rows and encode their targets. If `reset`, set the attributes that describe them."""
+        """Check rows and encode their targets. If `reset`, describe them in attributes."""
         raise NotImplementedError
 
     def _task(self, y: Array) -> Task:

@@ -76,7 +76,7 @@ class NetworkEstimator(Estimator):
         "scoring": [None, StrOptions({"loss", *get_scorer_names()}), callable],
     }
 
-    _private_state = ("_memory", "_traced", "_sparse_labels")
+    _private_state: ClassVar[tuple[str, ...]] = ("_memory", "_traced", "_sparse_labels")
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
@@ -169,7 +169,7 @@ class NetworkEstimator(Estimator):
         )
 
     def _input_gradients(self, X: Any, link: Formula, softmax: bool = False) -> Array:
-        """The slope of each prediction in each input, as (rows, outputs, inputs) or (rows, inputs)."""
+        """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
         X, both = self._rows(X), with_slope(link)
         network, parameters = self._prepared(X, slice(None))
         count = network.widths[-1]

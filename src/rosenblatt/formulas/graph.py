@@ -32,7 +32,7 @@ class Node(NamedTuple):
     primitive: str
     arguments: tuple[int, ...] = ()
     literal: str = ""
-    """An input's position, or a constant in `float.hex`, in which NaN equals NaN and -0 is not 0."""
+    """An input's position, or a constant in `float.hex`, where NaN equals NaN and -0 is not 0."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .tracing import TraceError, trace
 
 @dataclass(frozen=True)
 class Loss:
-    """The loss of one output, whose sum in the last layer is z. A row's loss adds up its outputs'."""
+    """The loss of one output, whose sum in the last layer is z. A row adds up its outputs'."""
 
     link: Formula
     """From z to the prediction."""
@@ -80,7 +80,7 @@ REGRESSION_LOSSES = (*_OF_PREDICTIONS, "poisson")
 
 @lru_cache(maxsize=64)
 def regression(loss: str | Formula, link: Formula = IDENTITY) -> Loss:
-    """A loss by its name, or from a formula of prediction and target, after an output activation."""
+    """A named loss, or a formula of prediction and target, after an output activation."""
     if loss == "poisson":
         return poisson()
     if loss == "squared_error" and link == IDENTITY:

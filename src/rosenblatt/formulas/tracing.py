@@ -33,7 +33,7 @@ class Traced(NDArrayOperatorsMixin):
     """Stands for an array while a function is traced, and remembers how it was computed."""
 
     def __init__(self, primitive: str, *arguments: Traced, literal: str = "") -> None:
-        self.term = _Term(primitive, tuple(argument.term for argument in arguments), literal)
+        self.term: _Term = _Term(primitive, tuple(argument.term for argument in arguments), literal)
 
     @property
     def value(self) -> float | None:

@@ -10,7 +10,7 @@ from ..engine.cpu.unit import Epoch, Unit
 from ..engine.network import Array
 
 _EXTRA_VISITS = 20_000
-"""How many more rows a perceptron may see, after `tol` stops it, to get rid of its last mistakes."""
+"""How many more rows a perceptron may see, after `tol` stops it, to lose its last mistakes."""
 
 
 @dataclass

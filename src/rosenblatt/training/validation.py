@@ -102,6 +102,7 @@ class Validation:
     ) -> None:
         self._objective, self._strengths = objective, strengths
         self._scoring, self._n_jobs = scoring, n_jobs
+        self._rows: Array | None
         # Sparse data is checked at every use, so it is cheaper to cut these rows out.
         self._X, self._rows = (data.X[data.rows], None) if objective.sparse else (data.X, data.rows)
         self._y = data.y[data.rows].reshape(len(data.rows), -1)

@@ -171,7 +171,7 @@ def power(x: Value, y: Value) -> Value:
 
 
 def _is_integer(x: Value) -> Value:
-    whole = 2.0 ** _limits(x).nmant
+    whole: float = 2.0 ** _limits(x).nmant
     return (abs(x) >= whole) | ((abs(x) + whole) - whole).equals(abs(x))
 
 

@@ -33,7 +33,7 @@ def replay(
     *,
     threaded: bool,
 ) -> None:
-    """Run every step. A thread that is late, or never comes, only leaves its tasks to the others."""
+    """Run every step. A thread that is late, or never comes, leaves its tasks to the others."""
     phases_begun = Variable(k.lift(0))
 
     def going() -> Value:

@@ -1,4 +1,4 @@
-"""NumPy's legacy shuffle, draw for draw. In NumPy it can take longer than a small network's step."""
+"""NumPy's legacy shuffle, draw for draw. In NumPy it can outlast a small network's epoch."""
 
 from ..ir import Pointer, Value, Variable, maximum, where
 from ..kernel import Kernel, KernelBuilder
