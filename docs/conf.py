@@ -3,6 +3,7 @@
 project = "rosenblatt"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
+suppress_warnings = ["ref.ref"]  # Inherited docstrings refer to scikit-learn's own manual.
 default_role = "literal"
 napoleon_use_ivar = True
 autodoc_typehints = "none"

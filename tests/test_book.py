@@ -175,7 +175,7 @@ def test_the_standardiser_and_its_inverse():
         (lambda: book.model(X.T, start(3, 2)), r"Write x\.T"),
         (lambda: book.least_squares(X.T, Y.T), r"write x\.T"),
         (lambda: book.least_squares(X.T, Y[0]), r"write x\.T"),
-        (lambda: book.least_squares(X[:1].T, Y[:1].T), r"write x\.T"),
+        (lambda: book.least_squares(X[:1].T, Y[:1].T)(start(1, 1)), r"Write x\.T"),
         (lambda: book.autoencoder(X.T)([start(3, 1), start(1, 3)]), r"Write x\.T"),
         (lambda: book.autoencoder(X)(leaves(start(3, 2, 1, 3))), "w_encoder, w_decoder"),
         (lambda: book.gradient_descent(lambda w: 0, 0.1, 1, start(3, 2)), "book.cost"),

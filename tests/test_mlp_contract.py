@@ -11,6 +11,7 @@ import sklearn.neural_network as reference
 from helpers import KINDS, assert_same_model, both, classes, problem, targets
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import PartialDependenceDisplay, permutation_importance
@@ -318,3 +319,79 @@ def test_conversion_of_the_perceptron_and_of_what_cannot_be_converted():
         from_sklearn(reference.MLPClassifier())
     with pytest.raises(TypeError, match="last step"):
         from_sklearn(make_pipeline(StandardScaler()))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_loop_of_short_warm_fits_with_early_stopping_keeps_learning(seed):
+    X, y = load_iris(return_X_y=True)
+    X = StandardScaler().fit_transform(X)
+    model = MLPClassifier(
+        warm_start=True, early_stopping=True, max_iter=5, n_iter_no_change=100, random_state=seed
+    )
+    for _ in range(20):
+        model.fit(X, y)
+    assert model.score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("history", ["partial_fit", "from_sklearn", "sample_weight"])
+def test_no_way_of_coming_by_a_best_loss_makes_it_count_on_other_data(history):
+    X, y = targets()
+    ours, theirs = (
+        m.fit(X, y)
+        for m in both(
+            "MLPRegressor", warm_start=True, max_iter=30, learning_rate_init=0.01, tol=1e-6
+        )
+    )
+    model = from_sklearn(theirs) if history == "from_sklearn" else ours
+    if history == "sample_weight":
+        weights = 1 + 1e4 * (abs(model.predict(X) - y) > 0.1)
+        model.set_params(learning_rate_init=1e-5).fit(X, y, weights)
+    else:
+        model = model.partial_fit(X, y) if history == "partial_fit" else model
+        model.set_params(learning_rate_init=1e-3).fit(X, -y)
+    assert model.n_iter_ == 30
+
+
+@pytest.mark.parametrize("kind", [MLPClassifier, Perceptron])
+def test_a_subclasss_attributes_survive_fit(kind):
+    class Centred(kind):
+        def fit(self, X, y):
+            self.mean_ = X.mean(axis=0)
+            return super().fit(X - self.mean_, y)
+
+    assert_array_equal(Centred().fit(X, y).mean_, X.mean(axis=0))
+
+
+def test_a_new_function_replaces_the_old_graph():
+    model = MLPRegressor(activation=lambda z: np.tanh(z), max_iter=1).fit(X, y)
+    model = pickle.loads(pickle.dumps(model.set_params(activation=lambda z: np.sin(z))))
+    assert model.activation(1.0) == np.sin(1)
+    assert_allclose(model.hidden_activations(X), np.sin(X @ model.coefs_[0] + model.intercepts_[0]))
+
+
+def test_an_overflow_in_adams_square_only_stops_that_weight():
+    assert np.isfinite(
+        MLPRegressor(max_iter=3).fit((1e10 * X).astype(np.float32), y).coefs_[0]
+    ).all()
+
+
+def test_edits_that_scikit_learn_allows():
+    models = both("MLPClassifier", hidden_layer_sizes=6, max_iter=2, warm_start=True)
+    for model in models:
+        model.fit(X, np.array(list("abc"), object)[y])
+        model.coefs_ = [scipy.sparse.csr_array(model.coefs_[0][:, :4]), model.coefs_[1][:4]]
+        model.intercepts_, model.out_activation_ = [model.intercepts_[0][:4], 0.5], "identity"
+    ours, theirs = models
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+    assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
+    assert ours.fit(X, np.array(list("abc"))[y]).coefs_[0].shape == (5, 4)
+
+
+def test_scorers_get_only_the_weights_that_were_given():
+    def scorer(model, X, y):
+        return model.score(X, y)
+
+    model = MLPClassifier(class_weight="balanced", early_stopping=True, scoring=scorer, max_iter=3)
+    assert model.fit(X, y, X_val=X, y_val=y).best_validation_score_ == model.score(X, y)
+    with pytest.raises(ValueError, match='Use "loss"'):
+        MLPRegressor("quantile", quantile=[0.1, 0.9], early_stopping=True, scoring="r2").fit(X, y)

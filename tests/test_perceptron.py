@@ -290,3 +290,13 @@ def test_the_regressor_on_sparse_data_and_with_too_long_a_step():
     assert PerceptronRegressor().fit(scipy.sparse.csr_array(X), y).score(X, y) > 0.99
     with pytest.raises(ValueError, match="eta0"):
         PerceptronRegressor(eta0=1).fit(X, y)
+
+
+def test_the_regressor_on_offset_sparse_data_and_after_other_data():
+    X, y = regression(offsets=[100, 100, 0])
+    assert PerceptronRegressor().fit(scipy.sparse.csr_array(X), y).score(X, y) > 0.99
+    assert PerceptronRegressor(warm_start=True).fit(1000 * X, y).fit(X, y).score(X, y) > 0.99
+    with pytest.warns(ConvergenceWarning, match="fit_intercept=True"):
+        PerceptronRegressor(fit_intercept=False).fit(X, y)
+    with pytest.raises(ValueError, match="Scale it down"):
+        PerceptronRegressor().fit(1e200 * X, y)

@@ -35,9 +35,7 @@ class Cost:
         self, loss: losses.Loss, x: ArrayLike, y: ArrayLike, activation: Activation
     ) -> None:
         self.x, self.y, self.activation = columns(x, "x"), columns(y, "y"), activation
-        if self.x.shape[1] != self.y.shape[1] or (
-            len(self.x) == len(self.y) > 1 == self.y.shape[1] and y is not x
-        ):
+        if self.x.shape[1] != self.y.shape[1]:
             raise ValueError(
                 f"Points are columns, so x is (N, P) and y is (M, P), but their shapes are "
                 f"{self.x.shape} and {np.shape(y)}. If yours are rows, write x.T and y.T."

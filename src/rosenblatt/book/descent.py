@@ -55,6 +55,7 @@ def gradient_descent(
         )
     if not isinstance(max_its, Integral) or max_its < 0:
         raise ValueError(f"max_its must be a whole number, 0 or more, not {max_its!r}.")
+    max_its = int(max_its)
     steplength, start = _steplength(alpha_choice), leaves(w)
     memory.require(8 * (max_its + 1) * sum(leaf.size for leaf in start), "The weight history")
     history = [np.empty((max_its + 1, *leaf.shape)) for leaf in start]

@@ -25,8 +25,8 @@ N_JOBS = [None, *interval(Integral, 1), Interval(Integral, None, -1, closed="rig
 
 class Estimator(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
-    _private_state: ClassVar[tuple[str, ...]] = ()
-    """What a fit leaves behind besides the public attributes."""
+    _fitted_state: ClassVar[tuple[str, ...]]
+    """What a fit leaves behind. A subclass's own attributes are not ours to clear."""
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -35,9 +35,8 @@ class Estimator(BaseEstimator):
                 setattr(self, name, arguments[name])
 
     def _forget(self) -> None:
-        for name in list(self.__dict__):
-            if (name.endswith("_") and not name.startswith("_")) or name in self._private_state:
-                delattr(self, name)
+        for name in self._fitted_state:
+            self.__dict__.pop(name, None)
 
     @contextmanager
     def _all_or_nothing(self, weights: str) -> Iterator[None]:

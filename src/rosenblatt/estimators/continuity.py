@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,21 +26,37 @@ class Memory:
     """All that the best loss or score depends on, besides the weights."""
     split: tuple[Any, dict[str, Any]] | None = None
     """Which data was split for validation, and the generator's state before that."""
+    ahead: tuple[int, list[Array]] | None = None
+    """If early stopping ran out of epochs: a checksum of the best weights, and the last weights."""
+    widths: list[int] | None = None
+    """Those that the parameters asked for. Users may have pruned the weights since."""
     solver: str = ""
     optimiser: OptimiserState | None = None
     rate: LearningRate | None = None
     weight_seen: float = 0
     rows_weighed: int = 0
 
-    def for_partial_fit(self) -> Memory:
-        return replace(self, progress=copy.copy(self.progress), rate=copy.copy(self.rate))
+    def continued(self, contest: Any, incremental: bool) -> Memory:
+        """A copy for the next call to work on.
 
-    def for_fit(self, contest: Any) -> Memory:
-        """The optimiser starts anew, and so does the stopping rule if its best no longer counts."""
+        `fit` starts the optimiser anew, and the stopping rule too if its best no longer counts.
+        """
         progress = copy.copy(self.progress)
-        if progress.stopped or self.contest not in (None, contest):
+        if incremental:
+            return replace(
+                self, progress=progress, contest=contest, rate=copy.copy(self.rate), ahead=None
+            )
+        if progress.stopped or self.contest != contest:
             progress.forget_best()
-        return Memory(progress, contest, self.split)
+            return Memory(progress, contest, self.split)
+        return Memory(progress, contest, self.split, self.ahead)
+
+    def resume_from(self, kept: list[Array]) -> list[Array]:
+        """Where training left off, unless the user has edited the `kept` weights since.
+
+        Going back to the best each time, short warm fits could never cross a plateau.
+        """
+        return self.ahead[1] if self.ahead and self.ahead[0] == checksum(kept) else kept
 
     def optimiser_state(self, solver: str, parameters: list[Array]) -> OptimiserState | None:
         """The earlier state, unless the solver or the shape of the network has been changed."""
@@ -77,4 +94,9 @@ def fingerprint(data: Data) -> tuple[Any, ...]:
     """Tells one data set from another, by a sample of its rows."""
     sample = slice(None, None, max(1, len(data.y) // 200))
     X = data.X[sample].data if scipy.sparse.issparse(data.X) else data.X[sample]
-    return data.X.shape, zlib.crc32(X.tobytes()), zlib.crc32(data.y[sample].tobytes())
+    weights = [] if data.sample_weight is None else [data.sample_weight]
+    return data.X.shape, checksum([X, data.y[sample]]), checksum(weights)
+
+
+def checksum(arrays: list[Array]) -> int:
+    return reduce(lambda total, array: zlib.crc32(array.tobytes(), total), arrays, 0)

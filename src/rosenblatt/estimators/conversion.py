@@ -136,6 +136,8 @@ def _shared_activation(fitted: Any) -> str:
         obstacle = "an output_activation"
     elif getattr(fitted, "_levels", None) is not None:
         obstacle = "several quantiles"
+    elif len(getattr(fitted, "classes_", ())) == 1:
+        obstacle = "a single class"
     if obstacle:
         raise ValueError(f"scikit-learn's MLP cannot predict with {obstacle}. Train without it.")
     return str(names[0]) if names else "identity"

@@ -29,7 +29,7 @@ from ..training.rates import LearningRate
 from . import advice, weights
 from .base import float_type
 from .callbacks import Callbacks
-from .continuity import Memory, fingerprint
+from .continuity import Memory, checksum, fingerprint
 from .network_estimator import NetworkEstimator
 
 _COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
@@ -100,14 +100,15 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             self._trace_functions()
             data = self._data(given, self._training_dtypes(fresh), fresh, None, **options)
             task = self._task(data.y)
-            network = self._network(self._widths(data.X.shape[1], task.outputs))
+            widths = self._widths(data.X.shape[1], task.outputs)
+            network = self._network(widths if fresh else self._present_widths(widths))
             size = network.weight_count * data.y.itemsize * _COPIES_OF_WEIGHTS[self.solver]
             ram.require(size, f"Training a network of {network.weight_count:,} weights")
             random = check_random_state(self.random_state)
             start = (
                 weights.glorot(network, self._is_logistic(network), random, data.y.dtype)
                 if fresh
-                else self._continued(network, data.y.dtype)
+                else [np.ascontiguousarray(p, data.y.dtype) for p in self._parameters()]
             )
             self.n_layers_, self.n_outputs_ = len(network.widths), task.outputs
             self.out_activation_ = task.out_activation
@@ -116,9 +117,14 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             if held_out is not None and any(part is not None for part in held_out):
                 other = self._validation_data(held_out, data)
             memory = self._recall(task, data, other, incremental)
+            memory.widths = widths
+            scored = given if other is None or held_out is None else held_out
             if other is None and self._stops_early:
                 data, other = self._set_aside(data, task, memory, random)
-            self._train(network, task, data, other, start, memory, random, callbacks, incremental)
+            validation_set = other and (other, self._scoring(task, other, scored.sample_weight))
+            self._train(
+                network, task, data, validation_set, start, memory, random, callbacks, incremental
+            )
         callbacks.after_fit()
 
     @property
@@ -177,30 +183,25 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         hidden = [layer.activation == logistic for layer in network.layers[:-1]]
         return [*hidden, hidden[-1] if hidden else self.activation == "logistic"]
 
-    def _continued(self, network: Network, dtype: np.dtype[Any]) -> list[Array]:
-        parameters = self._parameters()
-        if (widths := weights.widths_of(parameters)) != network.widths:
+    def _present_widths(self, asked: list[int]) -> list[int]:
+        """Those of the weights, which users may prune or grow, unless the parameters changed."""
+        widths = weights.widths_of(self._parameters())
+        earlier = getattr(self, "_memory", Memory()).widths or widths
+        if asked not in (widths, earlier) or widths[-1] != asked[-1]:
             raise ValueError(
                 f"The fitted layers have the widths {widths}, but hidden_layer_sizes and y now ask "
-                f"for {network.widths}. Change them back, or start anew with warm_start=False."
+                f"for {asked}. Change them back, or start anew with warm_start=False."
             )
-        return [np.ascontiguousarray(parameter, dtype) for parameter in parameters]
+        return widths
 
     def _recall(self, task: Task, data: Data, other: Data | None, incremental: bool) -> Memory:
-        """A copy of the training state, to work on."""
-        memory: Memory = getattr(self, "_memory", Memory())
-        if incremental:
-            memory = memory.for_partial_fit()
-            memory.contest = None
-        else:
+        if self._stops_early:
             scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
-            early = self._stops_early and (
-                scoring,
-                self.validation_fraction,
-                other and fingerprint(other),
-            )
-            penalties = self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
-            memory = memory.for_fit((fingerprint(data), task, early or penalties))
+            judge = scoring, self.validation_fraction, other and fingerprint(other)
+        else:
+            judge = self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
+        earlier: Memory = getattr(self, "_memory", Memory())
+        memory = earlier.continued((fingerprint(data), task, judge), incremental)
         memory.progress.rows_seen = getattr(self, "t_", 0)
         return memory
 
@@ -211,7 +212,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         classes = data.y if is_classifier(self) and data.y.ndim == 1 else None
         if task.loss.softmax and validation.obstacle_to_stratifying(data.y, fraction):
             classes = None
-        random = memory.generator_to_split((fingerprint(data), fraction), random)
+        random = memory.generator_to_split((fingerprint(data)[:2], fraction), random)
         training, held_out = validation.split(len(data.y), fraction, random, classes)
         return data._replace(rows=training), data._replace(rows=held_out)
 
@@ -220,7 +221,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         network: Network,
         task: Task,
         data: Data,
-        other: Data | None,
+        validation_set: tuple[Data, str | validation.Scorer] | None,
         start: list[Array],
         memory: Memory,
         random: np.random.RandomState,
@@ -250,11 +251,10 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             dropped=self._dropped_layers(len(network.layers) - 1) if self.dropout else (),
         )
         validate = None
-        if other is not None:
+        if validation_set is not None:
+            other, scoring = validation_set
             judged = replace(objective, sparse=scipy.sparse.issparse(other.X))
-            validate = validation.Validation(
-                judged, strengths, other, self._scoring(task, other), self.n_jobs
-            )
+            validate = validation.Validation(judged, strengths, other, scoring, self.n_jobs)
             if self._stops_early and hasattr(self, "coefs_"):
                 # The weights that a warm start keeps, edited or not, are the ones to beat.
                 verdict = validate(start)
@@ -270,6 +270,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         with Trainer(objective, self._optimiser(), data, random=shuffler, **options) as trainer:
             trainer.parameters = start
             run = self._run(trainer, rows, memory, validate, incremental)
+            trainer.parameters = memory.resume_from(start)
             callbacks.attributes = lambda: self._attributes(run, run.latest, copy.copy)
             try:
                 ending = run.run(callbacks if callbacks.are_set else None)
@@ -305,13 +306,23 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         memory.solver, memory.rate = self.solver, memory.learning_rate(rate)
         return Loop(*shared, rows, memory.rate, self.n_iter_no_change, self._stops_early)
 
-    def _scoring(self, task: Task, data: Data) -> str | validation.Scorer:
+    def _scoring(self, task: Task, data: Data, sample_weight: Any) -> str | validation.Scorer:
         if self.scoring in (None, "loss", task.scoring):
             return str(self.scoring or task.scoring)
+        if isinstance(self.scoring, str) and (
+            not hasattr(self, "predict") or getattr(self, "_levels", None) is not None
+        ):
+            raise ValueError(
+                f"scoring={self.scoring!r} needs one prediction for each target, which this model "
+                'does not give. Use "loss", or a function of (model, X, y).'
+            )
         scorer = check_scoring(self, self.scoring)
         X, y = data.X[data.rows], self._decoded(data.y[data.rows])
+        # A scorer gets the weights that the user gave, without those of the classes.
         options = (
-            {} if data.sample_weight is None else {"sample_weight": data.sample_weight[data.rows]}
+            {}
+            if sample_weight is None
+            else {"sample_weight": _check_sample_weight(sample_weight, data.X)[data.rows]}
         )
 
         def score(parameters: Sequence[Array]) -> float:
@@ -387,6 +398,8 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         # The moments of weights that diverged would spoil the next call.
         is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
         memory.optimiser = run.trainer.state if is_reusable else None
+        goes_on = self._stops_early and is_reusable and not memory.progress.stopped
+        memory.ahead = (checksum(run.parameters), run.latest) if goes_on else None
         # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
         self.__dict__.update(
             self._attributes(run, run.parameters, lambda curve: curve), _memory=memory

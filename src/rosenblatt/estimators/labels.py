@@ -23,7 +23,9 @@ def is_multilabel(y: Any) -> bool:
 
 
 def classes_of(y: Any) -> Array:
-    return np.arange(y.shape[1]) if is_multilabel(y) else np.unique(y)
+    if is_multilabel(y):
+        return np.arange(y.shape[1])
+    return np.array(sorted(set(y))) if y.dtype == object else np.unique(y)
 
 
 def classes_to_learn(known: Array | None, given: Any) -> Array:

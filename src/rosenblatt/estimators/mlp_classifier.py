@@ -20,7 +20,7 @@ from ..formulas import losses
 from . import docstrings, labels
 from .base import interval
 from .fitting import Given, Task, TrainedNetwork
-from .network_estimator import Activation
+from .network_estimator import Activation, Link
 
 
 @docstrings.shared
@@ -145,7 +145,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     def predict(self, X: ArrayLike) -> Any:
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
         check_is_fitted(self, "coefs_")
-        if self.out_activation_ == "softmax":
+        if self.n_outputs_ > 1 and self.out_activation_ != "logistic":
             return self._outputs(X, finish=lambda z, _: self.classes_[z.argmax(axis=1)])
         if self.n_outputs_ == 1:
             return self._probabilities(X, lambda p: self.classes_.take(p[:, 0] > 0.5, mode="clip"))
@@ -163,7 +163,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         if np.isfinite(logarithms).all():
             return logarithms
         if self.out_activation_ == "softmax":
-            exact = self._outputs(X, softmax=True)
+            exact = self._outputs(X, link=Link(softmax=True))
         else:
             z, log_expit = self._outputs(X), scipy.special.log_expit
             exact = self._by_class(log_expit(z), lambda: log_expit(-z), certain=0)
@@ -177,24 +177,17 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         ndarray of shape (n_samples, n_classes, n_features)
             With two classes the shape is (n_samples, n_features), for the second class.
         """
-        loss = self._output_layer()
-        gradients = self._input_gradients(X, loss.link, loss.softmax)
+        gradients = self._input_gradients(X)
         return gradients if len(self.classes_) > 1 else 0 * gradients
 
-    def _output_layer(self) -> losses.Loss:
-        check_is_fitted(self, "coefs_")
-        is_softmax = self.out_activation_ == "softmax"
-        return losses.softmax_log_loss() if is_softmax else losses.binary_log_loss(0)
-
     def _probabilities(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        loss = self._output_layer()
-        return self._outputs(X, link=loss.link, softmax=loss.softmax, finish=lambda p, _: finish(p))
+        return self._outputs(X, link=self._link(), finish=lambda p, _: finish(p))
 
     def _by_class(self, outputs: Array, opposite: Callable[[], Array], certain: float) -> Array:
         """One output stands for the second of two classes, or says nothing if there is only one."""
         if outputs.shape[1] > 1:
             return outputs
-        if len(self.classes_) == 1:
+        if len(getattr(self, "classes_", ())) == 1:
             return np.full_like(outputs, certain)
         return np.hstack([opposite(), outputs])
 
@@ -222,7 +215,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         else:
             outputs = count if y.ndim == 2 else 1
             task = Task(outputs, losses.binary_log_loss(floor), "logistic", "accuracy")
-        if getattr(self, "out_activation_", task.out_activation) != task.out_activation:
+        if {getattr(self, "out_activation_", ""), task.out_activation} == {"softmax", "logistic"}:
             raise ValueError(
                 "A model cannot go on from one label a row to several, or the reverse. "
                 "Give y in the same form as before, or start anew."

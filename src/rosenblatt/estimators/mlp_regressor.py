@@ -65,8 +65,6 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         "huber_delta": interval(Real, 0, closed="neither"),
     }
 
-    _private_state = (*TrainedNetwork._private_state, "_levels")
-
     def __init__(
         self,
         loss: str | Callable[[Any, Any], Any] = "squared_error",
@@ -170,7 +168,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         ndarray of shape (n_samples, n_features)
             With several outputs the shape is (n_samples, n_outputs, n_features).
         """
-        gradients = self._input_gradients(X, self._link())
+        gradients = self._input_gradients(X)
         if (levels := getattr(self, "_levels", None)) is None:
             return gradients
         sources = np.argsort(self._outputs(X, link=self._link()))[:, np.argsort(np.argsort(levels))]

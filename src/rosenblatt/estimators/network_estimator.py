@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -20,7 +20,6 @@ from ..engine.predictor import predict, pull_back
 from ..formulas.activations import ACTIVATIONS, IDENTITY, activation_formula
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula
-from ..formulas.losses import poisson
 from ..formulas.tracing import TraceError, trace
 from . import weights
 from .base import N_JOBS, Estimator, float_type, interval
@@ -34,6 +33,16 @@ ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
 
 _FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
+
+
+_EXP = trace(np.exp)
+
+
+class Link(NamedTuple):
+    """From the last layer's sums, or from their log-softmax, to predictions."""
+
+    formula: Formula = IDENTITY
+    softmax: bool = False
 
 
 class NetworkEstimator(Estimator):
@@ -76,7 +85,12 @@ class NetworkEstimator(Estimator):
         "scoring": [None, StrOptions({"loss", *get_scorer_names()}), callable],
     }
 
-    _private_state: ClassVar[tuple[str, ...]] = ("_memory", "_traced", "_sparse_labels")
+    _fitted_state: ClassVar[tuple[str, ...]] = (
+        *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_", "classes_"),
+        *("n_iter_", "t_", "loss_", "loss_curve_", "best_loss_", "best_validation_score_"),
+        *("validation_scores_", "validation_loss_curve_"),
+        *("_memory", "_traced", "_sparse_labels", "_levels"),
+    )
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
@@ -112,31 +126,30 @@ class NetworkEstimator(Estimator):
 
     def _trace_functions(self) -> None:
         """Keep the graphs, so that a closure that changes after `fit` alters nothing."""
+        given = {name: getattr(self, name, None) for name in _FORMULAS}
         self._traced = {
-            name: _graphs(getattr(self, name, None), arity) for name, arity in _FORMULAS.items()
+            name: (value, _graphs(value, _FORMULAS[name])) for name, value in given.items()
         }
 
     def _function(self, name: str) -> Any:
         """A parameter that may hold functions, with each replaced by its graph."""
-        value, traced = getattr(self, name, None), getattr(self, "_traced", {}).get(name)
-        if not _has_functions(value):
-            return value
-        return traced if _has_functions(traced) else _graphs(value, _FORMULAS[name])
+        value = getattr(self, name, None)
+        source, graphs = getattr(self, "_traced", {}).get(name, (None, None))
+        return graphs if value is source else _graphs(value, _FORMULAS[name])
 
     def _output_activation(self) -> tuple[str, Formula]:
         """The name and the formula that the parameter `output_activation` asks for."""
         chosen = self._function("output_activation") or "identity"
         return chosen if isinstance(chosen, str) else "custom", activation_formula(chosen)
 
-    def _link(self) -> Formula:
-        """From the last sums to real-valued predictions, as it was in training."""
+    def _link(self) -> Link:
+        """What `out_activation_` names, which users may have edited."""
         check_is_fitted(self, "coefs_")
-        if self.out_activation_ == "custom":
-            return activation_formula(self._traced["output_activation"])
-        return (
-            poisson().link
-            if self.out_activation_ == "exp"
-            else activation_formula(self.out_activation_)
+        name = self.out_activation_
+        if name == "custom":
+            return Link(activation_formula(self._traced["output_activation"][1]), False)
+        return Link(
+            _EXP if name in ("exp", "softmax") else activation_formula(name), name == "softmax"
         )
 
     def _parameters(self) -> list[Array]:
@@ -165,12 +178,13 @@ class NetworkEstimator(Estimator):
                 f"layer={layer!r} is not one of the model's {len(hidden)} hidden layers."
             )
         return self._outputs(
-            X, link=hidden[layer].activation, layers=slice(layer % len(hidden) + 1)
+            X, link=Link(hidden[layer].activation), layers=slice(layer % len(hidden) + 1)
         )
 
-    def _input_gradients(self, X: Any, link: Formula, softmax: bool = False) -> Array:
+    def _input_gradients(self, X: Any) -> Array:
         """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
-        X, both = self._rows(X), with_slope(link)
+        X, (link, softmax) = self._rows(X), self._link()
+        both = with_slope(link)
         network, parameters = self._prepared(X, slice(None))
         count = network.widths[-1]
         slope = trace(lambda z: both(z)[1])
@@ -185,7 +199,7 @@ class NetworkEstimator(Estimator):
                 out[:, k] = pull_back(network, parameters, rows, seeds, self.n_jobs)
             return out[:, 0] if count == 1 else out
 
-        return self._through(X, slope, softmax, finish=pulled_back)
+        return self._through(X, Link(slope, softmax), finish=pulled_back)
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "coefs_")
@@ -223,8 +237,7 @@ class NetworkEstimator(Estimator):
     def _through(
         self,
         X: Any,
-        link: Formula = IDENTITY,
-        softmax: bool = False,
+        link: Link = Link(),  # noqa: B008
         layers: slice = slice(None),
         finish: Callable[[Array, Array], Array] = lambda outputs, rows: outputs,
     ) -> Array:
@@ -235,9 +248,7 @@ class NetworkEstimator(Estimator):
         size = max(256, _BLOCK_ELEMENTS // (width + network.widths[-1]))
         for start in range(0, count, size):
             rows = _converted(X if count <= size else X[start : start + size], parameters[0].dtype)
-            block = finish(
-                predict(network, parameters, rows, link, softmax, n_jobs=self.n_jobs), rows
-            )
+            block = finish(predict(network, parameters, rows, *link, n_jobs=self.n_jobs), rows)
             if count <= size:
                 return block
             out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out
@@ -254,6 +265,11 @@ class NetworkEstimator(Estimator):
                     # A lambda cannot be pickled, but its graph can, and is callable too.
                     with suppress(TraceError):
                         state[name] = self._function(name)
+        if "_traced" in state:
+            state["_traced"] = {
+                name: (state.get(name) if source is getattr(self, name, None) else (), graphs)
+                for name, (source, graphs) in self._traced.items()
+            }
         return state
 
 

@@ -126,6 +126,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         "warm_start": ["boolean"],
         "rule": [StrOptions({"margin", "classic"})],
     }
+    _fitted_state = ("coef_", "intercept_", "classes_", "n_iter_", "t_", "mistakes_curve_")
 
     def __init__(
         self,
@@ -338,7 +339,8 @@ def _shuffle_seed(class_seed: int) -> int:
 
 def _start(coef: Any, intercept: Any, problems: int, features: int) -> tuple[Array, Array]:
     coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
-    coef = np.zeros((problems, features)) if coef is None else np.atleast_2d(coef)
+    coef = np.zeros((problems, features)) if coef is None else np.asarray(coef)
+    coef = coef.reshape(1, -1) if problems == 1 else coef
     intercept = np.zeros(problems) if intercept is None else np.atleast_1d(intercept)
     for name, given, shape in [
         ("coef", coef, (problems, features)),

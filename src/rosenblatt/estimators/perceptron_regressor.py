@@ -88,7 +88,7 @@ class PerceptronRegressor(RegressorMixin, Estimator):
         "random_state": ["random_state"],
         "warm_start": ["boolean"],
     }
-    _private_state = ("_scaler", "_longest_row")
+    _fitted_state = ("coef_", "intercept_", "n_iter_", "loss_curve_")
 
     def __init__(
         self,
@@ -110,8 +110,15 @@ class PerceptronRegressor(RegressorMixin, Estimator):
         with self._all_or_nothing("coef_"):
             if not self.warm_start:
                 self._forget()
+            self._scaler, self._longest_row = StandardScaler(with_mean=False), 0.0
             converged = self._learn(X, y, sample_weight, self.max_iter)
-        if not converged and self.tol is not None:
+        if self.eta0 == "auto" and not self.fit_intercept and _is_offset(self._scaler).sum() > 1:
+            advice.warn(
+                "Several columns are nearly constant, so without a bias the rule can barely tell "
+                "them apart. Set fit_intercept=True, or use LinearRegression.",
+                ConvergenceWarning,
+            )
+        elif not converged and self.tol is not None:
             message = (
                 f"The loss was still falling after {self.max_iter} epochs. Raise max_iter or tol."
             )
@@ -152,7 +159,7 @@ class PerceptronRegressor(RegressorMixin, Estimator):
             lengths = (row_norms(X, squared=True) + 1) * (
                 1 if sample_weight is None else sample_weight
             )
-            self._longest_row: float = max(getattr(self, "_longest_row", 0), lengths.max())
+            self._longest_row = max(getattr(self, "_longest_row", 0), lengths.max())
             rate = 0.5 / self._longest_row
 
         seed = check_random_state(self.random_state).randint(2**31 - 1) if self.shuffle else None
@@ -177,17 +184,23 @@ class PerceptronRegressor(RegressorMixin, Estimator):
     def _standardised(self, X: Any) -> tuple[Any, Array, Array]:
         """One rate suits all columns only if they have one scale, here that of all rows so far."""
         earlier = copy.deepcopy(getattr(self, "_scaler", StandardScaler(with_mean=False)))
-        self._scaler = scaler = earlier.partial_fit(X)
-        if self.fit_intercept and not scipy.sparse.issparse(X):
-            return (X - scaler.mean_) / scaler.scale_, scaler.mean_, scaler.scale_
-        size = np.sqrt(scaler.var_ + scaler.mean_**2)
-        size[size == 0] = 1
-        scaled = (
-            X @ scipy.sparse.diags_array(1 / size, format="csr")
-            if scipy.sparse.issparse(X)
-            else X / size
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._scaler = scaler = earlier.partial_fit(X)
+            is_sparse = scipy.sparse.issparse(X)
+            # Of sparse data only columns that are nearly full are centred, so it stays sparse.
+            centre = scaler.mean_ * self.fit_intercept * (_is_offset(scaler, 3) | (not is_sparse))
+            spread = np.sqrt(scaler.var_ + (scaler.mean_ - centre) ** 2)
+        if not np.isfinite(spread).all():
+            raise ValueError("X has values so large that their squares overflow. Scale it down.")
+        spread[spread <= 1e-13 * abs(centre)] = 1
+        if not is_sparse:
+            return (X - centre) / spread, centre, spread
+        ones, centres = (
+            scipy.sparse.csr_array(np.ones((X.shape[0], 1))),
+            scipy.sparse.csr_array(centre[None]),
         )
-        return scaled, np.zeros(len(size)), size
+        scale = scipy.sparse.diags_array(1 / spread, format="csr")
+        return (scipy.sparse.csr_array(X) - ones @ centres) @ scale, centre, spread
 
     def _descend(self, unit: Unit, rows: int, max_epochs: int) -> tuple[list[float], bool]:
         losses: list[float] = []
@@ -204,3 +217,7 @@ class PerceptronRegressor(RegressorMixin, Estimator):
                 unit.scale_rate(1 / 4)
                 bad, refinements = 0, refinements - 1
         return losses, False
+
+
+def _is_offset(scaler: StandardScaler, deviations: float = 10) -> Array:
+    return np.asarray(abs(scaler.mean_) > deviations * np.sqrt(scaler.var_))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from ..engine.network import Array, Network
 
@@ -28,19 +29,26 @@ def interleaved(coefs: Sequence[Any], intercepts: Sequence[Any], inputs: int | N
             "Each needs one for every layer."
         )
     parameters: list[Array] = []
-    for i, (weights, bias) in enumerate(zip(map(np.asarray, coefs), map(np.asarray, intercepts))):
+    for i, (weights, bias) in enumerate(zip(map(_dense, coefs), map(np.asarray, intercepts))):
         if weights.ndim != 2 or not weights.size or inputs not in (None, len(weights)):
             raise ValueError(
                 f"coefs_[{i}] has shape {weights.shape}, but must be a matrix with a row for each "
                 f"of the layer's {inputs} inputs."
             )
         inputs = weights.shape[1]
-        if bias.shape not in [(inputs,), (1, inputs)]:
+        if bias.shape not in [(), (1,), (inputs,), (1, inputs)]:
             raise ValueError(
                 f"intercepts_[{i}] has shape {bias.shape}, but coefs_[{i}] needs ({inputs},)."
             )
-        parameters += weights, bias.reshape(-1)
+        parameters += (
+            weights,
+            bias.reshape(-1) if bias.size == inputs else np.repeat(bias, weights.shape[1]),
+        )
     return parameters
+
+
+def _dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)
 
 
 def widths_of(parameters: Sequence[Array]) -> list[int]:

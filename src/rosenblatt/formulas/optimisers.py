@@ -32,11 +32,12 @@ def _adam(
     *,
     rate: Real,
     mean_gain: Real,
+    beta_2: Real,
     square_gain: Real,
     epsilon: Real,
 ) -> tuple[Real, ...]:
     mean = mean + mean_gain * (gradient - mean)
-    square = square + square_gain * (gradient * gradient - square)
+    square = beta_2 * square + square_gain * (gradient * gradient)
     return weight - rate * (mean / (np.sqrt(square) + epsilon)), mean, square
 
 
@@ -59,6 +60,7 @@ class Adam:
             "rate": rate * np.sqrt(1 - self.beta_2**update) / (1 - self.beta_1**update),
             # Subtracting here, in float64, keeps the digits that float32 would lose.
             "mean_gain": 1 - self.beta_1,
+            "beta_2": self.beta_2,
             "square_gain": 1 - self.beta_2,
             "epsilon": self.epsilon,
         }

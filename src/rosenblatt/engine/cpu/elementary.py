@@ -172,7 +172,7 @@ def power(x: Value, y: Value) -> Value:
 
 def _is_integer(x: Value) -> Value:
     whole: float = 2.0 ** _limits(x).nmant
-    return (abs(x) >= whole) | ((abs(x) + whole) - whole).equals(abs(x))
+    return (abs(x) >= whole) | abs(x).equals((abs(x) + whole) - whole)
 
 
 def _sine(x: Value, shift: float) -> Value:
