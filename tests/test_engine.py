@@ -26,6 +26,7 @@ SHAPES = [
     ([2300, 70, 3], 70, 70),
     ([300, 530, 5], 140, 131),
     ([4, 9, 3], 4700, 4500),
+    ([205, 1100, 211, 130, 3], 150, 139),
 ]
 ALPHA, RATE = 0.3, 0.1
 
@@ -33,7 +34,7 @@ ALPHA, RATE = 0.3, 0.1
 def forward(parameters, X):
     values = [X.astype(float)]
     for weights, bias in zip(parameters[::2], parameters[1::2]):
-        values.append(np.tanh(sums := values[-1] @ weights + bias))
+        values.append(np.tanh(np.maximum(sums := values[-1] @ weights + bias, 0)))
     exponentials = np.exp(sums - sums.max(axis=1, keepdims=True))
     return values[:-1], exponentials / exponentials.sum(axis=1, keepdims=True)
 
@@ -53,7 +54,7 @@ def numpy_epoch(parameters, data, batch):
         )
         error = weight * (p - one_hot)
         for i in reversed(range(len(values))):
-            below = error @ parameters[2 * i].T * (1 - values[i] ** 2)
+            below = error @ parameters[2 * i].T * (1 - values[i] ** 2) * (values[i] > 0)
             parameters[2 * i] -= (
                 RATE * (values[i].T @ error + ALPHA * parameters[2 * i]) / len(rows)
             )
@@ -64,7 +65,9 @@ def numpy_epoch(parameters, data, batch):
 
 def problem(widths, rows, dtype, fence):
     random = np.random.default_rng(0)
-    network = Network.dense(widths, [activation_formula("tanh")] * (len(widths) - 2))
+    # Half of these activations are zero, so the larger products skip them.
+    activation = activation_formula(lambda z: np.tanh(np.maximum(z, 0)))
+    network = Network.dense(widths, [activation] * (len(widths) - 2))
     shapes = [shape for a, b in pairwise(widths) for shape in [(a, b), (b,)]]
     parameters = [fence((random.normal(size=s) / np.sqrt(s[0])).astype(dtype)) for s in shapes]
     arrays = (

@@ -91,6 +91,8 @@ class Product:
     left: Matrix
     right: Matrix
     epilogue: Map
+    hollow: tuple[bool, bool] = (False, False)
+    """A hint for each operand: whether about half of it, or more, is zero."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 _SLICE_SECONDS = 0.04
 _SLOW_CORE = 2e9
@@ -34,3 +35,9 @@ class Pace:
         yield
         # One short last batch says little about the others, so the estimate falls gradually.
         self._step_seconds = max((time.perf_counter() - started) / steps, self._step_seconds / 4)
+
+
+@lru_cache(maxsize=256)
+def pace_of(work: int) -> Pace:
+    """Steps of equal work share what is learned, so that a second fit starts at full stride."""
+    return Pace(work)

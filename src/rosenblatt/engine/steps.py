@@ -84,6 +84,7 @@ def backpropagation(
     layers, x, w = objective.network.layers, inputs(objective.network), weights(objective)
     errors, outputs = _errors(objective.network), Matrix("outputs", BATCH, layers[-1].units)
     data = _data("X", layers[0].inputs, objective.sparse)
+    hollow = {i for i, layer in enumerate(layers) if _is_zero_below_zero(layer.activation)}
 
     step: list[Operation] = [] if objective.sparse else [Gather(data, x[0].rest)]
     for i, layer in enumerate(layers):
@@ -93,18 +94,18 @@ def backpropagation(
             # Until the way back, a layer's error matrix keeps the slope of its activation.
             finish = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
             finish = _with_dropout(finish, i) if i in objective.dropped else finish
-        step += _layer(data if w[i].by_rows else x[i], w[i], finish)
+        step += _layer(data if w[i].by_rows else x[i], w[i], finish, i - 1 in hollow)
 
     step += _loss(objective, outputs, targets, errors[-1])
 
     for i in reversed(range(len(layers))):
         if i > 0:
-            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1]))
+            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], i in hollow))
         learn = use_gradient(w[i])
         if w[i].by_rows:
             step += [Spread(data, errors[i], companion(w[i], "gradient")), *filter(None, [learn])]
         elif learn:
-            step.append(Product(x[i].T, errors[i], learn))
+            step.append(Product(x[i].T, errors[i], learn, (i - 1 in hollow, i in hollow)))
     return step
 
 
@@ -146,7 +147,9 @@ def _forward(
         coefs, bias = _parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
         finish = Map(_after_bias(formula), (bias,), outputs[: len(formula.results)])
-        step += _layer(x, coefs, finish)
+        step += _layer(
+            x, coefs, finish, i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
+        )
         x = outputs[0]
     return step, x
 
@@ -167,19 +170,27 @@ def _errors(network: Network) -> list[Matrix]:
     return [Matrix(f"errors {i}", BATCH, layer.units) for i, layer in enumerate(network.layers)]
 
 
-def _layer(x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
+def _layer(x: Matrix, weights: Matrix, finish: Map, hollow: bool = False) -> list[Operation]:
     if not x.sparse:
-        return [Product(x, weights, finish)]
+        return [Product(x, weights, finish, (hollow, False))]
     sums = Matrix("sums", BATCH, weights.columns)
     return [Lookup(x, weights, sums), replace(finish, inputs=(sums, *finish.inputs))]
+
+
+def _is_zero_below_zero(activation: Formula) -> bool:
+    """Like ReLU. About half of such a layer's outputs are zero, and so are their errors."""
+    with np.errstate(all="ignore"):
+        return not np.any(activation(-np.logspace(-3, 1, 5)))
 
 
 def _after_bias(activation: Formula) -> Formula:
     return trace(lambda product, bias: activation(product + bias), 2)
 
 
-def _chain_rule(errors: Matrix, weights: Matrix, slopes: Matrix) -> Product:
-    return Product(errors, weights.T, Map(trace(np.multiply, 2), (slopes,), (slopes,)))
+def _chain_rule(errors: Matrix, weights: Matrix, slopes: Matrix, hollow: bool = False) -> Product:
+    return Product(
+        errors, weights.T, Map(trace(np.multiply, 2), (slopes,), (slopes,)), (hollow, False)
+    )
 
 
 def _with_dropout(activate: Map, layer: int) -> Map:

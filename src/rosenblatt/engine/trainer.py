@@ -15,7 +15,7 @@ from .cpu.orders import Orders
 from .cpu.threads import thread_count
 from .network import Array
 from .operations import ENTRY, Matrix
-from .pacing import Pace
+from .pacing import pace_of
 
 _ORDER_ENTRIES = 2**16
 """Small data is shuffled for several epochs at once, up to this many rows in all."""
@@ -106,7 +106,7 @@ class Trainer:
         routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
         work = 3 * self._chunk * network.work_per_row(data.X)
         work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
-        self._pace = Pace(work)
+        self._pace = pace_of(work * y.itemsize // 4)
         self._machine = machine = Machine(
             routine, y.dtype, self._chunk, thread_count(n_jobs, work), True
         )
@@ -119,6 +119,11 @@ class Trainer:
             classes = np.arange(constants.columns)
             machine[constants][:] = classes if objective.loss.softmax else strengths.constants
         self._parameters = self._split(self._weights)
+        self.live_state = {
+            name: self._split([steps.companion(matrix, name) for matrix in self._weights])
+            for name in optimiser.state
+        }
+        """Views of the optimiser's state, which the next epoch overwrites."""
 
         orders = 1 if random is None else max(1, min(32, _ORDER_ENTRIES // self._rows))
         self._orders = Orders(data.rows, orders, random)
@@ -149,17 +154,14 @@ class Trainer:
     @property
     def state(self) -> OptimiserState:
         return OptimiserState(
-            self._updates, {name: _copies(self._state(name)) for name in self._optimiser.state}
+            self._updates, {name: _copies(self.live_state[name]) for name in self._optimiser.state}
         )
 
     @state.setter
     def state(self, state: OptimiserState) -> None:
         self._updates = state.updates
         for name in self._optimiser.state:
-            _fill(self._state(name), state.arrays[name])
-
-    def _state(self, name: str) -> list[Array]:
-        return self._split([steps.companion(matrix, name) for matrix in self._weights])
+            _fill(self.live_state[name], state.arrays[name])
 
     def _split(self, matrices: Sequence[Matrix]) -> list[Array]:
         arrays = [self._machine[matrix] for matrix in matrices]
@@ -225,12 +227,12 @@ class Trainer:
         batch, chunk = np.divmod(step, self._chunks_per_batch)
         batch_start = batch * self._batch_size
         batch_rows = np.minimum(self._batch_size, self._rows - batch_start)
-        left = batch_rows - chunk * self._chunk
-        # A batch's last chunk, known by its size, updates the weights. 0 stands for the others.
-        sizes, choices = np.unique(np.where(left > self._chunk, 0, left), return_inverse=True)
-        kinds = [
-            ("update", size) if size else ("accumulate", self._chunk) for size in sizes.tolist()
-        ]
+        # Only a batch's last chunk updates the weights, and only the last batch may be short.
+        is_update = (chunk + 1) * self._chunk >= batch_rows
+        choices = np.where(is_update, batch_rows < self._batch_size, 2)
+        short = self._rows % self._batch_size or self._batch_size
+        kinds = [("update", (rows - 1) % self._chunk + 1) for rows in (self._batch_size, short)]
+        kinds += [("accumulate", self._chunk)] * (self._chunks_per_batch > 1)
         first_rows = epoch * self._epoch_stride + batch_start + chunk * self._chunk
         schedule = self._machine.schedule(kinds, choices, first_rows)
         for name, value in {**self._scalars, "per_row": 1 / batch_rows}.items():

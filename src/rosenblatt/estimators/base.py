@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -27,6 +28,12 @@ class Estimator(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
     _fitted_state: ClassVar[tuple[str, ...]]
     """What a fit leaves behind. A subclass's own attributes are not ours to clear."""
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> Any:
+        """Inspecting the signature at every `fit` would take longer than many epochs."""
+        return super()._get_param_names()
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""

@@ -195,6 +195,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         return widths
 
     def _recall(self, task: Task, data: Data, other: Data | None, incremental: bool) -> Memory:
+        judge: tuple[Any, ...]
         if self._stops_early:
             scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
             judge = scoring, self.validation_fraction, other and fingerprint(other)

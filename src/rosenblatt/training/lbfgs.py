@@ -20,8 +20,10 @@ class Lbfgs(Run):
     def __post_init__(self) -> None:
         super().__post_init__()
         start = self.trainer.parameters
-        self._shapes, self._dtype = [p.shape for p in start], start[0].dtype
-        self._edges = np.cumsum([p.size for p in _weights_first(start)])[:-1]
+        self._dtype = start[0].dtype
+        # SciPy's vector has every matrix, and then every bias.
+        ends = np.cumsum([p.size for p in _weights_first(start)]).reshape(2, -1).T.ravel().tolist()
+        self._places = [(slice(end - p.size, end), p.shape) for p, end in zip(start, ends)]
         self._vector = _flatten(start)
         self.result: Any = None
 
@@ -60,13 +62,10 @@ class Lbfgs(Run):
         with np.errstate(over="ignore"):  # A trial point may lie beyond float32.
             self.trainer.parameters = self._unflatten(vector)
         (loss,) = self.trainer.run(1, lambda _: 0)
-        return loss, _flatten(self.trainer.state.arrays["slope"])
+        return loss, _flatten(self.trainer.live_state["slope"])
 
     def _unflatten(self, vector: Array) -> list[Array]:
-        pieces = np.split(vector, self._edges)
-        half = len(pieces) // 2
-        in_turn = [piece for pair in zip(pieces[:half], pieces[half:]) for piece in pair]
-        return [piece.reshape(shape) for piece, shape in zip(in_turn, self._shapes)]
+        return [vector[place].reshape(shape) for place, shape in self._places]
 
 
 def _weights_first(parameters: Sequence[Array]) -> list[Array]:
@@ -74,4 +73,4 @@ def _weights_first(parameters: Sequence[Array]) -> list[Array]:
 
 
 def _flatten(parameters: Sequence[Array]) -> Array:
-    return np.concatenate([p.ravel() for p in _weights_first(parameters)], dtype=np.float64)
+    return np.concatenate(_weights_first(parameters), axis=None, dtype=np.float64)

@@ -7,12 +7,15 @@ total is computed by the same instructions for any number of threads.
 from itertools import pairwise
 
 from .kernel import Setup
+from .kernels import skipping
 from .kernels.product import Tile
 
 ELEMENTWISE_ROWS = 4
 """The height of a tile without a product, and so the unit in which a batch's rows are shared."""
 
-MAX_DEPTH = 1024
+MAX_DEPTH = 1040
+
+_SKIPPING_VECTORS = 12
 
 _FETCH_COST = 16
 """Multiply-adds that a core does in the time that it takes to fetch a number from another core."""
@@ -51,6 +54,25 @@ def column_blocks(setup: Setup, columns: range, tile: Tile, depth: int) -> list[
         for run in cut(panels, 1, -(-panels // fitting))
     ]
     return [*blocks, (columns[panels * width :], Tile(tile.rows, spare))] if spare else blocks
+
+
+def skipping_pays(setup: Setup, rows: int, depth: int, columns: int) -> bool:
+    """It needs a multiply-add with an operand in memory, and seven or more vectors side by side."""
+    is_large = rows >= 32 and depth >= 64 and columns > 6 * setup.lanes
+    return is_large and setup.target.vector_bytes >= 32
+
+
+def skipping_panels(setup: Setup, columns: range, unit: int) -> list[range]:
+    """Even panels, as wide as the registers allow, that start at multiples of `unit`."""
+    most, units = _SKIPPING_VECTORS * setup.lanes // unit, -(-len(columns) // unit)
+    return [columns[part.start : part.stop] for part in cut(len(columns), unit, -(-units // most))]
+
+
+def skipping_depth(setup: Setup, vectors: int) -> int:
+    """The rows of a panel that fill 2/3 or 3/4 of the level-1 cache usual with these vectors."""
+    room = (32 if setup.target.vector_bytes == 64 else 24) * 1024
+    fitting = room // (vectors * setup.target.vector_bytes)
+    return min(skipping.MAX_DEPTH, fitting // setup.lanes * setup.lanes)
 
 
 def cut(size: int, unit: int, parts: int) -> list[range]:

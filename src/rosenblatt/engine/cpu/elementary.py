@@ -172,7 +172,8 @@ def power(x: Value, y: Value) -> Value:
 
 def _is_integer(x: Value) -> Value:
     whole: float = 2.0 ** _limits(x).nmant
-    return (abs(x) >= whole) | abs(x).equals((abs(x) + whole) - whole)
+    size: Value = abs(x)
+    return where(size >= whole, size, (size + whole) - whole).equals(size)
 
 
 def _sine(x: Value, shift: float) -> Value:

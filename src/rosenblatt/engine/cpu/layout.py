@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..operations import BATCH, Gather, Map, Matrix, Product, Routine, Scalar, Softmax, writes
+from .blocking import skipping_pays
 from .kernel import Setup
 from .kernels.product import STRIP_WIDTH
 from .memory import LINE_BYTES
@@ -12,6 +13,8 @@ from .views import StepValue, View
 STEPS_SLOT, CONTROL_SLOT, YIELD_SLOT, ORDER_SLOT = range(4)
 FIRST_ROW = StepValue(1)
 """After the program's column in the table of steps, and before the scalars."""
+
+_SCRATCH = ("panels", "partial", "strip", "sums", "flipped sums")
 
 
 class Storage(NamedTuple):
@@ -43,7 +46,7 @@ class Layout:
                 matrix = replace(operand, transposed=False, trimmed=False)
                 self.storage[operand.name] = self._place(matrix, first)
                 first += 3 if matrix.sparse else 1
-        scratch = [(kind, task) for kind in ("panels", "partial", "strip") for task in range(tasks)]
+        scratch = [(kind, task) for kind in _SCRATCH for task in range(tasks)]
         scratch += [(f"totals of {name}", 0) for name in self.scalars]
         self.scratch_slots = {key: first + i for i, key in enumerate(scratch)}
         self.slots = first + len(scratch)
@@ -97,13 +100,13 @@ def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def is_faster_along_batch(routine: Routine, lanes: int, batch: int) -> bool:
+def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
     """Whether vectors should run along the batch, and not along a layer's units.
 
     A layer of 3 units then wastes no lanes, but the data and the errors must be transposed.
     The costs are in multiply-adds of one lane.
     """
-    along_units = along_batch = 0
+    lanes, along_units, along_batch = setup.lanes, 0, 0
     padded_batch = round_up(batch, lanes)
     for operation in routine.operations():
         if not isinstance(operation, Product):
@@ -116,6 +119,8 @@ def is_faster_along_batch(routine: Routine, lanes: int, batch: int) -> bool:
         per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
         along_units += batch * round_up(units, lanes) * per_output
         along_batch += padded_batch * units * per_output
+        if operation.hollow[0] and skipping_pays(setup, batch, left.columns, units):
+            along_units -= batch * units * left.columns // 4
         if right.transposed:
             along_units += _transposing(right.rows, right.columns, lanes)
     for operation in routine.operations():
@@ -132,4 +137,5 @@ _NODE_COST, _LOSS_COST = 2, 40
 
 
 def _transposing(rows: int, columns: int, lanes: int) -> int:
-    return 8 * round_up(rows, lanes) * round_up(columns, lanes)
+    size = round_up(rows, lanes) * round_up(columns, lanes)
+    return size * (8 if size < 2**17 else 24)  # A large one misses the cache.

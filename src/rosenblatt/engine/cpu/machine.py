@@ -39,7 +39,7 @@ class _Plan:
         # Lookups fill whole rows. And results always take the same way, so that a row gives the
         # same bits in any batch.
         by_rows = any(isinstance(op, Lookup | Scatter) for op in routine.operations())
-        along_batch = not by_rows and is_faster_along_batch(routine, setup.lanes, capacity)
+        along_batch = not by_rows and is_faster_along_batch(routine, setup, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
         self.gathered = {
             op.source.name for op in routine.operations() if isinstance(op, Gather | Lookup)

@@ -23,9 +23,10 @@ from .kernels.product import Tile
 from .kernels.reductions import log_softmax
 from .kernels.sparse_layer import lookup, spread
 from .layout import FIRST_ROW, ORDER_SLOT, Layout, round_up
+from .products import record_product
 from .program import Program
 from .recording import Recording
-from .tiled import record_map, record_product
+from .tiled import record_map
 from .views import View
 
 _LOOKUP_TILE = Tile(1, 8)

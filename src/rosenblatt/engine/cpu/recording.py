@@ -18,6 +18,8 @@ class Recording:
         panel = blocking.widest_vectors(self.setup) * self.setup.lanes
         self.batch_unit = panel if layout.along_batch else blocking.ELEMENTWISE_ROWS
         """Every operation shares the batch in this unit, so that a task can keep its rows."""
+        self.upright: tuple[View, View] | None = None
+        """The operand that the present task last transposed into its strip, and the copy."""
         self._scratch: dict[int, int] = {}
         self._totals: dict[str, int] = {}
         """How many tiles' totals are waiting to be added to each scalar."""

@@ -1,0 +1,174 @@
+"""Record a matrix product: in blocks that fit the cache, and without its zeros where that pays."""
+
+import math
+from functools import lru_cache
+
+from ...formulas.activations import IDENTITY
+from ...formulas.graph import Formula
+from ...formulas.tracing import trace
+from ..operations import Product
+from . import blocking
+from .kernels.copying import pack, transpose
+from .kernels.product import STRIP_WIDTH, Tile, product
+from .kernels.skipping import skipping_product
+from .layout import round_up
+from .recording import Recording
+from .tiled import Epilogue, apply, is_flipped, resolve, shares
+from .views import View
+
+_NEAR_BYTES = 32 * 1024
+"""An operand of this size stays in the level-1 cache however it is laid out."""
+
+_FAR_BYTES = 256 * 1024
+"""Outputs of this size have left the level-2 cache by the next step."""
+
+_ROWS_WORTH_PACKING = 48
+_PANELS_WORTH_A_STRIP = 4
+"""Copying an operand pays only if the copy is read this often."""
+
+
+def record_product(r: Recording, operation: Product) -> None:
+    left, right = r.view(operation.left), r.view(operation.right)
+    hollow_left, hollow_right = operation.hollow
+    if is_flipped(r, operation.epilogue):
+        left, right, hollow_left, hollow_right = right.T, left.T, False, False
+    if left.columns != right.rows:
+        raise ValueError(f"{operation.left} and {operation.right} cannot be multiplied")
+    whole, tile = resolve(r, operation.epilogue)
+    depths = blocking.depth_blocks(r.setup, left.columns)
+    width, depth = tile.vectors * r.setup.lanes, len(depths[0])
+
+    for task, rows, columns in shares(r, operation, whole, tile):
+        if hollow_left and blocking.skipping_pays(r.setup, len(rows), depth, len(columns)):
+            way = _skipping_left
+            blocks = [
+                (rows, block, tile) for block in blocking.skipping_panels(r.setup, columns, width)
+            ]
+        elif hollow_right and blocking.skipping_pays(r.setup, len(columns), depth, len(rows)):
+            way, unit = _skipping_right, math.lcm(tile.rows, r.setup.lanes)
+            blocks = [
+                (block, columns, tile) for block in blocking.skipping_panels(r.setup, rows, unit)
+            ]
+        else:
+            way = _dense
+            blocks = [
+                (rows, *block) for block in blocking.column_blocks(r.setup, columns, tile, depth)
+            ]
+        r.upright = None
+        for some_rows, some_columns, own_tile in blocks:
+            part = whole.part(some_rows, some_columns, tile, r.setup.lanes)
+            for inner, stage in zip(depths, _stages(r, task, part, len(depths))):
+                way(
+                    r,
+                    task,
+                    left.part(some_rows, inner),
+                    right.part(inner, some_columns),
+                    stage,
+                    own_tile,
+                )
+
+
+def _stages(r: Recording, task: int, epilogue: Epilogue, count: int) -> list[Epilogue]:
+    """A deep product keeps its partial sums in scratch until the last stage."""
+    if count == 1:
+        return [epilogue]
+    rows, columns = epilogue.outputs[0].rows, epilogue.outputs[0].columns
+    partial = r.scratch("partial", task, rows, columns, r.layout.pitch(columns))
+    return [
+        Epilogue(IDENTITY, (), (partial,)),
+        *[Epilogue(_continued(IDENTITY), (partial,), (partial,))] * (count - 2),
+        epilogue._replace(formula=_continued(epilogue.formula), inputs=(partial, *epilogue.inputs)),
+    ]
+
+
+@lru_cache(maxsize=64)
+def _continued(formula: Formula) -> Formula:
+    return trace(lambda new, old, *rest: formula(old + new, *rest), formula.arity + 1)
+
+
+def _dense(
+    r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
+) -> None:
+    itemsize, width = r.setup.itemsize, tile.vectors * r.setup.lanes
+    is_far = right.row_stride > width and right.rows * right.row_stride * itemsize > _FAR_BYTES
+    panels, panel_stride = _panels(
+        r, task, right, tile.vectors, is_far and left.rows >= _ROWS_WORTH_PACKING
+    )
+    strip = None
+    is_scattered = (
+        left.row_stride == 1 and left.columns * left.column_stride * itemsize > _NEAR_BYTES
+    )
+    if is_scattered and left.padded and right.columns > _PANELS_WORTH_A_STRIP * width:
+        strip = r.scratch("strip", task, left.columns, STRIP_WIDTH, STRIP_WIDTH)
+    written = sum(out.rows * out.row_stride for out in epilogue.outputs) * itemsize
+    r.call(
+        task,
+        product,
+        left=left,
+        right=panels,
+        panel_stride=panel_stride,
+        strip=strip,
+        **epilogue._asdict(),
+        tile=tile,
+        prefetch=written > _FAR_BYTES and left.columns >= 32,
+    )
+
+
+def _skipping_left(
+    r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
+) -> None:
+    """The sums pass through scratch, and the epilogue follows on the same tiles as ever."""
+    sums = _skipping(r, task, left, right, "sums")
+    apply(r, task, epilogue._replace(inputs=(sums, *epilogue.inputs)), tile)
+
+
+def _skipping_right(
+    r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
+) -> None:
+    sums = _upright(r, task, _skipping(r, task, right.T, left.T, "flipped sums").T, "sums")
+    apply(r, task, epilogue._replace(inputs=(sums, *epilogue.inputs)), tile)
+
+
+def _skipping(r: Recording, task: int, hollow: View, other: View, kind: str) -> View:
+    if hollow.column_stride != 1:
+        if r.upright is None or r.upright[0] != hollow:
+            r.upright = hollow, _upright(r, task, hollow, "strip")
+        hollow = r.upright[1]
+    vectors = -(-other.columns // r.setup.lanes)
+    # Every multiply-add loads a vector, so none may straddle two cache lines.
+    is_aligned = other.padded and other.offset % r.setup.lanes == 0
+    panel, _ = _panels(r, task, other, vectors, not is_aligned)
+    sums = r.scratch(kind, task, hollow.rows, other.columns, vectors * r.setup.lanes)
+    depth = blocking.skipping_depth(r.setup, vectors)
+    r.call(task, skipping_product, left=hollow, right=panel, out=sums, vectors=vectors, depth=depth)
+    return sums
+
+
+def _upright(r: Recording, task: int, matrix: View, kind: str) -> View:
+    """Copy a matrix whose columns are contiguous to scratch, so that its rows are."""
+    pitch = r.layout.pitch(matrix.columns)
+    size = round_up(matrix.rows, r.setup.lanes) * pitch
+    out = r.scratch(kind, task, matrix.rows, matrix.columns, pitch, size)
+    _transpose(r, task, matrix, out, 0)
+    return out
+
+
+def _panels(r: Recording, task: int, right: View, vectors: int, wanted: bool) -> tuple[View, int]:
+    """Return `right`, packed if that is `wanted` or needed, and the distance between its panels."""
+    lanes, width = r.setup.lanes, vectors * r.setup.lanes
+    upright = right.column_stride == 1
+    if upright and (right.padded or right.columns % lanes == 0) and not wanted:
+        return right, width
+    depth = right.rows if upright else round_up(right.rows, lanes)
+    size = depth * round_up(right.columns, width)
+    panels = r.scratch("panels", task, right.rows, right.columns, width, size)
+    if upright:
+        r.call(task, pack, source=right, out=panels, vectors=vectors)
+    else:
+        _transpose(r, task, right, panels, depth * width)
+    return panels, depth * width
+
+
+def _transpose(r: Recording, task: int, matrix: View, out: View, panel_stride: int) -> None:
+    where = {"source": matrix.T, "source_first": None, "order": None, "out": out}
+    r.call(task, transpose, **where, panel_width=out.row_stride, panel_stride=panel_stride)
