@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rosenblatt.engine.cpu.target import host
 
-from . import chart, fit, options, perceptron, small_jobs, textbook
+from . import chart, fit, limits, options, perceptron, small_jobs, textbook
 from .harness import ALL_CORES
 
 SECTIONS = {
@@ -18,9 +18,12 @@ SECTIONS = {
     "solvers": options.solvers,
     "options": options.overheads,
     "crowding": options.crowding,
+    "limits": limits.measure,
     "perceptron": perceptron.fit,
     "book": textbook.examples,
 }
+ONE_CORE = ["limits", "iris", "solvers", "options", "perceptron", "book"]
+"""These have their targets on one core, and so run only on the first number of cores."""
 
 
 def main():
@@ -34,7 +37,7 @@ def main():
     packages = ["numpy", "scikit-learn", "torch", "jax", "llvmlite"]
     print(f"{machine}; {', '.join(f'{name} {version(name)}' for name in packages)}")
     for name in chosen.only:
-        for cores in chosen.cores:
+        for cores in chosen.cores if name not in ONE_CORE else chosen.cores[:1]:
             results = SECTIONS[name](cores)
             if name == "six" and cores == 1:
                 chart.draw(results, chosen.chart, f"float32, one core ({machine})")

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from rosenblatt.engine import predictor
 from rosenblatt.engine.cpu import memory, target, threads
+from rosenblatt.engine.cpu.contest import Contest
 
 settings.register_profile(
     "seeded",
@@ -94,6 +95,14 @@ def fence(monkeypatch):
 
 @pytest.fixture
 def any_thread_count(monkeypatch):
-    """Make `n_jobs` the number of threads, however small the step and however few the cores."""
+    """Make `n_jobs` the number of threads, however small the step and however few the cores.
+
+    The team takes two thirds of the steps, and the caller alone the rest, whichever is faster.
+    """
     monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(
+        Contest,
+        "legs",
+        lambda _, steps: [(range(i, min(i + 3, steps)), i % 9 < 6) for i in range(0, steps, 3)],
+    )
     monkeypatch.setattr(threads, "usable_cores", lambda n_jobs: n_jobs or 1)

@@ -7,6 +7,7 @@ from helpers import assert_same_model, classes, run_python
 
 from rosenblatt import MLPClassifier
 from rosenblatt.engine.cpu import threads
+from rosenblatt.engine.cpu.contest import Contest
 
 MUCH_WORK = 10**12
 
@@ -82,3 +83,17 @@ def test_threads_that_never_come_leave_their_work_to_the_caller(any_thread_count
     alone = MLPClassifier(max_iter=3, random_state=0, n_jobs=1).fit(X, y)
     monkeypatch.setattr(threads.ThreadPoolExecutor, "submit", lambda *_: None)
     assert_same_model(MLPClassifier(max_iter=3, random_state=0, n_jobs=4).fit(X, y), alone)
+
+
+def test_the_faster_of_team_and_caller_gets_nearly_all_steps_and_a_change_is_noticed():
+    contest = Contest()
+    for team_seconds in (2e-5, 6e-5, 2e-5):
+        done = {True: 0, False: 0}
+        for _ in range(100):
+            legs = []
+            for steps, team in contest.legs(1000):
+                contest.report(team, len(steps), len(steps) * (team_seconds if team else 4e-5))
+                done[team] += len(steps)
+                legs += steps
+            assert legs == list(range(1000))
+        assert done[team_seconds < 4e-5] > 93_000

@@ -1,5 +1,6 @@
 """What all our estimators share."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -7,8 +8,12 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import validate_data
+
+from ..engine.cpu.sparse import check_structure
 
 
 def interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
@@ -19,6 +24,19 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
     """float32 if that is what NumPy promotes the arrays to, and else float64."""
     promoted = np.result_type(*(array.dtype for array in arrays))
     return promoted if promoted == np.float32 else np.dtype(np.float64)
+
+
+_FLOATS = (np.float64, np.float32)
+
+
+def _is_plain(array: Any, dimensions: int) -> bool:
+    """Whether it is a contiguous array of finite numbers."""
+    if type(array) is not np.ndarray or array.ndim != dimensions or not array.size:
+        return False
+    if not array.flags.c_contiguous or array.dtype.kind not in "biuf":
+        return False
+    # A NaN or an infinity survives a sum, which needs no temporary array.
+    return array.dtype.kind != "f" or math.isfinite(np.einsum("i->", array.reshape(-1)))
 
 
 N_JOBS = [None, *interval(Integral, 1), Interval(Integral, None, -1, closed="right")]
@@ -40,6 +58,36 @@ class Estimator(BaseEstimator):
         for name in self._parameter_constraints:
             if name in arguments:
                 setattr(self, name, arguments[name])
+
+    def _checked(
+        self, X: Any, y: Any, dtype: Any, reset: bool, order: str | None = "C", **options: Any
+    ) -> Any:
+        """scikit-learn's `validate_data`, which takes 120 µs even for arrays that need nothing."""
+        allowed = _FLOATS if isinstance(dtype, str | tuple) else (dtype,)
+        is_alone = isinstance(y, str) and y == "no_validation"
+        if (
+            _is_plain(X, 2)
+            and X.dtype in allowed
+            and (is_alone or (_is_plain(y, 1) and len(y) == len(X)))
+            and not hasattr(self, "feature_names_in_")
+            and (reset or X.shape[1] == getattr(self, "n_features_in_", None))
+        ):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            return X if is_alone else (X, y)
+        sparse = scipy.sparse.issparse(X) and self.__sklearn_tags__().input_tags.sparse
+        if sparse:
+            check_structure(X)
+        return validate_data(
+            self,
+            X,
+            y,
+            accept_sparse=sparse and "csr",
+            dtype=dtype,
+            order=order,
+            reset=reset,
+            **options,
+        )
 
     def _forget(self) -> None:
         for name in self._fitted_state:

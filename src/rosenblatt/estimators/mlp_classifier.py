@@ -13,7 +13,6 @@ from sklearn.utils import column_or_1d
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from ..engine.network import Array
 from ..formulas import losses
@@ -144,7 +143,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
 
     def predict(self, X: ArrayLike) -> Any:
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
-        check_is_fitted(self, "coefs_")
+        self._require_fitted()
         if self.n_outputs_ > 1 and self.out_activation_ != "logistic":
             return self._outputs(X, finish=lambda z, _: self.classes_[z.argmax(axis=1)])
         if self.n_outputs_ == 1:

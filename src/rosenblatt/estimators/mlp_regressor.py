@@ -186,8 +186,9 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         X, y = self._checked(X, y, dtype, reset, multi_output=True, y_numeric=True)
         if y.ndim == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
-        with np.errstate(over="ignore"):
-            y = check_array(y, dtype=X.dtype, order="C", ensure_2d=False, input_name="y")
+        if type(y) is not np.ndarray or y.dtype != X.dtype or not y.flags.c_contiguous:
+            with np.errstate(over="ignore"):
+                y = check_array(y, dtype=X.dtype, order="C", ensure_2d=False, input_name="y")
         if self.loss == "poisson" and y.min() < 0:
             raise ValueError(
                 f"The Poisson loss needs y >= 0, but y has {y.min():g}. Use another loss."

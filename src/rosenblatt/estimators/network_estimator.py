@@ -12,9 +12,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import InvalidParameterError, Options, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from ..engine.cpu.sparse import check_structure
 from ..engine.network import Array, Network
 from ..engine.predictor import predict, pull_back
 from ..formulas.activations import ACTIVATIONS, IDENTITY, activation_formula
@@ -92,6 +91,10 @@ class NetworkEstimator(Estimator):
         *("_memory", "_traced", "_sparse_labels", "_levels"),
     )
 
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "coefs_"):  # scikit-learn's check builds the tags, which is slow.
+            check_is_fitted(self, "coefs_")
+
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
         sizes = list(sizes) if np.iterable(sizes) else [sizes]
@@ -144,7 +147,7 @@ class NetworkEstimator(Estimator):
 
     def _link(self) -> Link:
         """What `out_activation_` names, which users may have edited."""
-        check_is_fitted(self, "coefs_")
+        self._require_fitted()
         name = self.out_activation_
         if name == "custom":
             return Link(activation_formula(self._traced["output_activation"][1]), False)
@@ -153,7 +156,7 @@ class NetworkEstimator(Estimator):
         )
 
     def _parameters(self) -> list[Array]:
-        check_is_fitted(self, "coefs_")
+        self._require_fitted()
         return weights.interleaved(
             self.coefs_, self.intercepts_, getattr(self, "n_features_in_", None)
         )
@@ -202,25 +205,8 @@ class NetworkEstimator(Estimator):
         return self._through(X, Link(slope, softmax), finish=pulled_back)
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self, "coefs_")
+        self._require_fitted()
         return self._checked(X, "no_validation", "numeric", False, order=None)
-
-    def _checked(
-        self, X: Any, y: Any, dtype: Any, reset: bool, order: str | None = "C", **options: Any
-    ) -> Any:
-        sparse = False
-        if scipy.sparse.issparse(X) and (sparse := self.__sklearn_tags__().input_tags.sparse):
-            check_structure(X)
-        return validate_data(
-            self,
-            X,
-            y,
-            accept_sparse=sparse and "csr",
-            dtype=dtype,
-            order=order,
-            reset=reset,
-            **options,
-        )
 
     def _outputs(self, X: Any, **options: Any) -> Array:
         """`_through`, for rows that a user gave."""

@@ -15,10 +15,9 @@ from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu.kernels.perceptron import Form
-from ..engine.cpu.sparse import check_structure
 from ..engine.cpu.threads import thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
@@ -221,12 +220,6 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
             X, y = self._checked(X, y, dtype, reset=coef is None)
             self._learn(X, y, sample_weight, coef, intercept, Stopping(1, None, 1))
         return self
-
-    def _checked(self, X: Any, y: Any, dtype: Any, reset: bool) -> tuple[Any, Array]:
-        if scipy.sparse.issparse(X):
-            check_structure(X)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtype, order="C", reset=reset)
-        return X, y
 
     def _learn(
         self, X: Any, y: Array, sample_weight: Any, coef: Any, intercept: Any, stopping: Stopping

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from ..engine.cpu.kernels.perceptron import Form
 from ..engine.cpu.unit import Rows, Unit
@@ -135,21 +135,12 @@ class PerceptronRegressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_ + intercept_``."""
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
+        X = self._checked(X, "no_validation", "numeric", False, order=None)
         return np.asarray(X @ self.coef_ + self.intercept_)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, max_epochs: int) -> bool:
         fresh = not hasattr(self, "coef_")
-        X, y = validate_data(
-            self,
-            X,
-            y,
-            accept_sparse="csr",
-            dtype=np.float64,
-            order="C",
-            y_numeric=True,
-            reset=fresh,
-        )
+        X, y = self._checked(X, y, np.float64, fresh, y_numeric=True)
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
         coef, bias = (np.zeros(X.shape[1]), 0.0) if fresh else (self.coef_, self.intercept_[0])

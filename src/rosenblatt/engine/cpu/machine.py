@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from ..network import Array
 from ..operations import BATCH, ENTRY, Gather, Lookup, Matrix, Routine, Scatter, Snapshot, writes
 from . import memory, sparse, target, threads
+from .contest import Contest
 from .kernel import Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
 from .layout import (
@@ -50,10 +52,10 @@ class _Plan:
         }
 
         @lru_cache(maxsize=64)
-        def program(step: str, rows: int) -> Program:
+        def program(step: str, rows: int, tasks: int) -> Program:
             return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
-        self.program = program
+        self.program, self.contest = program, Contest()
 
 
 _plan = lru_cache(maxsize=32)(_Plan)
@@ -172,41 +174,53 @@ class Machine:
             entries = schedule[ENTRY.name]
             if not 0 <= entries.min() <= entries.max() < self._entries:
                 raise IndexError("A snapshot falls outside the history.")
-        if self._tasks == 1 and not long:
-            self._bases[STEPS_SLOT] = schedule.address
-            _replay(self._layout.setup.target, *schedule.table.shape, 0, 1)(self._bases.ctypes.data)
-            return
+        everything = range(len(schedule.table))
+        if long:
+            self._run_in_team(schedule, everything, watch=True)
+        elif self._tasks == 1:
+            self._run_alone(schedule, everything)
+        else:
+            for steps, team in self._plan.contest.legs(len(everything)):
+                started = time.perf_counter()
+                (self._run_in_team if team else self._run_alone)(schedule, steps)
+                self._plan.contest.report(team, len(steps), time.perf_counter() - started)
+
+    def _run_alone(self, schedule: Schedule, steps: range) -> None:
+        self._bases[STEPS_SLOT] = schedule.address
+        self._replay(schedule, steps, None)(self._bases.ctypes.data)
+
+    def _run_in_team(self, schedule: Schedule, steps: range, watch: bool = False) -> None:
         # A late thread may look in after we return, so each run has tables of its own.
         control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
         bases = self._bases.copy()
         bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
-        held, address = (
-            (schedule, control, bases, [*self._buffers.values(), *self._bound]),
-            bases.ctypes.data,
-        )
+        held = (schedule, control, bases, [*self._buffers.values(), *self._bound])
         jobs = [
-            partial(
-                _hold,
-                _replay(self._layout.setup.target, *schedule.table.shape, thread, self._tasks),
-                address,
-                held,
-            )
+            partial(_hold, self._replay(schedule, steps, thread), bases.ctypes.data, held)
             for thread in range(self._tasks)
         ]
-        self._team.run(jobs, partial(control[STOP].fill, 1), watch=long)
+        self._team.run(jobs, partial(control[STOP].fill, 1), watch)
+
+    def _replay(
+        self, schedule: Schedule, steps: range, thread: int | None
+    ) -> Callable[[int], None]:
+        return _replay(
+            self._layout.setup.target, steps, schedule.table.shape[1], thread, self._tasks
+        )
 
     def _load(self, step: str, rows: int) -> int:
         if (step, rows) not in self._program_slots:
             if not 0 < rows <= self._layout.capacity:
                 raise ValueError(f"A step has 1 to {self._layout.capacity} rows, not {rows}.")
-            program = self._plan.program(step, rows)
-            have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
-            self._allocate(
-                {s: size for s, size in program.scratch.items() if size > have.get(s, 0)}
-            )
-            self._program_slots[step, rows] = slot = len(self._bases)
-            self._bases = np.append(self._bases, np.uintp(0))
-            self._keep(slot, program.words, program.address)
+            first = len(self._bases)
+            self._bases = np.append(self._bases, np.zeros(2, np.uintp))
+            for slot, tasks in enumerate([1, self._tasks], first):
+                program = self._plan.program(step, rows, tasks)
+                have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
+                if more := {s: n for s, n in program.scratch.items() if n > have.get(s, 0)}:
+                    self._allocate(more)
+                self._keep(slot, program.words, program.address)
+            self._program_slots[step, rows] = first
         return self._program_slots[step, rows]
 
     def _allocate(self, sizes: dict[int, int]) -> None:
@@ -219,16 +233,18 @@ class Machine:
 
 @lru_cache(maxsize=256)
 def _replay(
-    processor: target.Target, steps: int, columns: int, thread: int, tasks: int
+    processor: target.Target, steps: range, columns: int, thread: int | None, tasks: int
 ) -> Callable[[int], None]:
     return replay(
         Setup(processor, "double"),
-        steps=View(STEPS_SLOT, "double", steps, columns, columns),
+        steps=View(
+            STEPS_SLOT, "double", len(steps), columns, columns, offset=steps.start * columns
+        ),
         control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
-        thread=thread,
+        thread=thread or 0,
         tasks=tasks,
         yield_slot=YIELD_SLOT,
-        threaded=tasks > 1,
+        threaded=thread is not None,
     ).as_function()
 
 

@@ -13,7 +13,8 @@ from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
 
 PROGRAM_COLUMN = 0
-"""The column of the table of steps that holds the slot of each step's program."""
+"""The column of the table of steps that holds the slot of each step's program for one thread.
+The team's program is in the next slot."""
 
 STOP, DONE, CLAIMS = 0, 1, 2
 """Rows of the control block, each in a cache line of its own. There is one claim for each task."""
@@ -42,7 +43,7 @@ def replay(
     with _denormals_flushed(k):
         for s in k.loop(steps.rows):
             step = steps.at(s)
-            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64"), "i64")
+            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64") + threaded, "i64")
             for phase in k.loop(program[0]):
                 if not threaded:
                     _run_task(k, program, phase, step, control)
