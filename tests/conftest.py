@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import mmap
 import os
 import tempfile
@@ -106,3 +107,12 @@ def any_thread_count(monkeypatch):
         lambda _, steps: [(range(i, min(i + 3, steps)), i % 9 < 6) for i in range(0, steps, 3)],
     )
     monkeypatch.setattr(threads, "usable_cores", lambda n_jobs: n_jobs or 1)
+
+
+@pytest.fixture
+def ctrl_c_is_heard():
+    """Python drops an exception that is raised in a callback of the garbage collector."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()

@@ -20,6 +20,7 @@ from rosenblatt.training import validation
 @pytest.mark.parametrize(
     "options", [{}, {"n_jobs": 3}, {"early_stopping": True}, {"solver": "lbfgs", "tol": 0}]
 )
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_is_raised_and_leaves_a_usable_model(
     options, long_steps, monkeypatch, any_thread_count
 ):

@@ -226,6 +226,7 @@ def test_a_failed_call_leaves_the_model_as_it_was():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_is_raised_and_leaves_a_usable_model(n_jobs, any_thread_count):
     X, y = classes(5000, 20, 4)
     Perceptron().fit(X, y)

@@ -142,7 +142,8 @@ def log1p(x: Value) -> Value:
 
 def _leading_half(x: Value) -> Value:
     """Drop half the mantissa, so that the product of two such numbers is exact."""
-    return (x.reinterpret() & -(2 ** (_limits(x).nmant // 2 + 1))).reinterpret()
+    dropped: int = _limits(x).nmant // 2 + 1
+    return (x.reinterpret() & -(1 << dropped)).reinterpret()
 
 
 def power(x: Value, y: Value) -> Value:
