@@ -40,7 +40,17 @@ def test_importing_the_package_loads_nothing_heavy():
     assert run_python(code) == "set()"
 
 
-LAYERS = ["formulas", "engine", "training", "book", "estimators", "plot", "gallery", "cli"]
+LAYERS = [
+    "formulas",
+    "engine",
+    "training",
+    "tables",
+    "book",
+    "estimators",
+    "plot",
+    "gallery",
+    "cli",
+]
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -8,10 +8,18 @@ from pathlib import Path
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor, Perceptron, PerceptronRegressor
+from rosenblatt import (
+    Autoencoder,
+    MLPClassifier,
+    MLPRegressor,
+    Perceptron,
+    PerceptronRegressor,
+    TabularClassifier,
+    TabularRegressor,
+)
 
 _WEIGHTS_ARE_NOT_REPEATS = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "one row at a time, order matters"
+    f"check_sample_weight_equivalence_on_{kind}_data": "order and splits depend on the rows"
     for kind in ("dense", "sparse")
 }
 
@@ -24,9 +32,11 @@ _WEIGHTS_ARE_NOT_REPEATS = {
         Autoencoder(10, max_iter=20),
         MLPClassifier(),
         MLPRegressor(),
+        TabularClassifier("fast"),
+        TabularRegressor("fast"),
     ],
     expected_failed_checks=lambda model: (
-        _WEIGHTS_ARE_NOT_REPEATS if "Perceptron" in repr(model) else {}
+        _WEIGHTS_ARE_NOT_REPEATS if repr(model).startswith(("Perceptron", "Tabular")) else {}
     ),
 )
 def test_estimator_checks(estimator, check):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .estimators.mlp_regressor import MLPRegressor
     from .estimators.perceptron import Perceptron
     from .estimators.perceptron_regressor import PerceptronRegressor
+    from .estimators.tabular_classifier import TabularClassifier
+    from .estimators.tabular_regressor import TabularRegressor
 
 __all__ = [
     "Autoencoder",
@@ -18,6 +20,8 @@ __all__ = [
     "MLPRegressor",
     "Perceptron",
     "PerceptronRegressor",
+    "TabularClassifier",
+    "TabularRegressor",
     "book",
     "from_sklearn",
     "plot",
@@ -31,6 +35,8 @@ _HOMES = {
     "MLPRegressor": "mlp_regressor",
     "Perceptron": "perceptron",
     "PerceptronRegressor": "perceptron_regressor",
+    "TabularClassifier": "tabular_classifier",
+    "TabularRegressor": "tabular_regressor",
     "from_sklearn": "conversion",
     "to_sklearn": "conversion",
 }

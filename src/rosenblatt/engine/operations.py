@@ -41,6 +41,11 @@ class Matrix:
         return replace(self, transposed=not self.transposed)
 
 
+def companion(matrix: Matrix, name: str) -> Matrix:
+    """The matrix that holds a number, such as Adam's mean, for each element of another."""
+    return replace(matrix, name=f"{name} of {matrix.name}")
+
+
 @dataclass(frozen=True)
 class Scalar:
     """One number for each step. As an output it receives the sum over all elements."""
@@ -113,6 +118,33 @@ class Spread:
     gradient: Matrix
 
 
+BINS, EMBEDDED = 32, 4
+"""The bins of each embedded column, and the numbers that it becomes."""
+
+
+@dataclass(frozen=True)
+class Embed:
+    """For each column j and position u: `out[j] = sum(slopes[j, b] * (t[b] - means[j, b]))`.
+
+    `t[b] = clip(u - b, 0, 1)`, and `out[j]` and `slopes[j, b]` are `EMBEDDED` numbers each.
+    """
+
+    positions: Matrix
+    slopes: Matrix
+    means: Matrix
+    out: Matrix
+
+
+@dataclass(frozen=True)
+class Unembed:
+    """The gradient of `Embed`'s slopes from the errors of its output, but 0 for each first one."""
+
+    positions: Matrix
+    errors: Matrix
+    means: Matrix
+    gradient: Matrix
+
+
 @dataclass(frozen=True)
 class Gather:
     """Copy the step's rows of the data into `out`."""
@@ -147,7 +179,9 @@ class Snapshot:
 ENTRY = Scalar("entry")
 
 
-Operation = Map | Product | Lookup | Spread | Gather | Scatter | Softmax | Snapshot
+Operation = (
+    Map | Product | Lookup | Spread | Embed | Unembed | Gather | Scatter | Softmax | Snapshot
+)
 
 
 def reads(operation: Operation) -> tuple[Operand, ...]:
@@ -158,6 +192,10 @@ def reads(operation: Operation) -> tuple[Operand, ...]:
             return operation.left, operation.right, *operation.epilogue.inputs
         case Gather() | Scatter():
             return (operation.source,)
+        case Embed():
+            return operation.positions, operation.slopes, operation.means
+        case Unembed():
+            return operation.positions, operation.errors, operation.means
         case Lookup():
             return operation.source, operation.weights
         case Spread():
@@ -174,9 +212,9 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return operation.outputs
         case Product():
             return operation.epilogue.outputs
-        case Spread():
+        case Spread() | Unembed():
             return (operation.gradient,)
-        case Gather() | Scatter() | Snapshot() | Lookup():
+        case Gather() | Scatter() | Snapshot() | Lookup() | Embed():
             return (operation.out,)
         case Softmax():
             return (operation.scores,)

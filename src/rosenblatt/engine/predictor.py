@@ -35,7 +35,7 @@ def predict(
 ) -> Array:
     """Return `link` of the last sums, or of their log-softmax, for `X[rows]`, all of one dtype."""
     routine = steps.prediction(network, link, softmax, scipy.sparse.issparse(X))
-    return _run(network, routine, parameters, {"X": X}, network.widths[-1], rows, n_jobs)
+    return run(network, routine, parameters, {"X": X}, network.widths[-1], rows, n_jobs)
 
 
 def pull_back(
@@ -43,10 +43,10 @@ def pull_back(
 ) -> Array:
     """Given the slopes of something in each row's last sums, return its slopes in that row."""
     routine = steps.pullback(network, scipy.sparse.issparse(X))
-    return _run(network, routine, parameters, {"X": X, "seeds": slopes}, X.shape[1], None, n_jobs)
+    return run(network, routine, parameters, {"X": X, "seeds": slopes}, X.shape[1], None, n_jobs)
 
 
-def _run(
+def run(
     network: Network,
     routine: Routine,
     parameters: Sequence[Array],
@@ -55,6 +55,7 @@ def _run(
     rows: Array | None,
     n_jobs: int | None,
 ) -> Array:
+    """Run a routine's step `predict` on the external arrays in `data`, and return its `out`."""
     X = data["X"]
     count = X.shape[0] if rows is None else len(rows)
     work = network.work_per_row(X)

@@ -7,6 +7,7 @@ row of its weights is the bias. One product then gives the gradient of both.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,9 +31,11 @@ from .operations import (
     Scatter,
     Softmax,
     Spread,
+    companion,
     epilogue,
     mapping,
 )
+from .table_layer import TableLayer
 
 LOSS = Scalar("loss")
 SEED = Scalar("seed")
@@ -49,6 +52,7 @@ class Objective:
     smoothed: bool = False
     dropped: tuple[int, ...] = ()
     """The layers whose outputs are subject to dropout."""
+    table: TableLayer | None = None
 
 
 def weights(objective: Objective) -> list[Matrix]:
@@ -61,11 +65,6 @@ def weights(objective: Objective) -> list[Matrix]:
 def inputs(network: Network) -> list[Matrix]:
     """What goes into each layer. The first column must be set to 1."""
     return [Matrix(f"inputs {i}", BATCH, 1 + x.inputs) for i, x in enumerate(network.layers)]
-
-
-def companion(parameter: Matrix, name: str) -> Matrix:
-    """The matrix that holds a number, such as Adam's mean, for each element of a parameter."""
-    return replace(parameter, name=f"{name} of {parameter.name}")
 
 
 def output_constants(network: Network) -> Matrix:
@@ -86,7 +85,7 @@ def backpropagation(
     data = _data("X", layers[0].inputs, objective.sparse)
     hollow = {i for i, layer in enumerate(layers) if _is_zero_below_zero(layer.activation)}
 
-    step: list[Operation] = [] if objective.sparse else [Gather(data, x[0].rest)]
+    step: list[Operation] = [] if objective.sparse or objective.table else [Gather(data, x[0].rest)]
     for i, layer in enumerate(layers):
         if i == len(layers) - 1:
             finish = Map(layer.activation, (), (outputs,))
@@ -94,6 +93,9 @@ def backpropagation(
             # Until the way back, a layer's error matrix keeps the slope of its activation.
             finish = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
             finish = _with_dropout(finish, i) if i in objective.dropped else finish
+        if objective.table and i == 0:
+            step += objective.table.forward(x[0], w[0], finish)
+            continue
         step += _layer(data if w[i].by_rows else x[i], w[i], finish, i - 1 in hollow)
 
     step += _loss(objective, outputs, targets, errors[-1])
@@ -102,7 +104,9 @@ def backpropagation(
         if i > 0:
             step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], i in hollow))
         learn = use_gradient(w[i])
-        if w[i].by_rows:
+        if objective.table and i == 0:
+            step += objective.table.backward(x[0], w[0], errors[0], cast(Any, use_gradient))
+        elif w[i].by_rows:
             step += [Spread(data, errors[i], companion(w[i], "gradient")), *filter(None, [learn])]
         elif learn:
             step.append(Product(x[i].T, errors[i], learn, (i - 1 in hollow, i in hollow)))
@@ -110,10 +114,14 @@ def backpropagation(
 
 
 @lru_cache(maxsize=64)
-def prediction(network: Network, link: Formula, softmax: bool, sparse: bool) -> Routine:
+def prediction(
+    network: Network, link: Formula, softmax: bool, sparse: bool, table: TableLayer | None = None
+) -> Routine:
     """One kind of step, from `X` to `out`. They and the parameters are external."""
     activations = [layer.activation for layer in network.layers[:-1]]
-    step, out = _forward(network, [*activations, trace(np.positive) if softmax else link], sparse)
+    step, out = _forward(
+        network, [*activations, trace(np.positive) if softmax else link], sparse, table
+    )
     if softmax:
         step += Softmax(out), Map(link, (out,), (out,))
     return Routine({"predict": [*step, Scatter(out, _data("out", out.columns))]})
@@ -136,19 +144,20 @@ def pullback(network: Network, sparse: bool) -> Routine:
 
 
 def _forward(
-    network: Network, formulas: list[Formula], sparse: bool
+    network: Network, formulas: list[Formula], sparse: bool, table: TableLayer | None = None
 ) -> tuple[list[Operation], Matrix]:
     """Run as many layers as there are formulas, on the caller's parameters. Slopes are kept."""
     x = _data("X", network.widths[0], sparse)
     step: list[Operation] = []
-    if not sparse:
+    if not (sparse or table):
         step.append(Gather(x, x := Matrix("values", BATCH, x.columns)))
     for i, formula in enumerate(formulas):
         coefs, bias = _parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
         finish = Map(_after_bias(formula), (bias,), outputs[: len(formula.results)])
-        step += _layer(
-            x, coefs, finish, i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
+        hollow = i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
+        step += (
+            table.predict(coefs, finish) if table and i == 0 else _layer(x, coefs, finish, hollow)
         )
         x = outputs[0]
     return step, x

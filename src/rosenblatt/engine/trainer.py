@@ -14,7 +14,7 @@ from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
 from .cpu.threads import thread_count
 from .network import Array
-from .operations import ENTRY, Matrix
+from .operations import ENTRY, Matrix, companion
 from .pacing import pace_of
 
 _ORDER_ENTRIES = 2**16
@@ -31,6 +31,8 @@ class Data(NamedTuple):
     y: Array
     sample_weight: Array | None
     rows: Array
+    levels: Any = None
+    """For a table, its categories as a CSR matrix."""
 
 
 class Strengths(NamedTuple):
@@ -69,6 +71,7 @@ class Trainer:
 
     `normalized` scales each gradient to length 1. `history` has an array for each layer, whose
     entry i receives the layer's bias and weights, as one matrix, before update i.
+    If `grouped`, the caller must fill each parameter's `updates.rates`.
     """
 
     def __init__(
@@ -83,11 +86,16 @@ class Trainer:
         n_jobs: int | None = None,
         normalized: bool = False,
         history: Sequence[Array] = (),
+        grouped: bool = False,
     ) -> None:
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)
-        self._chunk = _chunk_size(batch_size, sum(network.widths[objective.sparse :]))
+        self._chunk = (
+            batch_size
+            if objective.table
+            else _chunk_size(batch_size, sum(network.widths[objective.sparse :]))
+        )
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
         self._batches = whole + (rest > 0)
@@ -102,6 +110,7 @@ class Trainer:
             strengths.weight_decay > 0,
             normalized,
             bool(history),
+            grouped,
         )
         routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
         work = 3 * self._chunk * network.work_per_row(data.X)
@@ -120,7 +129,7 @@ class Trainer:
             machine[constants][:] = classes if objective.loss.softmax else strengths.constants
         self._parameters = self._split(self._weights)
         self.live_state = {
-            name: self._split([steps.companion(matrix, name) for matrix in self._weights])
+            name: self._split([companion(matrix, name) for matrix in self._weights])
             for name in optimiser.state
         }
         """Views of the optimiser's state, which the next epoch overwrites."""
@@ -130,7 +139,7 @@ class Trainer:
         # Without shuffling, any number of epochs go through the same order.
         self._epochs_at_once = sys.maxsize if random is None else orders
         self._epoch_stride = 0 if random is None else self._rows
-        arrays = {"X": data.X, "y": y}
+        arrays = {"X": data.X, "y": y, "levels": data.levels}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
         for weights, entries in zip(self._weights, history):
@@ -142,6 +151,10 @@ class Trainer:
 
     def __exit__(self, *exception: object) -> None:
         self._machine.__exit__(*exception)
+
+    def __getitem__(self, matrix: Matrix) -> Array:
+        """One of the step's matrices, to read or write in place."""
+        return self._machine[matrix]
 
     @property
     def parameters(self) -> list[Array]:

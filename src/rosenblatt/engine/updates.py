@@ -18,10 +18,11 @@ from .operations import (
     Routine,
     Scalar,
     Snapshot,
+    companion,
     epilogue,
     mapping,
 )
-from .steps import LOSS, Objective, backpropagation, companion, weights
+from .steps import LOSS, Objective, backpropagation, weights
 
 SQUARED_LENGTH = Scalar("squared length")
 
@@ -43,6 +44,9 @@ class Update:
     recorded: bool = False
     """Whether the weights go into their `history` before each update."""
 
+    grouped: bool = False
+    """Whether each row of each parameter multiplies the learning rate by its own of `rates`."""
+
     def operands(self, parameter: Matrix) -> dict[str, Operand]:
         state = {name: companion(parameter, name) for name in self.state}
         return {"weight": parameter, **state, **{name: Scalar(name) for name in self.settings}}
@@ -58,6 +62,10 @@ class Update:
 def penalised(weights: Matrix) -> Matrix:
     """For each row of a layer's weights, 1, but 0 for the bias, which no penalty touches."""
     return Matrix(f"penalised rows of {weights.name}", weights.rows, 1)
+
+
+def rates(parameter: Matrix) -> Matrix:
+    return Matrix(f"rates of {parameter.name}", parameter.rows, 1)
 
 
 def history(weights: Matrix) -> Matrix:
@@ -96,6 +104,8 @@ def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = 
     operands = update.operands(parameter) | {"penalised": penalised(parameter)}
     operands |= {name: Scalar(name) for name in ["alpha", "per_row", *["decay"] * update.decays]}
     outputs = update.outputs(parameter)
+    if update.grouped:
+        operands["own_rate"] = rates(parameter)
     if accumulated := chunked or parameter.by_rows:
         operands["earlier"] = companion(parameter, "gradient")
         outputs.append(operands["earlier"])
@@ -105,6 +115,8 @@ def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = 
         pull = values["alpha"] * (penalised * weight)
         gradient = (total + pull) * values["per_row"]
         shrunk = weight - values["decay"] * (penalised * weight) if update.decays else weight
+        if update.grouped:
+            values["rate"] = values["rate"] * values["own_rate"]
         moved = update.apply(shrunk, gradient, values)
         return *moved, *[0] * accumulated, 0.5 * pull * weight, *[gradient**2] * measured
 

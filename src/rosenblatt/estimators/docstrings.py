@@ -117,9 +117,33 @@ _VALIDATION = """\
 X_val, y_val, sample_weight_val : array-like, optional
     Rows to score after each epoch. With `early_stopping` they replace the random split."""
 
+_TABLE_PARAMETERS = """\
+preset : {"fast", "default", "best"}, default="default"
+    How much work to do. "fast" takes about a third of the time, and "best" five times as long.
+time_limit : float or None, default=None
+    Seconds within which to finish, by running fewer epochs. The result then depends on the clock.
+categorical_features : list of str or int, optional
+    The names or positions of columns whose numbers are only codes.
+n_jobs : int or None, default=None
+    The most threads to use. None means the cores that this process may use.
+random_state : int, RandomState or None, default=None
+    Seeds the splits and the nets."""
+
+_TABLE_ATTRIBUTES = """\
+feature_importances_ : ndarray of shape (n_features,)
+    Each column's share in the error that shuffling it adds on held-out rows.
+column_kinds_ : dict
+    How each column was read: as "number", "date" or "category", or "ignored".
+validation_curves_ : list of list of float
+    Each net's Brier score, or standardised squared error, on its held-out rows during training.
+n_features_in_ : int
+    The columns of X.
+feature_names_in_ : ndarray of str
+    Their names, if X had any."""
+
 
 def shared(documented: T) -> T:
-    """Fill in `$layers`, `$parameters`, `$attributes`, `$data` and `$validation`."""
+    """Fill in `$parameters` and the like."""
     if text := documented.__doc__:
         parts = {
             "layers": _LAYERS,
@@ -127,6 +151,8 @@ def shared(documented: T) -> T:
             "attributes": _ATTRIBUTES,
             "data": _DATA,
             "validation": _VALIDATION,
+            "table_parameters": _TABLE_PARAMETERS,
+            "table_attributes": _TABLE_ATTRIBUTES,
         }
         documented.__doc__ = Template(cleandoc(text)).substitute(parts)
     return documented

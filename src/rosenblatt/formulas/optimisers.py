@@ -66,6 +66,36 @@ class Adam:
         }
 
 
+def _averaged_adam(
+    weight: Real,
+    gradient: Real,
+    mean: Real,
+    square: Real,
+    average: Real,
+    *,
+    gain: Real,
+    **settings: Real,
+) -> tuple[Real, ...]:
+    weight, mean, square = _adam(weight, gradient, mean, square, **settings)
+    return weight, mean, square, average + gain * (weight - average)
+
+
+@dataclass(frozen=True)
+class AveragedAdam(Adam):
+    """Also keeps a running average of each weight, which predicts better than the weight."""
+
+    gain: float = 0.01
+
+    state: ClassVar[tuple[str, ...]] = ("mean", "square", "average")
+
+    @property
+    def rule(self) -> Callable[..., tuple[Real, ...]]:
+        return _averaged_adam
+
+    def settings(self, rate: Real, update: Real) -> dict[str, Real]:
+        return {**super().settings(rate, update), "gain": self.gain}
+
+
 def _momentum(
     weight: Real, gradient: Real, velocity: Real, *, rate: Real, momentum: Real
 ) -> tuple[Real, ...]:

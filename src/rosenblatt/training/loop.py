@@ -40,6 +40,7 @@ class Run:
     def __post_init__(self) -> None:
         self.losses: list[float] = []
         self.verdicts: list[Verdict] = []
+        self.validate_every = 1
 
     @property
     def latest(self) -> list[Array]:
@@ -53,11 +54,15 @@ class Run:
     def run(self, observer: Observer | None) -> Ending:
         raise NotImplementedError
 
+    @property
+    def _is_checkpoint(self) -> bool:
+        return (self.max_epochs - len(self.losses)) % self.validate_every == 0
+
     def _record(self, loss: float) -> None:
         self.losses.append(loss)
         if self.report:
             self.report(f"Iteration {len(self.losses)}, loss = {loss:.8f}")
-        if self.validate:
+        if self.validate and self._is_checkpoint:
             self.verdicts.append(self.validate(self.latest))
             if self.report:
                 self.report(f"Validation score: {self.verdicts[-1].score:f}")
@@ -125,6 +130,8 @@ class Loop(Run):
             if self.rate.schedule == "cosine":
                 # The loss is noisy while the rate is high, and falls when the rate does.
                 progress.bad_epochs = 0
+        elif not self._is_checkpoint:
+            return True
         elif math.isnan(self.verdicts[-1].score):
             return False
         else:

@@ -10,7 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..network import Array
-from ..operations import BATCH, ENTRY, Gather, Lookup, Matrix, Routine, Scatter, Snapshot, writes
+from ..operations import (
+    BATCH,
+    ENTRY,
+    Embed,
+    Gather,
+    Lookup,
+    Matrix,
+    Routine,
+    Scatter,
+    Snapshot,
+    writes,
+)
 from . import memory, sparse, target, threads
 from .contest import Contest
 from .kernel import Setup
@@ -40,7 +51,7 @@ class _Plan:
     ) -> None:
         # Lookups fill whole rows. And results always take the same way, so that a row gives the
         # same bits in any batch.
-        by_rows = any(isinstance(op, Lookup | Scatter) for op in routine.operations())
+        by_rows = any(isinstance(op, Lookup | Embed | Scatter) for op in routine.operations())
         along_batch = not by_rows and is_faster_along_batch(routine, setup, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
         self.gathered = {

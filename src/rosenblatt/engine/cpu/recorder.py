@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from ..operations import (
+    EMBEDDED,
     ENTRY,
+    Embed,
     Gather,
     Lookup,
     Map,
@@ -15,10 +17,12 @@ from ..operations import (
     Snapshot,
     Softmax,
     Spread,
+    Unembed,
     reads,
 )
 from . import blocking
 from .kernels.copying import copy_rows, snapshot, transpose
+from .kernels.embedding import embed, unembed
 from .kernels.product import Tile
 from .kernels.reductions import log_softmax
 from .kernels.sparse_layer import lookup, spread
@@ -53,6 +57,10 @@ def record(step: list[Operation], layout: Layout, batch: int, tasks: int, ordere
                 _snapshot(r, operation)
             case Lookup():
                 _lookup(r, operation, order)
+            case Embed():
+                _embed(r, operation)
+            case Unembed():
+                _unembed(r, operation)
             case Spread():
                 _spread(r, operation, order)
     return r.program()
@@ -129,3 +137,27 @@ def _spread(r: Recording, operation: Spread, order: View | None) -> None:
         if rows:
             own = gradient.part(rows, range(gradient.columns))
             r.call(task, spread, **where, errors=errors, gradient=own, top=rows.start)
+
+
+def _embed(r: Recording, operation: Embed) -> None:
+    shared = {"slopes": r.view(operation.slopes), "means": r.view(operation.means)}
+    for task, _, (positions, out) in _by_rows(r, operation, operation.positions, operation.out):
+        r.call(task, embed, positions=positions, out=out, **shared)
+
+
+def _unembed(r: Recording, operation: Unembed) -> None:
+    """Each task owns some of the embedded columns."""
+    r.phases.begin(operation, None)
+    positions, errors = r.view(operation.positions), r.view(operation.errors)
+    means, gradient = r.view(operation.means), r.view(operation.gradient)
+    rows = range(r.batch)
+    for task, own in enumerate(blocking.cut(positions.columns, 1, r.tasks)):
+        if own:
+            r.call(
+                task,
+                unembed,
+                positions=positions.part(rows, own),
+                errors=errors.part(rows, range(own.start * EMBEDDED, own.stop * EMBEDDED)),
+                means=means.part(own, range(means.columns)),
+                gradient=gradient.part(own, range(gradient.columns)),
+            )

@@ -1,0 +1,66 @@
+"""The piecewise-linear embedding: a look-up and an interpolation for each number."""
+
+from ...operations import BINS, EMBEDDED
+from ..ir import Type, Value, Variable, multiply_add, where
+from ..kernel import Kernel, KernelBuilder
+from ..views import Strided
+
+
+@Kernel
+def embed(
+    k: KernelBuilder, positions: Strided, slopes: Strided, means: Strided, out: Strided
+) -> None:
+    """See `operations.Embed`. A running sum of the slopes leaves one bin to interpolate in."""
+    vector = Type(k.real.element, EMBEDDED)
+    starts = k.stack(vector, BINS)
+    for j in k.loop(positions.columns):
+        below, centre = Variable(k.lift(0, vector)), Variable(k.lift(0, vector))
+        for b in k.loop(BINS):
+            slope = slopes.at(j, b * EMBEDDED).load(EMBEDDED)
+            (starts + b * EMBEDDED).store(below.value)
+            below.value += slope
+            centre.value = multiply_add(slope, means.at(j, b).load(), centre.value)
+        for i in k.loop(positions.rows):
+            place, fraction = _locate(positions.at(i, j).load())
+            start = (starts + place).load(EMBEDDED) - centre.value
+            out.at(i, j * EMBEDDED).store(
+                multiply_add(slopes.at(j, place).load(EMBEDDED), fraction, start)
+            )
+
+
+@Kernel
+def unembed(
+    k: KernelBuilder, positions: Strided, errors: Strided, means: Strided, gradient: Strided
+) -> None:
+    """See `operations.Unembed`. A row counts fully for the bins below its own."""
+    vector = Type(k.real.element, EMBEDDED)
+    whole, partly = k.stack(vector, BINS), k.stack(vector, BINS)
+    learned = (k.sequence("i32", range(EMBEDDED)) > 0).to("i32").to(k.real.element)
+    for j in k.loop(positions.columns):
+        for b in k.loop(BINS):
+            for sums in (whole, partly):
+                (sums + b * EMBEDDED).store(k.lift(0, vector))
+        total = Variable(k.lift(0, vector))
+        for i in k.loop(positions.rows):
+            place, fraction = _locate(positions.at(i, j).load())
+            error = errors.at(i, j * EMBEDDED).load(EMBEDDED)
+            total.value += error
+            (whole + place).store((whole + place).load(EMBEDDED) + error)
+            (partly + place).store(multiply_add(error, fraction, (partly + place).load(EMBEDDED)))
+        above = Variable(k.lift(0, vector))
+        for n in k.loop(BINS):
+            b = BINS - 1 - n
+            own = (partly + b * EMBEDDED).load(EMBEDDED)
+            mean = means.at(j, b).load()
+            # A bin that every training row passes has no gradient, but would have rounding noise,
+            # which Adam magnifies.
+            slope = where(mean < 1, (above.value + own - total.value * mean) * learned, 0)
+            gradient.at(j, b * EMBEDDED).store(slope)
+            above.value += (whole + b * EMBEDDED).load(EMBEDDED)
+
+
+def _locate(position: Value) -> tuple[Value, Value]:
+    """Where a position's bin starts in a row of slopes, and how far into it the position lies."""
+    position = where(position > 0, where(position < BINS, position, BINS), 0)  # NaN too.
+    whole = where(position < BINS - 1, position, BINS - 1).to("i64")
+    return whole * EMBEDDED, position - whole.to(position.type.element)

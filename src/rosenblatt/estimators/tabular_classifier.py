@@ -1,0 +1,108 @@
+"""Classes from a raw table, with no tuning."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+from sklearn.base import ClassifierMixin
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.class_weight import compute_class_weight
+
+from ..engine.network import Array
+from ..formulas.losses import Loss, softmax_log_loss
+from ..training.table_net import predictions
+from . import docstrings, labels
+from .tabular import HeldOut, TabularEstimator
+
+
+@docstrings.shared
+class TabularClassifier(ClassifierMixin, TabularEstimator):
+    """A bag of small networks that takes a table as it is, and gives calibrated probabilities.
+
+    Parameters
+    ----------
+    $table_parameters
+    class_weight : dict, "balanced" or None, default=None
+        How much each class's rows count. The probabilities are then for data so weighted.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    validation_score_ : float
+        The accuracy of single nets on their held-out rows. The bag is usually a little better.
+    $table_attributes
+
+    Examples
+    --------
+    >>> from rosenblatt import TabularClassifier
+    >>> table = {"colour": ["red", "green", None] * 30, "size": [1.5, None, 3.0] * 30}
+    >>> model = TabularClassifier(random_state=0).fit(table, ["stop", "go", "wait"] * 30)
+    >>> model.predict({"colour": "green", "size": None}).tolist()
+    ['go']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TabularEstimator._parameter_constraints,
+        "class_weight": [None, StrOptions({"balanced"}), dict],
+    }
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        time_limit: float | None = None,
+        categorical_features: Sequence[str | int] | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class, in the order of `classes_`."""
+        each = self._sums(self._encode(X))
+        total = sum(predictions(self._loss, self._sharpness * sums) for sums in each)
+        return np.asarray(total / len(self._nets))
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
+        self.classes_ = labels.classes_of(y)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"The target has only one class, {self.classes_.tolist()[0]!r}, so there is "
+                "nothing to tell apart. Add rows of another class."
+            )
+        self._class_weights = None
+        if self.class_weight is not None:
+            self._class_weights = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=y
+            )
+        return softmax_log_loss(), len(self.classes_)
+
+    def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+        numbers = labels.class_numbers(y, self.classes_)
+        if self._class_weights is not None:
+            weights = self._class_weights[numbers] * (1 if weights is None else weights)
+        return numbers, weights
+
+    def _calibrate(self, held_out: HeldOut) -> None:
+        """Label smoothing leaves the nets too timid. One factor on their sums mends that."""
+        step = max(1, len(held_out.y) // 50_000)
+        sums, y = held_out.sums[::step].astype(float), held_out.y[::step].astype(np.intp)
+        weights = None if held_out.weights is None else held_out.weights[::step]
+        own = sums[np.arange(len(y)), y]
+
+        def log_loss(factor: float) -> float:
+            losses = scipy.special.logsumexp(factor * sums, axis=1) - factor * own
+            return float(np.average(losses, weights=weights))
+
+        found = scipy.optimize.minimize_scalar(log_loss, bounds=(0.35, 4), options={"xatol": 0.01})
+        self._sharpness = float(found.x)
+        self.validation_score_ = float(np.average(sums.argmax(axis=1) == y, weights=weights))

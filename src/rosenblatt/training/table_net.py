@@ -1,0 +1,243 @@
+"""Train one network of a table's bag: the MLP's trainer and loop, with the recipe's settings."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import predictor, steps, updates
+from ..engine.network import Array, Network
+from ..engine.operations import EMBEDDED, Matrix, companion
+from ..engine.table_layer import TableLayer
+from ..engine.trainer import Data, Strengths, Trainer
+from ..formulas.activations import IDENTITY, activation_formula
+from ..formulas.losses import Loss
+from ..formulas.optimisers import AveragedAdam
+from .loop import Ending, Loop
+from .progress import Progress, Verdict
+from .rates import LearningRate
+
+_DECAY = 0.0012
+"""What each step takes from a weight at the peak of the schedule."""
+
+_STEPS_AT_FULL_DECAY = 5000
+_CHECKPOINTS = 8
+
+
+class Recipe(NamedTuple):
+    width: int
+    epochs: int
+    nets: int
+    depth: int = 3
+    dropout: float = 0.1
+
+
+class Problem(NamedTuple):
+    """What all the nets of a bag share."""
+
+    loss: Loss
+    outputs: int
+    levels: int
+    bin_widths: Array
+    bin_means: Array
+
+
+@dataclass(frozen=True)
+class Net:
+    """A trained net, with its input scales multiplied into the embedding and the table."""
+
+    network: Network
+    parameters: list[Array]
+    first: dict[str, Array]
+    validation_curve: list[float] = field(default_factory=list)
+
+    def sums(
+        self, X: Array, levels: Any, rows: Array | None = None, n_jobs: int | None = 1
+    ) -> Array:
+        """The last layer's."""
+        layer = TableLayer(X.shape[1], len(self.first["table"]), self.network.widths[1])
+        routine = steps.prediction(self.network, IDENTITY, False, False, layer)
+        data = {"X": X, "levels": levels, **self.first}
+        return predictor.run(
+            self.network, routine, self.parameters, data, self.network.widths[-1], rows, n_jobs
+        )
+
+
+@dataclass
+class Clock:
+    """Shared by a bag's nets, so that those in other threads can be called off."""
+
+    seconds_each: float = math.inf
+    called_off: bool = False
+
+
+def predictions(loss: Loss, sums: Array) -> Array:
+    """Probabilities, or values on the standardised scale."""
+    if not loss.softmax:
+        return np.asarray(loss.link(sums.astype(float).clip(None, 80)))
+    odds = np.exp(sums - sums.max(axis=1, keepdims=True), dtype=float)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def squared_error(loss: Loss, sums: Array, y: Array, weights: Array | None) -> float:
+    """The Brier score or the mean squared error, which are steadier than the log loss."""
+    misses = predictions(loss, sums)
+    misses[np.arange(len(y)), y.astype(np.intp) if loss.softmax else 0] -= 1 if loss.softmax else y
+    return float(np.average((misses**2).sum(axis=1), weights=weights))
+
+
+@dataclass
+class _AveragedLoop(Loop):
+    """Keeps the best running average of the weights, and shortens its schedule to be on time."""
+
+    matrices: Sequence[Matrix]
+    clock: Clock
+
+    @property
+    def latest(self) -> list[Array]:
+        return [self.trainer[companion(matrix, "average")].copy() for matrix in self.matrices]
+
+    def run_on_time(self) -> Ending:
+        self._started = time.perf_counter()
+        return self.run(self)
+
+    def before_epoch(self) -> None:
+        pass
+
+    def after_epoch(self) -> bool:
+        done, spent = len(self.losses), time.perf_counter() - self._started
+        if (affordable := self.clock.seconds_each / spent * done) < self.max_epochs:
+            # One more epoch at the least, since the last is always a checkpoint.
+            self.max_epochs = min(self.max_epochs, max(done + (not self.verdicts), int(affordable)))
+        return self.clock.called_off
+
+
+def train_net(
+    problem: Problem,
+    recipe: Recipe,
+    data: Data,
+    held_out: Data,
+    seed: int,
+    clock: Clock,
+    n_jobs: int,
+) -> Net:
+    random, rows = np.random.RandomState(seed), len(data.rows)
+    layer = TableLayer(data.X.shape[1], problem.levels, recipe.width)
+    widths = [layer.numbers * EMBEDDED, *[recipe.width] * recipe.depth, problem.outputs]
+    network = Network.dense(widths, [activation_formula("silu")] * recipe.depth)
+    weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
+    objective = steps.Objective(
+        network, problem.loss, weighted, False, smoothed, tuple(range(recipe.depth)), layer
+    )
+    batch = _batch_size(rows)
+    total = recipe.epochs * -(-rows // batch)
+    decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
+    strengths = Strengths(0, decay, recipe.dropout, random.randint(2**31 - 1), 0.1 * smoothed)
+    optimiser = AveragedAdam(0.9, 0.95, 1e-8, gain=min(1, 1 / (0.05 * total)))
+    matrices = [*steps.weights(objective), *layer.parameters]
+
+    def as_net(arrays: Sequence[Array]) -> Net:
+        return _folded(network, problem, arrays)
+
+    def validate(arrays: Sequence[Array]) -> Verdict:
+        sums = as_net(arrays).sums(held_out.X, held_out.levels, held_out.rows)
+        weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
+        error = squared_error(problem.loss, sums, held_out.y[held_out.rows], weights)
+        return Verdict(-error, error)
+
+    options: dict[str, Any] = {
+        "batch_size": batch,
+        "random": random,
+        "n_jobs": n_jobs,
+        "grouped": True,
+    }
+    with Trainer(objective, optimiser, data, strengths=strengths, **options) as trainer:
+        _start(trainer, objective, layer, problem, np.random.default_rng(seed))
+        for matrix in matrices:
+            trainer[companion(matrix, "average")][:] = trainer[matrix]
+        rate = LearningRate("cosine", 1, 0, 0.1, 1)
+        loop = _AveragedLoop(
+            trainer,
+            Progress(),
+            recipe.epochs,
+            0,
+            validate,
+            None,
+            rows,
+            rate,
+            math.inf,
+            True,
+            matrices,
+            clock,
+        )
+        loop.validate_every = max(1, recipe.epochs // _CHECKPOINTS)
+        loop.run_on_time()
+    net = as_net(loop.parameters)
+    net.validation_curve.extend(verdict.loss for verdict in loop.verdicts)
+    return net
+
+
+def _batch_size(rows: int) -> int:
+    """About 64 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
+    size = min(max(2 ** round(math.log2(max(rows / 64, 1))), 16), 256 if rows < 500_000 else 1024)
+    return min(rows, min(range(size, size + size // 8 + 1), key=lambda n: (-rows % n > n // 4, n)))
+
+
+def _start(
+    trainer: Trainer,
+    objective: steps.Objective,
+    layer: TableLayer,
+    problem: Problem,
+    random: np.random.Generator,
+) -> None:
+    """Draw the weights, and give each group of parameters its rate and its share of the decay."""
+
+    def group(
+        matrix: Matrix, rate: float, decay: float, first: tuple[float, float] | None = None
+    ) -> None:
+        rates, decays = trainer[updates.rates(matrix)], trainer[updates.penalised(matrix)]
+        rates[:], decays[:] = rate, decay
+        rates[0], decays[0] = first or (rate, decay)
+
+    weights, first_fan_in = steps.weights(objective), layer.numbers * EMBEDDED + layer.levels
+    for i, matrix in enumerate(weights):
+        size, is_last = (matrix.rows - 1 if i else first_fan_in) ** -0.5, i == len(weights) - 1
+        array = trainer[matrix]
+        array[:] = random.standard_normal(array.shape, np.float32)
+        array[0] *= 0 if is_last else 0.3
+        array[1:] *= 0.1 * size if is_last else size
+        group(matrix, 0.1 * size, 1, first=(0.01, 0))
+
+    trainer[layer.bin_widths][:, ::EMBEDDED], trainer[layer.means][:] = (
+        problem.bin_widths,
+        problem.bin_means,
+    )
+    trainer[layer.scales][:] = trainer[layer.ones[0]][:] = 1
+    group(layer.embedding, 0.08 / math.sqrt(32), 3)
+    group(layer.scales, 0.4, 1)
+    if layer.levels:
+        size = first_fan_in**-0.5
+        trainer[layer.table][1:] = size * random.standard_normal(
+            (layer.levels, layer.units), np.float32
+        )
+        trainer[layer.level_scales][:] = trainer[layer.ones[1]][:] = 1
+        group(layer.table, 0.1 * size, 1, first=(0, 0))
+        group(layer.level_scales, 0.4, 1)
+
+
+def _folded(network: Network, problem: Problem, arrays: Sequence[Array]) -> Net:
+    layers = len(network.layers)
+    embedding, scales, *categories = arrays[layers:]
+    slopes = embedding.reshape(len(embedding), -1, EMBEDDED).copy()
+    slopes[:, :, 0] = problem.bin_widths
+    slopes *= scales.reshape(-1, 1, EMBEDDED)
+    table = np.multiply(*categories)[1:] if categories else np.empty((0, 0), np.float32)
+    first = {"slopes": slopes.reshape(len(slopes), -1), "means": problem.bin_means, "table": table}
+    return Net(
+        network, [part for matrix in arrays[:layers] for part in (matrix[1:], matrix[0])], first
+    )

@@ -1,0 +1,223 @@
+import datetime
+import pickle
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.callback import ProgressBar
+from sklearn.metrics import recall_score
+
+from rosenblatt import TabularClassifier, TabularRegressor
+
+TABLES = Path(__file__).parents[2] / "shared/data/tables"
+
+
+def messy(rows, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "size": 1e6 + 1e3 * random.standard_normal(rows),
+            "count": pd.array(random.integers(5, size=rows), "Int64"),
+            "code": random.choice([101, 7, 55], rows),
+            "flag": random.random(rows) < 0.5,
+            "city": random.choice(["Oslo", "Lima", "Pune"], rows),
+            "when": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(random.integers(700, size=rows), "D"),
+            "constant": 1.0,
+            "empty": np.nan,
+            "id": [f"row {seed} {i}" for i in range(rows)],
+            "noise": random.random(rows),
+        }
+    )
+    frame.loc[::9, "count"] = frame.loc[1::11, "city"] = None
+    y = (
+        (frame["size"] - 1e6) / 1e3
+        + 2 * frame["count"].isna()
+        + (frame["code"] == 55)
+        + frame["flag"]
+    )
+    y += 3 * (frame["city"] == "Lima") + 2 * (frame["when"].dt.day_of_week > 4)
+    return frame, y.to_numpy(float) + 0.1 * random.standard_normal(rows)
+
+
+FRAME, Y = messy(2000)
+NEW, NEW_Y = messy(2000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return TabularRegressor(categorical_features=["code"], random_state=0).fit(FRAME, Y)
+
+
+def test_every_kind_of_column_is_learned(model):
+    assert model.score(NEW, NEW_Y) > 0.99
+    assert model.validation_score_ == pytest.approx(model.score(NEW, NEW_Y), abs=0.01)
+    kinds = [
+        "number",
+        "number",
+        "category",
+        "category",
+        "category",
+        "date",
+        *["ignored"] * 3,
+        "number",
+    ]
+    assert model.column_kinds_ == dict(zip(FRAME, kinds))
+    importances = dict(zip(FRAME, model.feature_importances_))
+    assert max(importances, key=importances.get) == "city"
+    assert importances["when"] > 0.1 > 0.002 > importances["noise"] >= importances["id"] == 0
+
+
+def test_a_row_predicts_the_same_however_it_is_given(model):
+    rows = NEW[:30]
+    expected = model.predict(rows)
+    records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    with_null = pd.concat([rows, pd.DataFrame([{"size": 1.0}])], ignore_index=True)
+    for table in [
+        rows[rows.columns[::-1]].assign(extra=1),
+        rows.astype({"city": "category"}).drop(columns="id"),
+        rows.assign(when=rows["when"].dt.tz_localize("Asia/Tokyo")),
+        rows.assign(when=rows["when"].dt.strftime("%Y-%m-%d")),
+        pl.from_pandas(rows),
+        pl.from_pandas(rows).with_columns(pl.col("when").dt.date()),
+        pa.Table.from_pandas(rows),
+        rows.to_numpy(),
+        records,
+        rows.to_dict("records"),
+        with_null,
+    ]:
+        assert_array_equal(model.predict(table)[:30], expected)
+    assert_array_equal([model.predict(record)[0] for record in records], expected)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(rows), expected)
+
+
+def test_any_library_and_any_number_of_threads_train_the_same_model(model):
+    for table, n_jobs in [(pl.from_pandas(FRAME), 1), (pa.Table.from_pandas(FRAME), 2)]:
+        assert_array_equal(
+            clone(model).set_params(n_jobs=n_jobs).fit(table, Y).predict(NEW), model.predict(NEW)
+        )
+
+
+def test_unseen_missing_and_infinite_values_predict_within_reason(model):
+    row = NEW.iloc[2].to_dict()
+    strange = [{**row, name: None} for name in row] + [{**row, "city": "Atlantis", "code": -1}]
+    strange += [{**row, "size": size} for size in (np.inf, -np.inf, 1e308)]
+    strange.append({**row, "when": datetime.date(2900, 1, 1)})
+    assert abs(model.predict(strange) - model.predict(row)).max() < 6
+
+
+def test_intervals_cover_their_share(model):
+    for coverage in (0.5, 0.9):
+        low, high = model.predict_interval(NEW, coverage).T
+        assert coverage - 0.03 < np.mean((low <= NEW_Y) & (high >= NEW_Y)) < coverage + 0.08
+    assert np.isinf(model.predict_interval(NEW[:1], 0.99999)).all()
+
+
+def test_a_linear_trend_goes_on_just_outside_the_range():
+    x = np.random.default_rng(0).uniform(0, 10, (2000, 1))
+    inside, edge, outside = (
+        TabularRegressor(random_state=0).fit(x, 3 * x[:, 0]).predict([[9], [10], [11]])
+    )
+    assert_allclose([inside, edge], [27, 30], atol=0.3)
+    assert outside > edge + 1
+
+
+def test_a_skewed_target():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((6000, 3))
+    mean = np.exp(1.5 * X[:, 0] + 0.5 * X[:, 1])
+    y = mean * random.gamma(10, 0.1, 6000)
+    model = TabularRegressor(random_state=0).fit(X[:4000], y[:4000])
+    assert np.median(abs(np.log(model.predict(X[4000:]) / mean[4000:]))) < 0.1
+    low, high = model.predict_interval(X[4000:]).T
+    assert 0.87 < np.mean((low <= y[4000:]) & (y[4000:] <= high)) < 0.93
+
+
+def test_probabilities_are_calibrated_and_class_weights_work():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((8000, 3))
+    truth = expit(2 * X[:, 0] - 3)
+    y = random.random(8000) < truth
+    plain, balanced = (
+        TabularClassifier("fast", class_weight=w, random_state=0).fit(X, y)
+        for w in (None, "balanced")
+    )
+    assert abs(plain.predict_proba(X)[:, 1] - truth).mean() < 0.02
+    assert recall_score(y, balanced.predict(X)) > 0.75 > 0.55 > recall_score(y, plain.predict(X))
+
+
+def test_rows_of_weight_zero_and_a_validation_set_and_callbacks():
+    y, weights = np.where(np.arange(2000) % 2, Y, -Y), np.arange(2000) % 2
+    model = TabularRegressor("fast", random_state=0).set_callbacks(ProgressBar())
+    assert model.fit(FRAME, y, weights, X_val=NEW, y_val=NEW_Y).score(NEW, NEW_Y) > 0.97
+    assert model.validation_score_ == pytest.approx(model.score(NEW, NEW_Y), abs=0.02)
+
+
+def test_a_time_limit_shortens_training():
+    model = TabularRegressor(time_limit=1e-9, random_state=0).fit(FRAME, Y)
+    assert [len(curve) for curve in model.validation_curves_] == [1] * 4
+    assert model.score(NEW, NEW_Y) > 0.3
+
+
+def test_twenty_rows_and_a_class_with_one_row():
+    X, y = np.arange(20.0)[:, None], ["low"] * 10 + ["high"] * 9 + ["odd"]
+    model = TabularClassifier(random_state=0).fit(X, y)
+    assert model.predict([[2], [14]]).tolist() == ["low", "high"]
+    assert model.predict_proba(X).shape == (20, 3)
+
+
+def test_memory_does_not_grow_with_levels():
+    random = np.random.default_rng(0)
+    level = np.concatenate([np.arange(100_000), random.integers(10, size=20_000)])
+    tracemalloc.start()
+    model = TabularClassifier("fast", time_limit=3, random_state=0).fit(
+        {"level": level.astype(str)}, level < 5
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert model.predict({"level": ["3", "7", "99999", "new"]}).tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    "call, cause",
+    [
+        (lambda m: m.fit(FRAME, pd.Series(Y, name="price").shift()), "'price' is missing"),
+        (lambda m: m.fit(FRAME, FRAME["id"]), "TabularClassifier"),
+        (lambda m: m.fit(FRAME, Y[1:]), "1999"),
+        (lambda m: TabularClassifier().fit(FRAME, ["a"] * 2000), "one class, 'a'"),
+        (lambda m: m.fit(FRAME.rename(columns={"id": "city"}), Y), "called 'city'"),
+        (lambda m: m.fit(FRAME.assign(size=["n/a", *Y[1:]]), Y), "'size'.*'n/a'"),
+        (lambda m: m.fit(FRAME.drop(columns="code"), Y), "'code'"),
+        (lambda m: m.predict(NEW.drop(columns="city")), "'city' is missing"),
+        (lambda m: m.predict(NEW.assign(size="large")), "'size'.*'large'"),
+        (lambda m: m.predict(NEW.assign(when="Monday")), "'when'.*'Monday'"),
+    ],
+)
+def test_errors_name_the_column_and_keep_the_model(call, cause, model):
+    before = model.predict(NEW[:5])
+    with pytest.raises(ValueError, match=cause):
+        call(model)
+    assert_array_equal(model.predict(NEW[:5]), before)
+
+
+@pytest.mark.skipif(not TABLES.is_dir(), reason="the tables are not shipped with us")
+@pytest.mark.parametrize("name, most", [("segment", 0.04), ("churn", 0.05), ("ames", 0.36)])
+def test_real_tables(name, most):
+    X = pd.read_parquet(TABLES / f"{name}.parquet")
+    test, y = X.pop("fold") == 0, X.pop("target")
+    model = (TabularRegressor if name == "ames" else TabularClassifier)(random_state=0)
+    score = model.fit(X[~test], y[~test]).score(X[test], y[test])
+    assert (1 - score) ** (0.5 if name == "ames" else 1) < most
