@@ -28,7 +28,7 @@ from ..training.table_net import Clock, Net, Problem, Recipe, squared_error, tra
 from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
 
-PRESETS = {"fast": Recipe(96, 16, 4), "default": Recipe(128, 32, 4), "best": Recipe(160, 56, 8)}
+PRESETS = {"fast": Recipe(96, 16, 4), "default": Recipe(192, 32, 4), "best": Recipe(192, 48, 8)}
 _PARTS = 8
 _ROWS_AT_FULL_EPOCHS = 100_000
 _IMPORTANCE_ROWS = 300
