@@ -45,6 +45,7 @@ def evaluate(method, path, fold, seed):
     """Return a job that gives the seconds of `fit`, the error, the log loss and the coverage."""
     X = pd.read_parquet(path)
     test, y = X.pop("fold") == fold, X.pop("target")
+    X.columns = [f"x{j}" for j in range(X.shape[1])]  # LightGBM refuses punctuation in names.
     classifies = not pd.api.types.is_float_dtype(y)
     model, X = _model(method, X, classifies, seed)
 

@@ -134,7 +134,9 @@ class Encoder:
             values = read()
             kind = "category" if name in categorical else columns.kind_of(name, values)
             numbers, levels = _split(name, kind, values)
-            self.columns[name] = Column(kind, [*map(Bins.learn, numbers)], Levels.learn(levels()))
+            has_levels = not numbers or np.isnan(numbers[0]).any()
+            learned = Levels.learn(levels()) if has_levels else None
+            self.columns[name] = Column(kind, [*map(Bins.learn, numbers)], learned)
         self.bins = [bins for column in self.columns.values() for bins in column.bins if bins]
         self.level_count = sum(len(column.levels or ()) for column in self.columns.values())
 
