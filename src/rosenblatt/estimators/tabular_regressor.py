@@ -97,7 +97,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         skew = np.average(((y - mean) / (deviation or 1)) ** 3, weights=weights)
         # The Poisson loss still estimates the mean, as taking logarithms of y would not.
         self._is_skewed = bool(y.min() >= 0 and skew > _SKEWED)
-        self._offset, self._unit = (0, mean) if self._is_skewed else (mean, deviation or 1)
+        self._offset: float = 0 if self._is_skewed else mean
+        self._unit: float = mean if self._is_skewed else deviation or 1
         margin = _MARGIN * np.ptp(y)
         self._limits = max(y.min() - margin, 0 if self._is_skewed else -np.inf), y.max() + margin
         return losses.regression("poisson" if self._is_skewed else "squared_error"), 1
