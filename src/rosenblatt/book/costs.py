@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.network import Array
+from ..engine.network import Array, as_parameters
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Trainer
 from ..formulas import losses
@@ -15,7 +15,7 @@ from ..formulas.graph import Formula
 from ..formulas.optimisers import KeepGradient, Optimiser
 from .models import Activation, forward, network_of
 from .points import columns
-from .weights import WeightHistory, Weights, as_matrices, as_parameters, layers, nested_like
+from .weights import WeightHistory, Weights, as_matrices, layers, nested_like
 
 
 class Cost:

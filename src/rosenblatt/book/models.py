@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.network import Array, Network
+from ..engine.network import Array, Network, as_parameters
 from ..engine.predictor import predict
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from .points import columns
-from .weights import Weights, as_parameters, layers
+from .weights import Weights, layers
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 

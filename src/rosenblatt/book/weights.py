@@ -45,10 +45,6 @@ def layers(w: Weights) -> list[Array]:
     return [np.ascontiguousarray(matrix) for matrix in matrices]
 
 
-def as_parameters(matrices: Sequence[Array]) -> list[Array]:
-    return [part for matrix in matrices for part in (matrix[1:], matrix[0])]
-
-
 def as_matrices(parameters: Sequence[Array]) -> list[Array]:
     return [np.vstack([bias, weights]) for weights, bias in zip(parameters[::2], parameters[1::2])]
 

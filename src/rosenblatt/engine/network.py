@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +14,11 @@ from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
 
 Array: TypeAlias = NDArray[Any]
+
+
+def as_parameters(matrices: Iterable[Array]) -> list[Array]:
+    """Split matrices whose first row is the bias into views of weights and bias, in turn."""
+    return [part for matrix in matrices for part in (matrix[1:], matrix[0])]
 
 
 class Layer(NamedTuple):

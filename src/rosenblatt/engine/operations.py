@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ..formulas.graph import Formula, Real
 from ..formulas.tracing import trace
@@ -71,6 +72,12 @@ class Map:
     formula: Formula
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
+
+
+@lru_cache(maxsize=64)
+def with_addend(formula: Formula) -> Formula:
+    """Give a formula a new second input, which is added to its first: a bias, or earlier sums."""
+    return trace(lambda z, addend, *rest: formula(z + addend, *rest), formula.arity + 1)
 
 
 def mapping(

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..formulas.activations import IDENTITY
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
@@ -34,6 +35,7 @@ from .operations import (
     companion,
     epilogue,
     mapping,
+    with_addend,
 )
 from .table_layer import TableLayer
 
@@ -103,10 +105,11 @@ def backpropagation(
     for i in reversed(range(len(layers))):
         if i > 0:
             step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], i in hollow))
-        learn = use_gradient(w[i])
         if objective.table and i == 0:
             step += objective.table.backward(x[0], w[0], errors[0], cast(Any, use_gradient))
-        elif w[i].by_rows:
+            continue
+        learn = use_gradient(w[i])
+        if w[i].by_rows:
             step += [Spread(data, errors[i], companion(w[i], "gradient")), *filter(None, [learn])]
         elif learn:
             step.append(Product(x[i].T, errors[i], learn, (i - 1 in hollow, i in hollow)))
@@ -119,9 +122,7 @@ def prediction(
 ) -> Routine:
     """One kind of step, from `X` to `out`. They and the parameters are external."""
     activations = [layer.activation for layer in network.layers[:-1]]
-    step, out = _forward(
-        network, [*activations, trace(np.positive) if softmax else link], sparse, table
-    )
+    step, out = _forward(network, [*activations, IDENTITY if softmax else link], sparse, table)
     if softmax:
         step += Softmax(out), Map(link, (out,), (out,))
     return Routine({"predict": [*step, Scatter(out, _data("out", out.columns))]})
@@ -137,9 +138,7 @@ def pullback(network: Network, sparse: bool) -> Routine:
     for i in reversed(range(1, len(errors))):
         step.append(_chain_rule(errors[i], _parameters(network, i)[0], errors[i - 1]))
     slopes = Matrix("slopes", BATCH, network.widths[0])
-    step.append(
-        Product(errors[0], _parameters(network, 0)[0].T, Map(trace(np.positive), (), (slopes,)))
-    )
+    step.append(Product(errors[0], _parameters(network, 0)[0].T, Map(IDENTITY, (), (slopes,))))
     return Routine({"predict": [*step, Scatter(slopes, _data("out", slopes.columns))]})
 
 
@@ -154,7 +153,7 @@ def _forward(
     for i, formula in enumerate(formulas):
         coefs, bias = _parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
-        finish = Map(_after_bias(formula), (bias,), outputs[: len(formula.results)])
+        finish = Map(with_addend(formula), (bias,), outputs[: len(formula.results)])
         hollow = i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
         step += (
             table.predict(coefs, finish) if table and i == 0 else _layer(x, coefs, finish, hollow)
@@ -190,10 +189,6 @@ def _is_zero_below_zero(activation: Formula) -> bool:
     """Like ReLU. About half of such a layer's outputs are zero, and so are their errors."""
     with np.errstate(all="ignore"):
         return not np.any(activation(-np.logspace(-3, 1, 5)))
-
-
-def _after_bias(activation: Formula) -> Formula:
-    return trace(lambda product, bias: activation(product + bias), 2)
 
 
 def _chain_rule(errors: Matrix, weights: Matrix, slopes: Matrix, hollow: bool = False) -> Product:

@@ -23,6 +23,7 @@ from .operations import (
     companion,
     epilogue,
     mapping,
+    with_addend,
 )
 
 _TIMES = trace(np.multiply, 2)
@@ -140,9 +141,7 @@ class TableLayer:
         if not self.levels:
             return [Product(x, weights, finish)]
         sums = Matrix("sums", BATCH, self.units)
-        formula = trace(
-            lambda z, more, *rest: finish.formula(z + more, *rest), finish.formula.arity + 1
-        )
+        formula = with_addend(finish.formula)
         return [
             Lookup(self._levels, table, sums),
             Product(x, weights, Map(formula, (sums, *finish.inputs), finish.outputs)),

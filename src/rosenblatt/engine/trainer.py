@@ -13,7 +13,7 @@ from . import steps, updates
 from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
 from .cpu.threads import thread_count
-from .network import Array
+from .network import Array, as_parameters
 from .operations import ENTRY, Matrix, companion
 from .pacing import pace_of
 
@@ -177,8 +177,7 @@ class Trainer:
             _fill(self.live_state[name], state.arrays[name])
 
     def _split(self, matrices: Sequence[Matrix]) -> list[Array]:
-        arrays = [self._machine[matrix] for matrix in matrices]
-        return [part for array in arrays for part in (array[1:], array[0])]
+        return as_parameters(self._machine[matrix] for matrix in matrices)
 
     def is_finite(self) -> bool:
         return all(np.isfinite(parameter).all() for parameter in self._parameters)

@@ -271,7 +271,9 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         with Trainer(objective, self._optimiser(), data, random=shuffler, **options) as trainer:
             trainer.parameters = start
             run = self._run(trainer, rows, memory, validate, incremental)
-            trainer.parameters = memory.resume_from(start)
+            # `run` has taken `start` as the best so far, but training may have got further.
+            if (resumed := memory.resume_from(start)) is not start:
+                trainer.parameters = resumed
             callbacks.attributes = lambda: self._attributes(run, run.latest, copy.copy)
             try:
                 ending = run.run(callbacks if callbacks.are_set else None)

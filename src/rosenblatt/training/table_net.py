@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import predictor, steps, updates
-from ..engine.network import Array, Network
+from ..engine.network import Array, Network, as_parameters
 from ..engine.operations import EMBEDDED, Matrix, companion
 from ..engine.table_layer import TableLayer
 from ..engine.trainer import Data, Strengths, Trainer
@@ -141,11 +141,8 @@ def train_net(
     optimiser = AveragedAdam(0.9, 0.95, 1e-8, gain=min(1, 1 / (0.05 * total)))
     matrices = [*steps.weights(objective), *layer.parameters]
 
-    def as_net(arrays: Sequence[Array]) -> Net:
-        return _folded(network, problem, arrays)
-
     def validate(arrays: Sequence[Array]) -> Verdict:
-        sums = as_net(arrays).sums(held_out.X, held_out.levels, held_out.rows)
+        sums = _folded(network, problem, arrays).sums(held_out.X, held_out.levels, held_out.rows)
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
         error = squared_error(problem.loss, sums, held_out.y[held_out.rows], weights)
         return Verdict(-error, error)
@@ -177,7 +174,7 @@ def train_net(
         )
         loop.validate_every = max(1, recipe.epochs // _CHECKPOINTS)
         loop.run_on_time()
-    net = as_net(loop.parameters)
+    net = _folded(network, problem, loop.parameters)
     net.validation_curve.extend(verdict.loss for verdict in loop.verdicts)
     return net
 
@@ -238,6 +235,4 @@ def _folded(network: Network, problem: Problem, arrays: Sequence[Array]) -> Net:
     slopes *= scales.reshape(-1, 1, EMBEDDED)
     table = np.multiply(*categories)[1:] if categories else np.empty((0, 0), np.float32)
     first = {"slopes": slopes.reshape(len(slopes), -1), "means": problem.bin_means, "table": table}
-    return Net(
-        network, [part for matrix in arrays[:layers] for part in (matrix[1:], matrix[0])], first
-    )
+    return Net(network, as_parameters(arrays[:layers]), first)

@@ -1,7 +1,7 @@
 """Whether a team really beats one thread, found out by timing both as they work.
 
-The cost of passing data between cores differs fivefold with where the system has put the threads,
-and changes while we run. No rule could know it, and either way the results have the same bits.
+On one machine, the same step on two threads took 24 µs at some moments and 56 µs at others, against
+36 µs on one. No rule could know which, and either way the results have the same bits.
 """
 
 from collections.abc import Iterator

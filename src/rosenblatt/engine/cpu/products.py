@@ -1,12 +1,9 @@
 """Record a matrix product: in blocks that fit the cache, and without its zeros where that pays."""
 
 import math
-from functools import lru_cache
 
 from ...formulas.activations import IDENTITY
-from ...formulas.graph import Formula
-from ...formulas.tracing import trace
-from ..operations import Product
+from ..operations import Product, with_addend
 from . import blocking
 from .kernels.copying import pack, transpose
 from .kernels.product import STRIP_WIDTH, Tile, product
@@ -76,14 +73,11 @@ def _stages(r: Recording, task: int, epilogue: Epilogue, count: int) -> list[Epi
     partial = r.scratch("partial", task, rows, columns, r.layout.pitch(columns))
     return [
         Epilogue(IDENTITY, (), (partial,)),
-        *[Epilogue(_continued(IDENTITY), (partial,), (partial,))] * (count - 2),
-        epilogue._replace(formula=_continued(epilogue.formula), inputs=(partial, *epilogue.inputs)),
+        *[Epilogue(with_addend(IDENTITY), (partial,), (partial,))] * (count - 2),
+        epilogue._replace(
+            formula=with_addend(epilogue.formula), inputs=(partial, *epilogue.inputs)
+        ),
     ]
-
-
-@lru_cache(maxsize=64)
-def _continued(formula: Formula) -> Formula:
-    return trace(lambda new, old, *rest: formula(old + new, *rest), formula.arity + 1)
 
 
 def _dense(
