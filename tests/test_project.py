@@ -47,6 +47,8 @@ LAYERS = [
     "tables",
     "book",
     "estimators",
+    "export",
+    "distributed",
     "plot",
     "gallery",
     "cli",

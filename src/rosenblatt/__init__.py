@@ -30,21 +30,21 @@ __all__ = [
 
 # scikit-learn and LLVM take a second to import, so each name is loaded when it is first used.
 _HOMES = {
-    "Autoencoder": "autoencoder",
-    "MLPClassifier": "mlp_classifier",
-    "MLPRegressor": "mlp_regressor",
-    "Perceptron": "perceptron",
-    "PerceptronRegressor": "perceptron_regressor",
-    "TabularClassifier": "tabular_classifier",
-    "TabularRegressor": "tabular_regressor",
-    "from_sklearn": "conversion",
-    "to_sklearn": "conversion",
+    "Autoencoder": "estimators.autoencoder",
+    "MLPClassifier": "estimators.mlp_classifier",
+    "MLPRegressor": "estimators.mlp_regressor",
+    "Perceptron": "estimators.perceptron",
+    "PerceptronRegressor": "estimators.perceptron_regressor",
+    "TabularClassifier": "estimators.tabular_classifier",
+    "TabularRegressor": "estimators.tabular_regressor",
+    "from_sklearn": "estimators.conversion",
+    "to_sklearn": "estimators.conversion",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f".estimators.{_HOMES[name]}", __name__), name)
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
     if name in __all__:
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,6 +13,7 @@ from . import steps, updates
 from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
 from .cpu.threads import thread_count
+from .devices import Device
 from .network import Array, as_parameters
 from .operations import ENTRY, Matrix, companion
 from .pacing import pace_of
@@ -87,7 +88,10 @@ class Trainer:
         normalized: bool = False,
         history: Sequence[Array] = (),
         grouped: bool = False,
+        device: Device = Device(),  # noqa: B008
     ) -> None:
+        if device.name != "cpu":
+            raise ValueError(f"There is no back end for {device.name!r}.")
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)

@@ -95,6 +95,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         output_activation: Activation | None = None,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        tf32: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 

@@ -73,7 +73,12 @@ dtype : {"float32", "float64"} or None, default=None
     and all else is float64. "float32" is about twice as fast.
 n_jobs : int or None, default=None
     The most threads to use. None means the cores that this process may use. Small steps stay
-    on one thread, and the number of threads never changes a result."""
+    on one thread, and the number of threads never changes a result.
+device : {"cpu", "cuda"}, default="cpu"
+    Where to train. "cuda" needs the `gpu` extra, and trains in float32. Prediction is always on
+    the CPU.
+tf32 : bool, default=False
+    Whether products on a GPU may round their operands to 10 bits, which is faster."""
 
 _ATTRIBUTES = """\
 coefs_ : list of ndarray of shape (inputs, units)

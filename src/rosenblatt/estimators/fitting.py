@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu import memory as ram
+from ..engine.devices import Device
 from ..engine.network import Array, Network
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Strengths, Trainer
@@ -151,6 +152,8 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         """The dtypes that X may keep. Any other becomes the first."""
         if (chosen := self._chosen_dtype()) is not None:
             return chosen
+        if self.device == "cuda":
+            return np.float32
         if self.solver == "lbfgs":
             return np.float64
         return (np.float64, np.float32) if fresh else float_type(*self._parameters())
@@ -267,6 +270,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             "batch_size": self._batch_size(rows),
             "strengths": strengths,
             "n_jobs": self.n_jobs,
+            "device": Device(self.device, bool(self.tf32)),
         }
         with Trainer(objective, self._optimiser(), data, random=shuffler, **options) as trainer:
             trainer.parameters = start

@@ -93,6 +93,8 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         label_smoothing: float = 0.0,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        tf32: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 

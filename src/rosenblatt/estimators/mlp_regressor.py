@@ -101,6 +101,8 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         huber_delta: float = 1.0,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        tf32: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 

@@ -78,6 +78,8 @@ class NetworkEstimator(Estimator):
             np.dtype,
         ],
         "n_jobs": N_JOBS,
+        "device": [StrOptions({"cpu", "cuda"})],
+        "tf32": ["boolean"],
         "dropout": interval(Real, 0, 1),
         "weight_decay": interval(Real, 0),
         "warmup_fraction": interval(Real, 0, 1),
