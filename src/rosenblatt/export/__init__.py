@@ -1,0 +1,1 @@
+"""Models on their way out of the process: model files, and ONNX."""
