@@ -3,6 +3,7 @@ import pickle
 import tracemalloc
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,6 +16,7 @@ from sklearn.callback import ProgressBar
 from sklearn.metrics import recall_score
 
 from rosenblatt import TabularClassifier, TabularRegressor
+from rosenblatt.tables.bins import Bins
 
 TABLES = Path(__file__).parents[2] / "shared/data/tables"
 
@@ -221,3 +223,36 @@ def test_real_tables(name, most):
     model = (TabularRegressor if name == "ames" else TabularClassifier)(random_state=0)
     score = model.fit(X[~test], y[~test]).score(X[test], y[test])
     assert (1 - score) ** (0.5 if name == "ames" else 1) < most
+
+
+def test_periods_are_dates_and_infinity_alone_tells_rows_apart():
+    months = pd.period_range("2000-01", periods=400, freq="M")
+    ratio = np.where(np.arange(400) % 7, 0, np.inf)
+    frame, y = pd.DataFrame({"month": months, "ratio": ratio}), months.year + 9.0 * np.isinf(ratio)
+    model = TabularRegressor("fast", random_state=0).fit(frame, y)
+    assert model.column_kinds_ == {"month": "date", "ratio": "category"}
+    assert model.score(frame, y) > 0.98
+
+
+def test_rows_of_weight_zero_leave_no_trace():
+    both = pd.concat([FRAME, NEW.assign(size=-1e9, city="Atlantis")], ignore_index=True)
+    weights = np.repeat([1, 0], 2000)
+    model = TabularRegressor("fast", random_state=0)
+    expected = clone(model).fit(FRAME, Y).predict(NEW)
+    assert_allclose(model.fit(both, [*Y, *1e6 * Y], weights).predict(NEW), expected, atol=1e-4)
+
+
+def test_positions_agree_with_interpolation(every_width, fence):
+    random = np.random.default_rng(0)
+    for values in [random.lognormal(size=1001), random.integers(5, size=77).astype(float)]:
+        bins = Bins.learn(values)
+        values = np.append(values, [np.nan, np.inf, -np.inf, 1e308])
+        v = np.nan_to_num((values.clip(-1e9, 1e9) / 2 - bins.centre) / bins.spread)
+        expected = np.interp(v / np.sqrt(1 + v * v / 9), bins.edges, range(len(bins.edges)))
+        assert_allclose(bins.positions(fence(values)), expected, atol=1e-5)
+
+
+def test_nets_train_in_other_processes_too(model):
+    with joblib.parallel_config("loky"):
+        spread = clone(model).set_params(n_jobs=2).fit(FRAME, Y)
+    assert_array_equal(spread.predict(NEW), model.predict(NEW))

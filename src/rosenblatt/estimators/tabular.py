@@ -23,7 +23,8 @@ from ..engine.operations import EMBEDDED
 from ..engine.trainer import Data
 from ..formulas.losses import Loss
 from ..tables import frames
-from ..tables.encoding import Encoded, Encoder, bin_means
+from ..tables.bins import bin_means
+from ..tables.encoding import Encoded, Encoder
 from ..training.table_net import Clock, Net, Problem, Recipe, squared_error, train_net
 from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
@@ -97,13 +98,14 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         callbacks.attributes = lambda: None  # A bag predicts only once it is calibrated.
         with self._all_or_nothing("_nets"):
             self._forget()
-            table = self._learn_columns(X)
+            table = _checked_table(X)
             y = _checked_target(y, table.rows, "y")
             weights = (
                 None
                 if sample_weight is None
                 else _check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
             )
+            self._learn_columns(table, slice(None) if weights is None else weights > 0)
             self._loss, outputs = self._learn_target(y, weights)
             encoded = judged = self._encoder.encode(table)
             data = self._data(encoded, y, weights)
@@ -119,7 +121,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                 outputs,
                 self._encoder.level_count,
                 self._encoder.bin_widths(),
-                bin_means(data.X),
+                bin_means(data.X, data.rows),
             )
             seconds = (self.time_limit or math.inf) - (time.perf_counter() - started)
             nets = self._train(problem, recipe, splits, random, seconds, callbacks)
@@ -131,14 +133,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         callbacks.after_fit()
         return self
 
-    def _learn_columns(self, X: Any) -> frames.Table:
-        table = frames.read(X)
+    def _learn_columns(self, table: frames.Table, rows: Array | slice) -> None:
         names = list(table.columns)
-        if not names or table.rows < 2:
-            raise ValueError(
-                f"Found {table.rows} sample(s) and {len(names)} feature(s) (shape=({table.rows}, "
-                f"{len(names)})) while a minimum of 1 is required, and of 2 rows."
-            )
         marked: list[Hashable] = [*table.categorical]
         for name in [] if self.categorical_features is None else self.categorical_features:
             if name not in table.columns and name not in range(len(names)):
@@ -146,14 +142,13 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                     f"categorical_features names {name!r}, which is not a column of X."
                 )
             marked.append(name if name in table.columns else names[name])
-        self._encoder = Encoder(table, marked)
+        self._encoder = Encoder.learn(table, marked, rows)
         self.n_features_in_ = len(names)
         self.column_kinds_ = {
             n: c.kind if c.is_used else "ignored" for n, c in self._encoder.columns.items()
         }
         if table.is_named:
             self.feature_names_in_ = np.array(names, object)
-        return table
 
     def _encode(self, X: Any, beyond: list[tuple[int, Array, Array]] | None = None) -> Encoded:
         check_is_fitted(self, "_encoder")
@@ -261,6 +256,17 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         tags.input_tags.sparse = False
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _checked_table(X: Any) -> frames.Table:
+    table = frames.read(X)
+    rows, columns = table.rows, len(table.columns)
+    if not columns or rows < 2:
+        raise ValueError(
+            f"Found {rows} sample(s) and {columns} feature(s) (shape=({rows}, {columns})) while a "
+            "minimum of 1 is required, and of 2 rows."
+        )
+    return table
 
 
 def _checked_target(y: Any, rows: int, name: str) -> Array:

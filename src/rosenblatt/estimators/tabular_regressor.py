@@ -92,6 +92,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[losses.Loss, int]:
         y = _real(y)
+        if weights is not None:
+            y, weights = y[weights > 0], weights[weights > 0]
         mean = float(np.average(y, weights=weights))
         deviation = math.sqrt(np.average((y - mean) ** 2, weights=weights))
         skew = np.average(((y - mean) / (deviation or 1)) ** 3, weights=weights)

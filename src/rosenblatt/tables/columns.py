@@ -1,6 +1,7 @@
 """What a column is, and its values as that kind of thing."""
 
 import datetime
+import math
 import numbers
 from collections.abc import Hashable
 from decimal import Decimal
@@ -9,88 +10,110 @@ from typing import Any
 import numpy as np
 
 from ..engine.network import Array
+from .frames import Coded, Values
 
 _SAMPLE = 2000
 _FEW_VALUES = 32
 """Text with no more distinct values than this is a category, even if it looks like numbers."""
+_DAY = 86_400
 
 
-def kind_of(name: Hashable, values: Array) -> str:
+def kind_of(values: Values) -> str:
     """Say "number", "date" or "category"."""
-    if values.dtype != object:
+    if not isinstance(values, Coded):
         return "date" if values.dtype.kind == "M" else "number"
-    present = values[np.not_equal(values, None)]  # type: ignore[call-overload]
-    sample = present[:: max(1, len(present) // _SAMPLE)].tolist()
-    kinds = set(map(type, present.tolist()))
-    if unusable := [kind for kind in kinds if not issubclass(kind, Hashable)]:
-        raise TypeError(
-            f"Column {name!r} holds a {unusable[0].__name__}, but each argument must be a string, "
-            "a number or a date. Spread it over several columns, or drop it."
-        )
-    if not kinds or kinds <= {bool, np.bool_}:
+    present = [value for value in values.distinct if value is not None]
+    kinds = set(map(type, present))
+    if kinds <= {bool, np.bool_}:
         return "category"
-    if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
+    if all(issubclass(k, datetime.date | np.datetime64) or _is_period(k) for k in kinds):
         return "date"
     if all(issubclass(kind, numbers.Real | Decimal | datetime.timedelta) for kind in kinds):
         return "number"
-    if kinds == {str} and "".join(present.tolist()).isdecimal():
+    if kinds == {str} and "".join(present).isdecimal():
         return "category"  # Whole numbers that were kept as text are codes, such as postcodes.
     # Numbers with a stray word among them would all be pooled as rare levels, and so be lost.
-    is_numeric = sum(_as_number(value) is not None for value in sample) >= 0.9 * len(sample)
+    codes = values.codes[np.not_equal(_objects(values.distinct), None)[values.codes]]  # type: ignore[call-overload]
+    sample = [values.distinct[code] for code in codes[:: max(1, len(codes) // _SAMPLE)]]
+    is_numeric = sum(as_number(value) is not None for value in sample) >= 0.9 * len(sample)
     return "number" if is_numeric and len(set(sample)) > _FEW_VALUES else "category"
 
 
-def as_numbers(name: Hashable, values: Array) -> Array:
-    if values.dtype.kind == "f":
-        return values
-    parsed = [*map(_as_number, values.tolist())]
-    if None in parsed:
-        row = parsed.index(None)
+def as_numbers(name: Hashable, values: Values) -> Array:
+    if not isinstance(values, Coded):
+        if values.dtype.kind == "f":
+            return values
+        values = as_levels(values)
+    parsed = [*map(as_number, values.distinct)]
+    if None in parsed and len(rows := np.flatnonzero(np.equal(parsed, None)[values.codes])):  # type: ignore[call-overload]
         raise ValueError(
-            f"Column {name!r} holds numbers, but row {row} has {values[row]!r}. Replace that with "
-            "a number or a missing value, or list the column in categorical_features."
+            f"Column {name!r} holds numbers, but row {rows[0]} has "
+            f"{values.distinct[values.codes[rows[0]]]!r}. Replace that with a number or a missing "
+            "value, or list the column in categorical_features."
         )
-    return np.array(parsed, float)
+    return np.asarray(np.array(parsed, float)[values.codes])
 
 
-def _as_number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
+    """NaN if it is missing, and None if it is no number."""
     if value is None or (isinstance(value, str) and not value.strip()):
-        return np.nan
+        return math.nan
     try:
         return value.total_seconds() if isinstance(value, datetime.timedelta) else float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
-def as_calendar(name: Hashable, values: Array) -> list[Array]:
-    """The trend in seconds, the day of the year, of the month and of the week, and the hour."""
-    if values.dtype.kind != "M":
-        values = np.array([_as_time(name, value) for value in values.tolist()], "M8[us]")
-    day, days = np.timedelta64(1, "D"), values.astype("M8[D]")
-    return [
-        (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"),
-        (days - values.astype("M8[Y]")) / day,
-        (days - values.astype("M8[M]")) / day,
-        (days - np.datetime64("1970-01-05")) / day % 7,
-        (values - days) / np.timedelta64(1, "h"),
-    ]
+def as_times(name: Hashable, values: Values) -> Array:
+    if not isinstance(values, Coded) and values.dtype.kind == "M":
+        return values
+    distinct, codes = as_levels(values)
+    return np.asarray(np.array([as_time(name, value) for value in distinct], "M8[us]")[codes])
 
 
-def _as_time(name: Hashable, value: Any) -> Any:
-    if value is None or value != value:
+def as_time(name: Hashable, value: Any) -> Any:
+    """What `np.datetime64` takes, by the local clock."""
+    if value is None or (isinstance(value, str) and not value.strip()):
         return None
     try:
         value = datetime.datetime.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:
         pass
     else:
+        value = value.start_time if _is_period(type(value)) else value
         if isinstance(value, datetime.date | np.datetime64):
             return value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value
     raise ValueError(f"Column {name!r} holds dates, but has {value!r}. Pass a date, or 2024-12-31.")
 
 
-def as_levels(values: Array) -> list[Any]:
+def calendar(times: Any) -> list[Any]:
+    """The trend in seconds, the day of the year, of the month and of the week, and the hour."""
+    seconds, year, month = (
+        (times.astype(unit) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        for unit in ("M8[us]", "M8[Y]", "M8[M]")
+    )
+    days = np.floor(seconds / _DAY)
+    weekday = days + 3 - 7 * np.floor((days + 3) / 7)
+    return [
+        seconds,
+        days - year / _DAY,
+        days - month / _DAY,
+        weekday,
+        (seconds - _DAY * days) / 3600,
+    ]
+
+
+def as_levels(values: Values) -> Coded:
     """Python's 1, 1.0 and True are one key, so a null that changed the dtype changes no level."""
-    if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), None, values.astype(object))  # type: ignore[call-overload]
-    return list(values.tolist())
+    if isinstance(values, Coded):
+        return values
+    distinct, codes = np.unique(values, return_inverse=True)
+    return Coded([None if value != value else value for value in distinct.tolist()], codes)
+
+
+def _is_period(kind: type) -> bool:
+    return kind.__name__ == "Period"
+
+
+def _objects(values: list[Any]) -> Array:
+    return np.fromiter(values, object, len(values))

@@ -1,9 +1,9 @@
-"""Any table as named columns, each a NumPy array of floats, of times, or of Python values."""
+"""Any table as named columns, each an array of floats or of times, or else its distinct values."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -12,11 +12,33 @@ import scipy.sparse
 from ..engine.network import Array
 
 
+class Coded(NamedTuple):
+    """Row i holds `distinct[codes[i]]`, so Python looks at each value once. None is missing."""
+
+    distinct: list[Any]
+    codes: Array
+
+    @classmethod
+    def of(cls, name: Hashable, values: Sequence[Any]) -> "Coded":
+        try:
+            numbers = {value: i for i, value in enumerate(dict.fromkeys(values))}
+        except TypeError as error:
+            raise TypeError(
+                f"Column {name!r} holds an {error}, but each argument must be a string, a number "
+                "or a date. Spread it over several columns, or drop it."
+            ) from None
+        codes = np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
+        return cls([None if is_missing(value) else value for value in numbers], codes)
+
+
+Values: TypeAlias = Array | Coded
+
+
 class Table(NamedTuple):
     """Columns are read when they are needed, one at a time, so the table is never copied whole."""
 
     rows: int
-    columns: dict[Hashable, Callable[[], Array]]
+    columns: dict[Hashable, Callable[[], Values]]
     is_named: bool
     categorical: tuple[Hashable, ...] = ()
     """The columns whose dtype says so."""
@@ -29,24 +51,37 @@ def read(X: Any) -> Table:
             "Sparse data is not a table. Use X.toarray(), or MLPClassifier or MLPRegressor."
         )
     if isinstance(X, Mapping):
-        is_one_row = all(np.ndim(value) == 0 for value in X.values())
-        lists = {name: [value] if is_one_row else value for name, value in X.items()}
-        lengths = {len(values) if np.ndim(values) else -1 for values in lists.values()}
+        lengths = {len(v) if _is_column(v) else None for v in X.values()}
         if len(lengths) != 1:
             raise ValueError("A dict must hold one row's values, or columns of equal length.")
-        return Table(lengths.pop(), {n: partial(_values, v) for n, v in lists.items()}, True)
+        if (rows := lengths.pop()) is None:
+            return read([X])
+        return Table(rows, {name: partial(_values, name, v) for name, v in X.items()}, True)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         keys = dict.fromkeys(name for row in X for name in row)
-        return read({name: _objects([row.get(name) for row in X]) for name in keys})
+        return Table(len(X), {name: partial(_from_rows, name, X) for name in keys}, True)
     if not nw.dependencies.is_into_dataframe(X):
         return _from_array(X)
     names = list(X.column_names if hasattr(X, "column_names") else X.columns)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Several columns are called {repeated[0]!r}. Rename or drop all but one.")
     frame = nw.from_native(X, eager_only=True)
-    columns = {name: partial(_from_series, frame, name) for name in names}
+    columns = {name: partial(_from_series, name, frame) for name in names}
     marked = tuple(name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum))
     return Table(len(frame), {**columns}, all(isinstance(name, str) for name in names), marked)
+
+
+def is_missing(value: Any) -> bool:
+    # pandas' NA is not even unequal to itself.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+def _from_rows(name: Hashable, rows: Sequence[Mapping[Hashable, Any]]) -> Values:
+    return Coded.of(name, [row.get(name) for row in rows])
 
 
 def _from_array(X: Any) -> Table:
@@ -60,46 +95,42 @@ def _from_array(X: Any) -> Table:
             f"Expected a table or a 2D array, got shape {array.shape}. Reshape your data with "
             "array.reshape(-1, 1) for one column, or array.reshape(1, -1) for one row."
         )
-    return Table(
-        len(array), {j: partial(_values, array[:, j]) for j in range(array.shape[1])}, False
-    )
+    return Table(len(array), {j: partial(_values, j, v) for j, v in enumerate(array.T)}, False)
 
 
-def _from_series(frame: Any, name: Any) -> Array:
+def _from_series(name: Any, frame: Any) -> Values:
     series = frame.get_column(name)
-    if isinstance(series.dtype, nw.Datetime):
+    kind, native = series.dtype, series.to_native()
+    if getattr(native, "dtype", None) is np.dtype(object):  # Its values may be of any types.
+        return Coded.of(name, series.to_list())
+    if kind in (nw.Datetime, nw.Date):
         # The calendar is that of the clock on the wall, where the time was taken.
-        local = series.dt.replace_time_zone(None) if series.dtype.time_zone else series
-        return np.asarray(local.to_numpy(), "M8[us]")
-    missing = series.is_null().to_numpy()
-    if series.dtype.is_integer() or series.dtype.is_float():
+        local = series.dt.replace_time_zone(None) if getattr(kind, "time_zone", None) else series
         return np.asarray(
-            (series.cast(nw.Float64).fill_null(np.nan) if missing.any() else series).to_numpy(),
-            float,
+            (local.cast(nw.Datetime) if kind == nw.Date else local).to_numpy(), "M8[us]"
         )
-    values = _objects(series.to_list())
-    values[missing] = None
-    return values
+    if kind.is_integer() or kind.is_float():
+        whole = series.cast(nw.Float64).fill_null(np.nan) if series.null_count() else series
+        return np.asarray(whole.to_numpy(), float)
+    if kind in (nw.String, nw.Boolean) or (kind in (nw.Categorical, nw.Enum) and _is_text(series)):
+        array = series.to_arrow().dictionary_encode()
+        array = array.combine_chunks() if hasattr(array, "chunks") else array
+        codes = array.indices.cast("int64").fill_null(len(array.dictionary))
+        return Coded([*array.dictionary.to_pylist(), None], codes.to_numpy())
+    return Coded.of(name, series.to_list())
 
 
-def _values(column: Any) -> Array:
-    array = column if isinstance(column, np.ndarray) else _objects(list(column))
-    if array.dtype.kind in "iuf":
-        return array.astype(float)
-    if array.dtype.kind == "M":
-        return array.astype("M8[us]")
-    return _objects([None if is_missing(value) else value for value in array.tolist()])
+def _is_text(categories: Any) -> bool:
+    """pandas' categories may be of any types, of which Arrow takes only some."""
+    levels = getattr(getattr(categories.to_native(), "dtype", None), "categories", None)
+    return levels is None or levels.inferred_type == "string"
 
 
-def is_missing(value: Any) -> bool:
-    # pandas' NA is not even unequal to itself.
-    return (
-        value is None
-        or type(value).__name__ == "NAType"
-        or (value != value) is True
-        or (isinstance(value, np.generic) and value != value)
-    )
-
-
-def _objects(values: list[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
+def _values(name: Hashable, column: Any) -> Values:
+    if not isinstance(column, np.ndarray):
+        return Coded.of(name, column.to_pylist() if hasattr(column, "to_pylist") else list(column))
+    if column.ndim == 1 and column.dtype.kind in "iufM":
+        return column.astype("M8[us]" if column.dtype.kind == "M" else float)
+    if column.dtype.kind == "m":
+        column = column.astype("m8[us]")  # Finer ones would become plain integers.
+    return Coded.of(name, column.tolist())

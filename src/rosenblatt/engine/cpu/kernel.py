@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ class Call(NamedTuple):
         """Return what makes this call, without the GIL, given the address of a table of bases."""
         function, words = _SIGNATURE(self.address), (ctypes.c_int64 * len(self.words))(*self.words)
         return lambda bases: function(words, bases, None)
+
+    def bound_to(self, bases: Any) -> Callable[[], None]:
+        """The same for one table of bases, a ctypes array, with no Python frame in between."""
+        words = (ctypes.c_int64 * len(self.words))(*self.words)
+        return partial(_SIGNATURE(self.address), words, bases, None)
 
 
 class Kernel:

@@ -7,11 +7,10 @@ import numpy as np
 import scipy.sparse
 
 from ..network import Array
-from . import memory, sparse, target
-from .kernel import Kernel, Setup
+from . import sparse
+from .direct import Arguments
 from .kernels.perceptron import SETTINGS, STATE, Form, first_mistake, learn, permutation, permute
 from .layout import round_up
-from .views import ELEMENTS, View
 
 _BYTES_AHEAD = 4096
 """How much of the coming rows is on its way from memory. Memory's latency is the limit here."""
@@ -59,18 +58,15 @@ class Unit:
         **settings: float,
     ) -> None:
         self._rows, self._form = rows, form
-        self._setup = Setup.of(target.host(), rows.dtype)
-        self._arrays: list[Array] = []
-        self._addresses = np.zeros(16, np.uintp)
-        self._bases = self._addresses.ctypes.data
+        self._table = table = Arguments(rows.dtype)
         self._data = {
-            "X": tuple(map(self._view, rows.X)),
-            "targets": self._view(rows.targets),
-            "weights": self._zeros(round_up(rows.width, self._setup.lanes), rows.dtype),
-            "numbers": self._zeros(len(SETTINGS) + len(STATE), np.dtype(float)),
-            "out": self._zeros(2, np.dtype(float)),
+            "X": tuple(map(table.view, rows.X)),
+            "targets": table.view(rows.targets),
+            "weights": table.zeros(round_up(rows.width, table.setup.lanes), rows.dtype),
+            "numbers": table.zeros(len(SETTINGS) + len(STATE), np.dtype(float)),
+            "out": table.zeros(2, np.dtype(float)),
         }
-        self._weights, self._numbers, self._out = self._arrays[-3:]
+        self._weights, self._numbers, self._out = table.arrays[-3:]
         self._weights[: rows.width] = weights
         start = self._weights.astype(np.float64)
         state = {
@@ -83,12 +79,12 @@ class Unit:
         self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
 
         in_order = np.arange(rows.count, dtype=np.int32)
-        self._order, self._shuffle = self._view(in_order), None
+        self._order, self._shuffle = table.view(in_order), None
         if seed is not None:
             # The same swaps before every epoch are one permutation, so they are made only once.
-            by, self._spare = self._view(in_order.copy()), self._view(in_order.copy())
-            self._call(permutation, order=by, seed=self._view(np.array([seed or 1], np.int32)))()
-            self._shuffle = self._call(permute, order=self._order, by=by, out=self._spare)
+            by, self._spare = table.view(in_order.copy()), table.view(in_order.copy())
+            table.call(permutation, order=by, seed=table.view(np.array([seed or 1], np.int32)))()
+            self._shuffle = table.call(permute, order=self._order, by=by, out=self._spare)
         self._passes = self._calls_of_one_epoch()
         self._check: Callable[[], None] | None = None
 
@@ -109,8 +105,7 @@ class Unit:
     def run_epoch(self, between_calls: Callable[[], None] = lambda: None) -> Epoch:
         if self._shuffle:
             self._shuffle()
-            order, spare, addresses = self._order.slot, self._spare.slot, self._addresses
-            addresses[order], addresses[spare] = addresses[spare], addresses[order]
+            self._table.swap(self._order, self._spare)
         self._out.fill(0)
         for call in self._passes:
             between_calls()
@@ -120,7 +115,7 @@ class Unit:
 
     def is_perfect(self) -> bool:
         """Whether the present weights classify every row rightly."""
-        self._check = self._check or self._call(first_mistake, **self._data)
+        self._check = self._check or self._table.call(first_mistake, **self._data)
         self._check()
         return bool(self._out[0] == self._rows.count)
 
@@ -128,29 +123,14 @@ class Unit:
         return self._numbers[len(SETTINGS) + STATE.index(name)]
 
     def _calls_of_one_epoch(self) -> list[Callable[[], None]]:
-        rows = self._rows
+        rows, table = self._rows, self._table
         arguments = {
             **self._data,
-            "row_weights": None if rows.weights is None else self._view(rows.weights),
-            "received": self._zeros(len(self._weights) if self._form.l1 else 1, rows.dtype),
+            "row_weights": None if rows.weights is None else table.view(rows.weights),
+            "received": table.zeros(len(self._weights) if self._form.l1 else 1, rows.dtype),
             "ahead": min(24, max(2, _BYTES_AHEAD // (rows.values_per_row * rows.dtype.itemsize))),
             "form": self._form,
         }
         size, everything = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row)), range(rows.count)
         parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
-        return [self._call(learn, order=part, **arguments) for part in parts]
-
-    def _call(self, kernel: Kernel, **arguments: Any) -> Callable[[], None]:
-        function, bases = kernel(self._setup, **arguments).as_function(), self._bases
-        return lambda: function(bases)
-
-    def _zeros(self, size: int, dtype: np.dtype[Any]) -> View:
-        ((buffer, _),) = memory.allocate([size * dtype.itemsize])
-        return self._view(buffer.view(dtype))
-
-    def _view(self, array: Array) -> View:
-        slot = len(self._arrays)
-        self._arrays.append(array)
-        self._addresses[slot] = array.ctypes.data
-        rows, columns = array.shape if array.ndim == 2 else (1, len(array))
-        return View(slot, ELEMENTS[array.dtype.str[1:]], rows, columns, columns, padded=False)
+        return [table.call(learn, order=part, **arguments) for part in parts]

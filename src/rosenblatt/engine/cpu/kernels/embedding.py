@@ -1,9 +1,26 @@
 """The piecewise-linear embedding: a look-up and an interpolation for each number."""
 
+from ....formulas import binning
+from ....formulas.tracing import trace
 from ...operations import BINS, EMBEDDED
 from ..ir import Type, Value, Variable, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
+from ..lowering import lower
 from ..views import Strided
+
+
+@Kernel
+def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Strided) -> None:
+    """See `locator`. Visiting every bin, a vector at a time, beats a search and its branches."""
+    squash, share_passed = trace(binning.squash, 3), trace(binning.share_passed, 3)
+    for j in k.loop(values.columns, k.lanes):
+        edge = k.first_lanes(values.columns - j)
+        facts = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(2 + 2 * BINS)]
+        (scaled,) = lower(k, squash, [(values.start + j).load(k.lanes, edge), *facts[:2]], k.vector)
+        position = k.lift(0, k.vector)
+        for start, steepness in zip(facts[2::2], facts[3::2]):
+            position += lower(k, share_passed, [scaled, start, steepness], k.vector)[0]
+        (out.start + j).store(position.to("float"), edge)
 
 
 @Kernel
@@ -21,7 +38,7 @@ def embed(
             below.value += slope
             centre.value = multiply_add(slope, means.at(j, b).load(), centre.value)
         for i in k.loop(positions.rows):
-            place, fraction = _locate(positions.at(i, j).load())
+            place, fraction = _bin_of(positions.at(i, j).load())
             start = (starts + place).load(EMBEDDED) - centre.value
             out.at(i, j * EMBEDDED).store(
                 multiply_add(slopes.at(j, place).load(EMBEDDED), fraction, start)
@@ -42,7 +59,7 @@ def unembed(
                 (sums + b * EMBEDDED).store(k.lift(0, vector))
         total = Variable(k.lift(0, vector))
         for i in k.loop(positions.rows):
-            place, fraction = _locate(positions.at(i, j).load())
+            place, fraction = _bin_of(positions.at(i, j).load())
             error = errors.at(i, j * EMBEDDED).load(EMBEDDED)
             total.value += error
             (whole + place).store((whole + place).load(EMBEDDED) + error)
@@ -59,7 +76,7 @@ def unembed(
             above.value += (whole + b * EMBEDDED).load(EMBEDDED)
 
 
-def _locate(position: Value) -> tuple[Value, Value]:
+def _bin_of(position: Value) -> tuple[Value, Value]:
     """Where a position's bin starts in a row of slopes, and how far into it the position lies."""
     position = where(position > 0, where(position < BINS, position, BINS), 0)  # NaN too.
     whole = where(position < BINS - 1, position, BINS - 1).to("i64")
