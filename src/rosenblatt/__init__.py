@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .estimators.perceptron_regressor import PerceptronRegressor
     from .estimators.tabular_classifier import TabularClassifier
     from .estimators.tabular_regressor import TabularRegressor
+    from .export.files import load, save
 
 __all__ = [
     "Autoencoder",
@@ -24,7 +25,9 @@ __all__ = [
     "TabularRegressor",
     "book",
     "from_sklearn",
+    "load",
     "plot",
+    "save",
     "to_sklearn",
 ]
 
@@ -38,6 +41,8 @@ _HOMES = {
     "TabularClassifier": "estimators.tabular_classifier",
     "TabularRegressor": "estimators.tabular_regressor",
     "from_sklearn": "estimators.conversion",
+    "load": "export.files",
+    "save": "export.files",
     "to_sklearn": "estimators.conversion",
 }
 

@@ -1,0 +1,113 @@
+"""The outside of a model file: safetensors, with a format version and a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from ..engine.network import Array
+from .atomic import replacing
+
+FORMAT, VERSION = "rosenblatt", 1
+
+MAX_HEADER_BYTES = 64 * 2**20
+"""Room for a million column names or levels. Weights and curves are not in the header."""
+
+MAX_DEPTH = 32
+"""Of lists and objects within each other. A model's own description is under 12 deep."""
+TOO_DEEP = f"its header is nested more than {MAX_DEPTH} deep"
+
+_TOO_LARGE = f"its header is larger than {MAX_HEADER_BYTES >> 20} MiB"
+_FOREIGN = "it is not a model file. Give one that rosenblatt.save wrote"
+_LENGTH_BYTES = 8
+
+
+def write(path: Path, document: Any, tensors: dict[str, Array]) -> None:
+    """The tensors must be C-contiguous and little-endian: safetensors copies their memory."""
+    _check_depth(document)
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    metadata = {
+        "format": FORMAT,
+        "format_version": str(VERSION),
+        "model": text,
+        "sha256": _checksum(text, tensors),
+    }
+    if len(text) > MAX_HEADER_BYTES:
+        raise ValueError(_TOO_LARGE)
+    content = safetensors.numpy.save(tensors, metadata)
+    if _header_length(content) > MAX_HEADER_BYTES:
+        raise ValueError(_TOO_LARGE)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def read(path: Path) -> tuple[Any, dict[str, Array]]:
+    """Return the document and the tensors. A file that is not ours is not read past its header."""
+    with path.open("rb") as file:
+        start = file.read(_LENGTH_BYTES + 1)
+        if start[_LENGTH_BYTES:] != b"{" or not 2 <= (length := _header_length(start)) < 2**40:
+            raise ValueError(_FOREIGN)
+        if length > MAX_HEADER_BYTES:
+            raise ValueError(_TOO_LARGE)
+        start += file.read(length - 1)
+        metadata = _metadata(_parsed(start[_LENGTH_BYTES:]))
+        try:
+            tensors = safetensors.numpy.load(start + file.read())
+        except (safetensors.SafetensorError, KeyError, TypeError) as error:
+            raise _damaged(f"its tensors cannot be read: {error}") from None
+    if metadata.get("sha256") != _checksum(text := metadata.get("model", ""), tensors):
+        raise _damaged("its checksum does not match")
+    return _parsed(text), tensors
+
+
+def _header_length(content: bytes) -> int:
+    return int.from_bytes(content[:_LENGTH_BYTES], "little")
+
+
+def _metadata(header: dict[str, Any]) -> dict[str, Any]:
+    metadata = header.get("__metadata__")
+    if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
+        raise ValueError(_FOREIGN)
+    version = metadata.get("format_version")
+    if version == str(VERSION):
+        return metadata
+    if isinstance(version, str) and version.isdecimal() and int(version[:9]) > VERSION:
+        raise ValueError(
+            f"it has format version {version:.9}, which is newer than the version {VERSION} that "
+            "this release reads. Upgrade rosenblatt"
+        )
+    raise _damaged(f"its format version is {version!r:.20}")
+
+
+def _parsed(text: str | bytes) -> Any:
+    try:
+        tree = json.loads(text)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except ValueError:
+        raise _damaged("its header is not whole JSON") from None
+    _check_depth(tree)
+    return tree
+
+
+def _check_depth(tree: Any) -> None:
+    level = [tree] if isinstance(tree, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        members = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [item for items in members for item in items if isinstance(item, dict | list)]
+    if level:
+        raise ValueError(TOO_DEEP)
+
+
+def _checksum(text: str, tensors: dict[str, Array]) -> str:
+    total = hashlib.sha256(text.encode())
+    for name, tensor in sorted(tensors.items()):
+        total.update(f"\n{name} {tensor.dtype.name} {list(tensor.shape)}\n".encode())
+        total.update(tensor.data)
+    return total.hexdigest()
+
+
+def _damaged(sign: str) -> ValueError:
+    return ValueError(f"it is truncated or altered ({sign}). Copy or save it again")

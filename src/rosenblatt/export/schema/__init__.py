@@ -1,0 +1,91 @@
+"""Version 1 of a model's description, as docs/model-files.md gives it.
+
+The names here are promises to every later release. When an estimator's attributes change, these
+modules change, and the fields do not.
+"""
+
+from types import ModuleType
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from ...estimators import advice
+from ...estimators.autoencoder import Autoencoder
+from ...estimators.mlp_classifier import MLPClassifier
+from ...estimators.mlp_regressor import MLPRegressor
+from ...estimators.perceptron import Perceptron
+from ...estimators.perceptron_regressor import PerceptronRegressor
+from ...estimators.tabular_classifier import TabularClassifier
+from ...estimators.tabular_regressor import TabularRegressor
+from . import common, networks, perceptrons, tables
+from .section import Section
+
+_FAMILIES: dict[type, ModuleType] = {
+    Perceptron: perceptrons,
+    PerceptronRegressor: perceptrons,
+    MLPClassifier: networks,
+    MLPRegressor: networks,
+    Autoencoder: networks,
+    TabularClassifier: tables,
+    TabularRegressor: tables,
+}
+_CLASSES = {cls.__name__: cls for cls in _FAMILIES}
+
+
+def check_exportable(model: Any) -> None:
+    """A subclass is refused, since it may predict by code of its own, which cannot be exported."""
+    kind = type(model)
+    if kind in _FAMILIES:
+        check_is_fitted(model, _FAMILIES[kind].FITTED)
+        return
+    if base := next((cls.__name__ for cls in _FAMILIES if isinstance(model, cls)), None):
+        raise TypeError(
+            f"{kind.__name__} is a subclass of {base}, and its own code cannot be exported. If it "
+            f"predicts as {base} does, export `plain` after "
+            f"`plain = {base}(); vars(plain).update(vars(model))`."
+        )
+    raise TypeError(
+        f"Expected one of rosenblatt's estimators, but got a {kind.__module__}.{kind.__name__}. "
+        "Convert scikit-learn's with from_sklearn, and take the model out of a Pipeline or search."
+    )
+
+
+def describe(model: Any) -> dict[str, Any]:
+    return {
+        "estimator": type(model).__name__,
+        "parameters": {name: _parameter(model, name) for name in model.get_params(deep=False)},
+        **common.describe_names(model),
+        **_FAMILIES[type(model)].describe(model),
+    }
+
+
+def restore(description: Any) -> Any:
+    file = Section(description)
+    model = _CLASSES[file.choice("estimator", _CLASSES)]()
+    parameters = file.section("parameters").fields
+    if unknown := parameters.keys() - model.get_params(deep=False).keys():
+        raise ValueError(
+            f"this release has no parameter {min(unknown)!r:.60}. If a newer one wrote the file, "
+            "upgrade rosenblatt"
+        )
+    model.set_params(**parameters)._validate_params()
+    if callable(parameters.get("scoring")):
+        file.section("parameters").refuse("scoring", "a name")
+    common.restore_classes(model, file)
+    _FAMILIES[type(model)].restore(model, file)
+    return model
+
+
+def _parameter(model: Any, name: str) -> Any:
+    value = getattr(model, name)
+    if name in networks.FUNCTIONS:
+        graphs = model._function(name)
+        return tuple(graphs) if isinstance(value, tuple) else graphs
+    if name == "scoring" and callable(value):
+        advice.warn(
+            "A model file holds no code, so `scoring` is saved as None. Predictions are not "
+            "affected. To train on with that function, set it again after `load`.",
+            UserWarning,
+        )
+        return None
+    return value
