@@ -10,13 +10,10 @@ import numpy as np
 
 from ..formulas.optimisers import Optimiser
 from . import steps, updates
-from .cpu.machine import Machine, Schedule
 from .cpu.orders import Orders
-from .cpu.threads import thread_count
-from .devices import Device
+from .devices import Device, Schedule
 from .network import Array, as_parameters
 from .operations import ENTRY, Matrix, companion
-from .pacing import pace_of
 
 _ORDER_ENTRIES = 2**16
 """Small data is shuffled for several epochs at once, up to this many rows in all."""
@@ -90,8 +87,6 @@ class Trainer:
         grouped: bool = False,
         device: Device = Device(),  # noqa: B008
     ) -> None:
-        if device.name != "cpu":
-            raise ValueError(f"There is no back end for {device.name!r}.")
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)
@@ -119,10 +114,8 @@ class Trainer:
         routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
         work = 3 * self._chunk * network.work_per_row(data.X)
         work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
-        self._pace = pace_of(work * y.itemsize // 4)
-        self._machine = machine = Machine(
-            routine, y.dtype, self._chunk, thread_count(n_jobs, work), True
-        )
+        self._pace = device.pace(work * y.itemsize // 4)
+        self._machine = machine = device.machine(routine, y.dtype, self._chunk, n_jobs, work)
         self._weights = steps.weights(objective)
         for inputs, weights in zip(steps.inputs(network), self._weights):
             machine[updates.penalised(weights).rest][:] = 1
@@ -131,12 +124,9 @@ class Trainer:
         if (constants := steps.output_constants(network)) in machine:
             classes = np.arange(constants.columns)
             machine[constants][:] = classes if objective.loss.softmax else strengths.constants
-        self._parameters = self._split(self._weights)
-        self.live_state = {
-            name: self._split([companion(matrix, name) for matrix in self._weights])
-            for name in optimiser.state
+        self._state = {
+            name: [companion(matrix, name) for matrix in self._weights] for name in optimiser.state
         }
-        """Views of the optimiser's state, which the next epoch overwrites."""
 
         orders = 1 if random is None else max(1, min(32, _ORDER_ENTRIES // self._rows))
         self._orders = Orders(data.rows, orders, random)
@@ -157,34 +147,39 @@ class Trainer:
         self._machine.__exit__(*exception)
 
     def __getitem__(self, matrix: Matrix) -> Array:
-        """One of the step's matrices, to read or write in place."""
+        """One of the step's matrices, to read or write in place until the next `run`."""
         return self._machine[matrix]
 
     @property
     def parameters(self) -> list[Array]:
-        return _copies(self._parameters)
+        return _copies(self._split(self._weights))
 
     @parameters.setter
     def parameters(self, values: Sequence[Array]) -> None:
-        _fill(self._parameters, values)
+        _fill(self._split(self._weights), values)
+
+    @property
+    def live_state(self) -> dict[str, list[Array]]:
+        """Views of the optimiser's state, which hold until the next `run`."""
+        return {name: self._split(matrices) for name, matrices in self._state.items()}
 
     @property
     def state(self) -> OptimiserState:
         return OptimiserState(
-            self._updates, {name: _copies(self.live_state[name]) for name in self._optimiser.state}
+            self._updates, {name: _copies(views) for name, views in self.live_state.items()}
         )
 
     @state.setter
     def state(self, state: OptimiserState) -> None:
         self._updates = state.updates
-        for name in self._optimiser.state:
-            _fill(self.live_state[name], state.arrays[name])
+        for name, views in self.live_state.items():
+            _fill(views, state.arrays[name])
 
     def _split(self, matrices: Sequence[Matrix]) -> list[Array]:
         return as_parameters(self._machine[matrix] for matrix in matrices)
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(parameter).all() for parameter in self._parameters)
+        return all(np.isfinite(self._machine[matrix]).all() for matrix in self._weights)
 
     def run(self, epochs: int, rate: Callable[[Array], Array | float]) -> list[float]:
         """Run at least one epoch and at most `epochs`, and return the loss of each.
