@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .estimators.tabular_classifier import TabularClassifier
     from .estimators.tabular_regressor import TabularRegressor
     from .export.files import load, save
+    from .export.onnx import to_onnx
 
 __all__ = [
     "Autoencoder",
@@ -28,6 +29,7 @@ __all__ = [
     "load",
     "plot",
     "save",
+    "to_onnx",
     "to_sklearn",
 ]
 
@@ -43,6 +45,7 @@ _HOMES = {
     "from_sklearn": "estimators.conversion",
     "load": "export.files",
     "save": "export.files",
+    "to_onnx": "export.onnx",
     "to_sklearn": "estimators.conversion",
 }
 

@@ -9,7 +9,8 @@ from ...engine.network import Network
 from ...engine.operations import BINS, EMBEDDED
 from ...estimators.weights import widths_of
 from ...formulas import losses
-from ...tables.encoding import Bins, Column, Encoder, Levels
+from ...tables.bins import Bins
+from ...tables.encoding import Column, Encoder, Levels
 from ...training.table_net import Net
 from . import common
 from .section import Section
@@ -87,13 +88,10 @@ def _describe_column(name: Any, column: Column) -> dict[str, Any]:
 
 def _restore_encoder(file: Section) -> Encoder:
     sections = file.sections("columns")
-    encoder = object.__new__(Encoder)
-    encoder.columns = {column.fields.get("name"): _restore_column(column) for column in sections}
-    if len(encoder.columns) < len(sections):
+    columns = {column.fields.get("name"): _restore_column(column) for column in sections}
+    if len(columns) < len(sections):
         raise ValueError("two columns have the same name")
-    encoder.bins = [bins for column in encoder.columns.values() for bins in column.bins if bins]
-    encoder.level_count = sum(len(column.levels or ()) for column in encoder.columns.values())
-    return encoder
+    return Encoder(columns)
 
 
 def _restore_column(column: Section) -> Column:

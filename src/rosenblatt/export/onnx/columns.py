@@ -1,0 +1,186 @@
+"""A table's encoding as a graph: from one input for each column to bins and levels."""
+
+import datetime
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import numpy_helper
+
+from ...engine.network import Array
+from ...formulas.binning import share_passed, squash
+from ...formulas.graph import Real
+from ...formulas.tracing import trace
+from ...tables.bins import REACH, Bins
+from ...tables.columns import as_time, calendar
+from ...tables.encoding import Column, Encoder, Levels
+from .graph import ML_DOMAIN, Graph, Value
+
+MISSING_TEXTS = ("", "<NA>", "None", "nan")
+"""A tensor of strings has no null. The last three are what `str` makes of Python's."""
+
+_DAY = 86_400
+_SQUASH, _SHARE = trace(squash, 3), trace(share_passed, 3)
+_NO_BINS = Bins(0, 1, -np.inf, np.inf, np.zeros(1))
+"""For the constant that the nets are given when a table has no numbers."""
+
+
+class Table(NamedTuple):
+    numbers: Value
+    """In float64, with a column for each of `bins`."""
+    bins: list[Bins]
+    codes: Value | None
+    """As in `Encoded`."""
+
+    def shares(self, numbers: Value) -> Value:
+        """How much of each bin each number lies beyond, as (numbers, rows, bins) in float32."""
+        scaled = numbers.through(_SQUASH, self._each("centre"), self._each("spread"))
+        bins = np.stack([bins.description[2:].T for bins in self.bins])
+        by_number = scaled.then("Transpose").then("Unsqueeze", [2])
+        return by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2]).astype(np.float32)
+
+    def mirrored(self) -> tuple[Value, Value]:
+        """The rows beyond a training range, and their numbers as `Bins.mirrored` has them."""
+        low, high = self._each("low"), self._each("high")
+        outside: Real = np.logical_or(self.numbers < low, self.numbers > high)
+        counts = outside.astype(np.float32).then("ReduceSum", [1], keepdims=0)
+        rows = counts.then("NonZero", dtype=np.int64).then("Squeeze", [0])
+        values: Real = self.numbers.then("Gather", rows)
+        end, reach = np.clip(values, low, high), REACH * high - REACH * low
+        return rows, end - np.clip(values - end, -reach, reach)
+
+    def _each(self, field: str) -> Array:
+        return np.array([getattr(bins, field) for bins in self.bins], float)
+
+
+def encode(graph: Graph, encoder: Encoder, outputs: Sequence[str]) -> Table:
+    # All inputs are declared first, so that no node can take a column's name.
+    inputs: list[Real] = [
+        _input(graph, name, column)
+        for name, column in zip(_input_names(encoder.columns, outputs), encoder.columns.values())
+    ]
+    used: list[Value] = []
+    codes, first = [], 0
+    for x, (name, column) in zip(inputs, encoder.columns.items()):
+        if any(column.bins):
+            parts = _calendar(x) if column.kind == "date" else [x]
+            used += [part for part, bins in zip(parts, column.bins) if bins]
+        if column.levels is not None:
+            # The levels of a number say whether it is missing.
+            levels = x if column.kind == "category" else np.isnan(x).astype(float)
+            codes.append(_codes(name, levels, column.levels, first))
+            first += len(column.levels)
+    used = used or [graph.node("Expand", 0.0, inputs[0].then("Shape"))]
+    return Table(
+        _side_by_side(used), encoder.bins or [_NO_BINS], _side_by_side(codes) if codes else None
+    )
+
+
+def as_tensor(labels: Array) -> Array:
+    """Labels in a type that ONNX has: their own, or seconds, or text."""
+    if labels.dtype.kind in "biuf":
+        return labels
+    if labels.dtype.kind == "m":
+        return np.asarray(labels / np.timedelta64(1, "s"))
+    values = list(labels)
+    if labels.dtype == object and (typed := np.array(values)).dtype.kind in "biuf":
+        return typed
+    return _texts(values) if (reals := _reals(values)) is None else reals
+
+
+def _input_names(columns: Iterable[Hashable], outputs: Sequence[str]) -> list[str]:
+    """A name that an output or an earlier column has is given underscores until it is free."""
+    wanted, taken, names = [*map(str, columns)], {"", *outputs}, []
+    for name in wanted:
+        if name in taken:
+            while name in taken or name in wanted:
+                name += "_"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def _input(graph: Graph, name: str, column: Column) -> Value:
+    levels = [x for x in (column.levels.numbers if column.levels else ()) if x is not None]
+    if column.kind == "category" and (not levels or _reals(levels) is None):
+        missing = next((text for text in MISSING_TEXTS if text not in levels), None)
+        dtype, about = np.dtype(object), f"A category as text; {missing!r} if missing."
+    else:
+        is_date = column.kind == "date" or (levels and isinstance(levels[0], datetime.date))
+        what = "Seconds since 1970" if is_date else f"A {column.kind}"
+        dtype, about = np.dtype(float), f"{what}; NaN if missing."
+    return graph.input(name, dtype, about=about if column.is_used else "Ignored.")
+
+
+def _codes(name: Hashable, x: Real, levels: Levels, first: int) -> Real:
+    known = {level: first + i for level, i in levels.numbers.items()}
+    other = first + levels.other if levels.other >= 0 else -1
+    missing = known.pop(None, other)
+    keys = _texts(known) if x.dtype == object else _reals([*known])
+    if keys is None or len(set(keys.tolist())) < len(known):
+        raise ValueError(
+            f"Column {name!r} has levels that ONNX cannot tell apart, such as 1 and '1'. "
+            "Give the column one type, and fit again."
+        )
+    codes = dict(zip(keys.tolist(), known.values()))
+    if x.dtype == object:
+        codes = {**dict.fromkeys(MISSING_TEXTS, missing), **codes}
+    found = x.then(
+        "LabelEncoder",
+        domain=ML_DOMAIN,
+        dtype=np.int64,
+        keys_tensor=numpy_helper.from_array(np.array([*codes], x.dtype)),
+        values_tensor=numpy_helper.from_array(np.array([*codes.values()], np.int64)),
+        default_tensor=numpy_helper.from_array(np.array([other], np.int64)),
+    )
+    if x.dtype == object:
+        return found
+    return np.where(np.isnan(x), missing, found)
+
+
+def _texts(values: Iterable[Any]) -> Array:
+    return np.array([v.decode() if isinstance(v, bytes) else str(v) for v in values], object)
+
+
+def _reals(values: list[Any]) -> Array | None:
+    """The values in float64, if all are dates, all durations, or all numbers that it can hold."""
+    if all(isinstance(value, datetime.date | np.datetime64) for value in values):
+        return np.asarray(calendar(np.array([as_time("", x) for x in values], "M8[us]"))[0])
+    if all(isinstance(value, datetime.timedelta) for value in values):
+        return np.array([value.total_seconds() for value in values])
+    if all(isinstance(value, numbers.Real | np.bool_ | Decimal) for value in values) and not any(
+        isinstance(value, numbers.Integral) and abs(int(value)) > 2**53 for value in values
+    ):
+        return np.array(values, float)
+    return None
+
+
+def _calendar(seconds: Real) -> list[Real]:
+    """What `calendar` gives. Years here start on 1 March, so that a leap day comes last."""
+    days, time = _divided(seconds, _DAY)
+    day = _divided(days + 719_468, 146_097)[1]  # Of the cycle of 400 years that began in year 0.
+    leaps = _divided(day, 1460)[0] - _divided(day, 36_524)[0] + _divided(day, 146_096)[0]
+    year = _divided(day - leaps, 365)[0]
+    (fours, in_four), (centuries, in_century) = _divided(year, 4), _divided(year, 100)
+    since_march = day - (365 * year + fours - centuries)
+    month = _divided(5 * since_march + 2, 153)[0]
+    is_leap = np.logical_or(year == 0, np.logical_and(in_four == 0, in_century > 0))
+    since_january = np.where(
+        since_march > 305, since_march - 306, since_march + 59 + is_leap.astype(float)
+    )
+    day_of_month = since_march - _divided(153 * month + 2, 5)[0]
+    return [seconds, since_january, day_of_month, _divided(days + 3, 7)[1], time / 3600]
+
+
+def _divided(x: Real, divisor: float) -> tuple[Real, Real]:
+    """`divmod`, without the Floor that runtimes often lack in float64."""
+    rest = x.then("Mod", float(divisor), fmod=1)
+    rest = np.where(rest < 0, rest + divisor, rest)
+    return (x - rest) / divisor, rest
+
+
+def _side_by_side(columns: list[Value]) -> Value:
+    first, *others = (column.then("Unsqueeze", [1]) for column in columns)
+    return first.then("Concat", *others, axis=1)

@@ -1,0 +1,196 @@
+"""Build an ONNX graph by computing with NumPy on values that stand for its tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import scipy.special
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.polynomial import Chebyshev, Polynomial
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from ...engine.network import Array
+from ...formulas.activations import activation_formula
+from ...formulas.graph import CONDITIONS, PRIMITIVES, Formula, Real
+
+OPSET, ML_OPSET, IR_VERSION = 20, 4, 9
+ML_DOMAIN = "ai.onnx.ml"
+ROWS = "rows"
+"""The name of the dimension that is free."""
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._nodes: list[NodeProto] = []
+        self._inputs: list[ValueInfoProto] = []
+        self._constants: list[TensorProto] = []
+        self._scalars: dict[tuple[str, bytes], Value] = {}
+        self._names: set[str] = set()
+
+    def input(self, name: str, dtype: Any, shape: Sequence[int] = (), about: str = "") -> Value:
+        """`shape` is that of one row."""
+        self._names.add(name)
+        self._inputs.append(_declared(name, dtype, shape, about))
+        return Value(self, name, dtype)
+
+    def constant(self, values: Any, dtype: Any = None) -> Value:
+        with np.errstate(over="ignore"):
+            array = np.asarray(values, dtype)
+        key = None if array.ndim else (array.dtype.str, array.tobytes())
+        if key is not None and key in self._scalars:
+            return self._scalars[key]
+        value = Value(self, self._new_name("constant"), array.dtype)
+        self._constants.append(numpy_helper.from_array(array, value.name))
+        return value if key is None else self._scalars.setdefault(key, value)
+
+    def node(self, operator: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> Value:
+        """Inputs that are not values become constants. `dtype` is by default the first input's."""
+        values = [x if isinstance(x, Value) else self.constant(x) for x in inputs]
+        names = [self._new_name(operator) for _ in range(2 if operator == "TopK" else 1)]
+        self._nodes.append(
+            helper.make_node(operator, [x.name for x in values], names, names[0], **attributes)
+        )
+        return Value(self, names[0], values[0].dtype if dtype is None else dtype)
+
+    def finish(self, name: str, outputs: Mapping[str, tuple[Value, Sequence[int]]]) -> ModelProto:
+        """Each output comes with the shape of one row."""
+        declared = []
+        for output, (value, shape) in outputs.items():
+            self._nodes.append(helper.make_node("Identity", [value.name], [output], output))
+            declared.append(_declared(output, value.dtype, shape))
+        opsets = {"": OPSET, **{node.domain: ML_OPSET for node in self._nodes if node.domain}}
+        return helper.make_model(
+            helper.make_graph(self._nodes, name, self._inputs, declared, self._constants),
+            opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
+            ir_version=IR_VERSION,
+            producer_name="rosenblatt",
+            producer_version=version("rosenblatt"),
+        )
+
+    def _new_name(self, kind: str) -> str:
+        name = f"{kind}:{len(self._names)}"
+        while name in self._names:  # A column may be called anything.
+            name += "_"
+        self._names.add(name)
+        return name
+
+
+def _declared(name: str, dtype: Any, shape: Sequence[int], about: str = "") -> ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, kind, [ROWS, *shape], about)
+
+
+class Value(NDArrayOperatorsMixin):
+    """A tensor of a graph. Operators and NumPy's functions on it add nodes."""
+
+    def __init__(self, graph: Graph, name: str, dtype: Any) -> None:
+        self.graph, self.name, self.dtype = graph, name, np.dtype(dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> Real:
+        return self._lowered(ufunc.__name__, inputs)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Real:
+        return self._lowered(function.__name__, inputs)
+
+    def then(self, operator: str, *others: Any, **attributes: Any) -> Value:
+        return self.graph.node(operator, self, *others, **attributes)
+
+    def astype(self, dtype: Any) -> Value:
+        return self.then("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), dtype=dtype)
+
+    def through(self, formula: Formula, *others: Array) -> Value:
+        """Apply a formula to this value, and to constants if it has more inputs."""
+        if formula == activation_formula("relu"):
+            return self.then("Relu")  # Runtimes fuse this into the product before it.
+        constant = partial(self.graph.constant, dtype=self.dtype)
+        (result,) = formula.evaluate([self, *map(constant, others)], constant, PRIMITIVES)
+        if any(node.primitive == "input" for node in formula.nodes):
+            return result
+        return result.then("Expand", self.then("Shape"))
+
+    def _lowered(self, name: str, inputs: Sequence[Any]) -> Real:
+        lowering = _LOWERINGS[name]
+        if callable(lowering):
+            return lowering(*inputs)
+        numbers = [x.dtype for x in inputs if isinstance(x, Value) and x.dtype != bool]
+        dtype = numbers[0] if numbers else float
+        values = [x if isinstance(x, Value) else self.graph.constant(x, dtype) for x in inputs]
+        return self.graph.node(
+            lowering, *values, dtype=bool if name in (*CONDITIONS, "isnan") else dtype
+        )
+
+
+def _expm1(x: Real) -> Real:
+    """Near 0 the subtraction would cancel."""
+    growth = np.exp(x)
+    return np.where(abs(x) < 0.5, np.tanh(x / 2) * (growth + 1), growth - 1)
+
+
+def _log1p(x: Real) -> Real:
+    """Near 0, the quotient makes up for what 1 + x rounds away (Goldberg, 1991)."""
+    rounded = 1 + x
+    small = np.where(rounded == 1, x, np.log(rounded) * (x / (rounded - 1)))
+    return np.where(abs(x) < 0.5, small, np.log(rounded))
+
+
+def _cos(x: Real) -> Real:
+    """Runtimes often lack Cos in float64, though not Sin."""
+    return x.then("Cos") if x.dtype == np.float32 else 1 - 2 * (half := np.sin(x / 2)) * half
+
+
+def _erf(x: Real) -> Real:
+    """Runtimes often lack Erf in float64. This is within 1e-13 of it."""
+    if x.dtype == np.float32:
+        return x.then("Erf")
+    t, (series, *coefficients) = (3 - abs(x)) / (3 + abs(x)), _scaled_erfc()
+    for coefficient in coefficients:
+        series = series * t + coefficient
+    size = np.where(abs(x) > 6, 1, 1 - np.exp(-x * x) * series)
+    return np.where(x < 0, -size, size)
+
+
+@cache
+def _scaled_erfc() -> list[float]:
+    """exp(x²) erfc(x) from 0 to 6, in falling powers of t = (3 - x) / (3 + x)."""
+    fit = Chebyshev.interpolate(
+        lambda t: scipy.special.erfcx(3 * (1 - t) / (1 + t)), 16, [-1 / 3, 1]
+    )
+    return [*map(float, fit.convert(kind=Polynomial).coef[::-1])]
+
+
+_LOWERINGS: dict[str, str | Callable[..., Real]] = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "negative": "Neg",
+    "absolute": "Abs",
+    "sqrt": "Sqrt",
+    "power": "Pow",
+    "exp": "Exp",
+    "log": "Log",
+    "tanh": "Tanh",
+    "sin": "Sin",
+    "less": "Less",
+    "less_equal": "LessOrEqual",
+    "equal": "Equal",
+    "logical_and": "And",
+    "logical_or": "Or",
+    "logical_not": "Not",
+    "where": "Where",
+    "cos": _cos,
+    "erf": _erf,
+    "expm1": _expm1,
+    "log1p": _log1p,
+    # onnxruntime's Sigmoid is right only to 1e-7, which is nothing like a small probability.
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    # Formulas have none of the rest.
+    "isnan": "IsNaN",
+    "greater": lambda a, b: np.less(b, a),
+    # Unlike ONNX's Clip, this is sure to keep a NaN.
+    "clip": lambda x, low, high: np.where(x < low, low, np.where(x > high, high, x)),
+}
