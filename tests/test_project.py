@@ -36,7 +36,7 @@ def test_the_demo_reaches_scikit_learns_accuracy():
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import sys, rosenblatt.cli; print({'numpy', 'sklearn', 'llvmlite'} & {*sys.modules})"
+    code = "import sys, rosenblatt.cli; print({'numpy', 'pyarrow', 'llvmlite'} & {*sys.modules})"
     assert run_python(code) == "set()"
 
 
@@ -45,6 +45,7 @@ LAYERS = [
     "engine",
     "training",
     "tables",
+    "sheets",
     "book",
     "estimators",
     "export",

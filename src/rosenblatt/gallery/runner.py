@@ -11,6 +11,7 @@ from types import ModuleType
 from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 
+from ..export.atomic import replacing
 from . import datasets, page
 from .page import Entry
 
@@ -87,7 +88,8 @@ def build(
         entries.append(_run(job, folder, is_generated=source is None))
         on_entry(entries[-1])
     index = folder / "index.html"
-    index.write_text(page.render(entries, uses_book_data=source is not None), encoding="utf-8")
+    with replacing(index) as temporary:
+        temporary.write_text(page.render(entries, source is not None), encoding="utf-8")
     return index
 
 
@@ -124,10 +126,10 @@ def _run(job: _Job, folder: Path, is_generated: bool) -> Entry:
 
 
 def _save(picture: Figure | FuncAnimation, stem: Path) -> str:
-    if isinstance(picture, Figure):
-        path = stem.with_suffix(".png")
-        picture.savefig(path)
-    else:
-        path = stem.with_suffix(".gif")
-        picture.save(path, writer="pillow")
+    path = stem.with_suffix(".png" if isinstance(picture, Figure) else ".gif")
+    with replacing(path) as temporary:
+        if isinstance(picture, Figure):
+            picture.savefig(temporary)
+        else:
+            picture.save(temporary, writer="pillow")
     return path.name

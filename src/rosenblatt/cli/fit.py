@@ -1,0 +1,181 @@
+"""`rosenblatt fit`: judge trial models on rows that they never saw, then train on every row."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import save
+from ..engine.network import Array
+from ..estimators.tabular import PRESETS
+from ..estimators.tabular_classifier import TabularClassifier
+from ..estimators.tabular_regressor import TabularRegressor
+from ..sheets.options import Options
+from ..sheets.sheet import Sheet
+from . import measures, page, show, suspects, terminal, trial
+from .outputs import writing
+from .saved import Memory
+from .study import Study, study
+
+_FEW_ROWS = 100
+_RARE = 5
+
+
+def run(
+    data: Path,
+    target: str,
+    output: Path,
+    report: Path | None,
+    task: str | None,
+    group: str | None,
+    preset: str,
+    time_limit: float | None,
+    seed: int,
+    as_json: bool,
+    options: Options,
+) -> None:
+    with writing([output, report] if report else [output], [data]) as temporaries:
+        sheet = Sheet(data, options, [target])
+        table = study(sheet, target, task, group)
+        random, rows = np.random.default_rng(seed), np.arange(len(table.y))
+        hashes = suspects.row_hashes(table.features)
+        firsts = np.unique(hashes, return_index=True)[1]
+        are_copies = not suspects.repeat_by_chance(table.features, firsts)
+        groups = table.groups if table.groups is not None else hashes if are_copies else rows
+        plan = trial.plan(table, groups, random)
+
+        fits = len(plan.folds) + 1
+        with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
+
+            def train(is_used: Array | None) -> Any:
+                kind = TabularRegressor if table.task == "regression" else TabularClassifier
+                model = kind(preset, time_limit=time_limit and time_limit / fits, random_state=seed)
+                model.set_callbacks(_Ticker(advance))
+                if is_used is None:
+                    return model.fit(table.features, table.y).set_callbacks()
+                return model.fit(table.features.filter(is_used), table.y[is_used])
+
+            outcome = trial.run(table, plan.folds, train)
+            model = train(None)
+
+        score = {"method": plan.method, **measures.judge(outcome)}
+        unique_rows = random.permutation(firsts if are_copies else rows)
+        notes = [*sheet.notices.values()]
+        if group is not None:
+            notes.append(f"Rows with the same {group!r} were held out together.")
+        elif copies := len(rows) - len(firsts):
+            notes.append(_about_copies(copies, are_copies))
+        account = {
+            "data": data.name,
+            "task": table.task,
+            "target": table.target.name,
+            "rows": len(rows),
+            "rows_without_target": table.rows_without_target,
+            "classes": dict(sorted(Counter(table.y).items())) if outcome.classes else None,
+            "columns": [*_about_columns(sheet, table, model)],
+            "score": score,
+            "notes": notes,
+            "warnings": [*_warnings(table, score, unique_rows)],
+        }
+        used = [name for name, kind in model.column_kinds_.items() if kind != "ignored"]
+        memory = Memory(
+            table.columns,
+            table.target,
+            options.missing,
+            sheet.delimiter,
+            None if outcome.classes else float(table.y.mean()),
+            suspects.fingerprint(table.features.select(used)) if are_copies and used else [],
+        )
+        save(model, temporaries[0], notes={"account": account, "reading": memory._asdict()})
+        if report:
+            html = page.render(account, outcome, model.validation_curves_)
+            temporaries[1].write_text(html, encoding="utf-8")
+    if as_json:
+        return terminal.say_json(
+            {**account, "model": str(output), "report": report and str(report)}
+        )
+    show.say_account(account)
+    terminal.say(f"Saved {output}, trained on all {len(rows):,} rows.")
+    if report:
+        terminal.say(f"Saved the report as {report}.")
+
+
+class _Ticker:
+    """A scikit-learn callback that counts the nets as they finish."""
+
+    def __init__(self, advance: Callable[[int], None]) -> None:
+        self._advance = advance
+
+    def setup(self, estimator: Any, context: Any) -> None:
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator: Any, context: Any) -> None:
+        self._advance(context.task_name == "net")
+
+
+def _about_copies(count: int, are_copies: bool) -> str:
+    repeated = f"{count:,} {'rows repeat' if count > 1 else 'row repeats'} an earlier row's values"
+    if are_copies:
+        return f"{repeated}. Copies were held out together, so the score is for new rows."
+    return f"{repeated}. The columns have so few values that new rows are expected to as well."
+
+
+def _about_columns(sheet: Sheet, table: Study, model: Any) -> Iterator[dict[str, Any]]:
+    importances = dict(zip(table.features.column_names, model.feature_importances_.tolist()))
+    columns = {column.name: column for column in table.columns}
+    for name in dict.fromkeys(sheet.names):
+        if name in table.left_out:
+            yield {"name": name, "kind": "ignored", "detail": table.left_out[name]}
+        elif name in columns:
+            values = table.features[name].combine_chunks()
+            about = {"name": name, "kind": model.column_kinds_[name], "missing": values.null_count}
+            if about["kind"] == "ignored":
+                is_constant = len(values.drop_null().unique()) == 1
+                yield {**about, "detail": "constant" if is_constant else "no value is common"}
+            else:
+                detail = _summary(values, columns[name].unit)
+                yield {**about, "detail": detail, "importance": importances[name]}
+
+
+def _summary(values: pa.Array, unit: str) -> str:
+    if pa.types.is_dictionary(values.type):
+        levels = values.drop_null().unique().to_pylist()
+        listed = ", ".join(terminal.shortened(level, 15) for level in sorted(levels)[:3])
+        return (
+            f"{len(levels):,} value{'s' * (len(levels) > 1)}: {listed}{', …' * (len(levels) > 3)}"
+        )
+    present = np.asarray(values.drop_null())
+    ends = present.min(), present.max()
+    if pa.types.is_timestamp(values.type):
+        return " to ".join(np.datetime_as_string(ends, "D"))
+    if unit == "%":
+        return " to ".join(f"{measures.figure(100 * end)}%" for end in ends)
+    # Years and codes read badly with a comma.
+    shown = [f"{end:.0f}" if 1000 <= abs(end) < 10_000 else measures.figure(end) for end in ends]
+    return f"{' to '.join(shown)} {unit}".rstrip()
+
+
+def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterator[str]:
+    is_classes = table.task == "classification"
+    for name in suspects.leaks(table.features, table.y, is_classes, unique_rows):
+        yield (
+            f"{name!r} alone gives the target away. If it is not known in advance, it is a leak "
+            f"and the score is too good: pass --drop {name!r}."
+        )
+    for name in (name for name, why in table.left_out.items() if why == "ID"):
+        yield (
+            f"{name!r} looks like an ID, and was left out. To use it, name it in --number or "
+            "--category."
+        )
+    if rare := [label for label, n in Counter(table.y).items() if n < _RARE] if is_classes else []:
+        listed = ", ".join(repr(label[:40]) for label in rare[:5]) + ", …" * (len(rare) > 5)
+        yield f"These classes have under {_RARE} rows, too few to learn or to judge: {listed}."
+    if score["rows"] < _FEW_ROWS:
+        yield f"The score rests on only {score['rows']} rows, so it may be far off on new ones."
+    if measures.is_no_better(score):
+        yield "The model is hardly better than a constant guess, if at all."

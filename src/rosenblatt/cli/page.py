@@ -1,0 +1,178 @@
+"""The report: one page of HTML with no script, which needs no other file."""
+
+import html
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from ..engine.network import Array
+from . import measures, show
+from .charts import Chart
+from .measures import Outcome
+from .terminal import printable, shortened
+
+_MOST_CLASSES, _MOST_BARS, _MOST_DOTS = 26, 20, 1500
+
+
+def render(account: dict[str, Any], outcome: Outcome, curves: list[list[float]]) -> str:
+    score = account["score"]
+    if outcome.classes is None:
+        figures = [*_residuals(outcome), _mean_calibration(outcome)]
+    else:
+        figures = [_confusion(outcome, outcome.classes), _calibration(outcome)]
+    figures += [_importances(account["columns"]), _learning(curves, outcome.classes is None)]
+    remarks = [f'<p class="warning">{_text(text)}</p>' for text in account["warnings"]]
+    remarks += [f'<p class="note">{_text(text)}</p>' for text in account["notes"]]
+    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Predicting {_text(account["target"])}</title>
+<style>{style}</style>
+<h1>Predicting {_text(shortened(account["target"], 80))}</h1>
+<p>{_text(show.headline(account))}</p>
+<h2>Score</h2>
+<p>On {score["rows"]:,} rows that were not trained on, {score["method"]}. The constant guess
+ignores every column. The saved model was then trained on all rows.</p>
+{_table(measures.as_rows(score), "score")}
+{"".join(remarks)}
+<h2>A closer look</h2>
+<div class="figures">{"".join(figures)}</div>
+<h2>Columns</h2>
+{_table(show.column_rows(account["columns"]), "columns")}
+</html>
+"""
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _name(text: str, most: int) -> str:
+    """Short enough for a chart, and whole when pointed at."""
+    return f'<bdi title="{_text(text)}">{_text(shortened(text, most))}</bdi>'
+
+
+def _table(rows: Sequence[Sequence[str]], style: str) -> str:
+    lines = [
+        "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th"] + ["td"] * len(rows))
+    ]
+    return _wrapped(lines, style)
+
+
+def _wrapped(lines: list[str], style: str) -> str:
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<div class="scroll"><table class="{style}">{body}</table></div>'
+
+
+def _figure(title: str, advice: str, body: str, is_wide: bool = False) -> str:
+    opening = '<figure class="wide">' if is_wide else "<figure>"
+    return f"{opening}<figcaption><h3>{title}</h3>{advice}</figcaption>{body}</figure>\n"
+
+
+def _confusion(outcome: Outcome, classes: list[str]) -> str:
+    truth, chosen = outcome.truth, outcome.guesses.argmax(axis=1)
+    sizes = np.bincount(truth, minlength=len(classes))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
+    places = np.full(len(classes), len(shown))
+    places[shown] = np.arange(len(shown))
+    labels = [classes[i] for i in shown] + ["(others)"] * (len(shown) < len(classes))
+    counts = np.zeros((len(labels), len(labels)), int)
+    np.add.at(counts, (places[truth], places[chosen]), 1)
+    is_upright = max(map(len, labels)) * len(labels) > 36 and max(map(len, labels)) > 3
+    headings = "".join(f"<th><span>{_name(label, 20)}</span></th>" for label in labels)
+    lines = [f"<th></th>{headings}"]
+    for i, (label, row) in enumerate(zip(labels, counts)):
+        cells = [
+            f'<td class="{"right" if i == j else "wrong"}" '
+            f'style="--share:{(count / max(1, row.sum())) ** 0.6:.2f}">{count:,}</td>'
+            if count
+            else '<td class="none">0</td>'
+            for j, count in enumerate(row)
+        ]
+        lines.append(f"<th>{_name(label, 20)}</th>{''.join(cells)}")
+    return _figure(
+        "Confusion matrix",
+        "Rows are the true classes, and columns the predicted ones. Blue is right.",
+        _wrapped(lines, "confusion" + " upright" * is_upright + " dense" * (len(labels) > 6)),
+        is_wide=len(labels) > 6,
+    )
+
+
+def _binned(guesses: Array, truth: Array) -> tuple[Array, Array]:
+    """The mean guess and truth in up to ten equally large groups of rows, by rising guess."""
+    groups = np.array_split(np.argsort(guesses), min(10, max(1, len(guesses) // 15)))
+    return np.array([guesses[g].mean() for g in groups]), np.array(
+        [truth[g].mean() for g in groups]
+    )
+
+
+def _along_diagonal(x_title: str, xs: Array, y_title: str, ys: Array, ends: Any) -> Chart:
+    chart = Chart(x_title, ends, y_title, ends)
+    chart.line(ends, ends, "ideal")
+    chart.line(xs, ys)
+    chart.dots(xs, ys)
+    return chart
+
+
+def _calibration(outcome: Outcome) -> str:
+    chances = outcome.guesses
+    said, met = _binned(chances.max(axis=1), chances.argmax(axis=1) == outcome.truth)
+    ends = [100 * min(0.5, said.min(), met.min()), 100]
+    chart = _along_diagonal("probability given, %", 100 * said, "right, %", 100 * met, ends)
+    advice = "On the dashed line, predictions given 80% are right 80% of the time."
+    return _figure("Calibration", advice, chart.svg())
+
+
+def _mean_calibration(outcome: Outcome) -> str:
+    said, met = _binned(outcome.guesses, outcome.truth)
+    ends = [min(said.min(), met.min()), max(said.max(), met.max())]
+    chart = _along_diagonal("mean prediction", said, "mean true value", met, ends)
+    advice = "Rows grouped by prediction. On the dashed line, they are right on average."
+    return _figure("Calibration", advice, chart.svg())
+
+
+def _residuals(outcome: Outcome) -> list[str]:
+    step = -(-len(outcome.truth) // _MOST_DOTS)
+    truth, guesses = outcome.truth[::step], outcome.guesses[::step]
+    sampled = f" One row in {step} is drawn." * (step > 1)
+    ends = [min(truth.min(), guesses.min()), max(truth.max(), guesses.max())]
+    fit = Chart("prediction", ends, "true value", ends)
+    fit.dots(guesses, truth, "cloud", 2.5)
+    fit.line(ends, ends, "ideal")
+    errors = Chart("prediction", guesses, "true value − prediction", [0, *(truth - guesses)])
+    errors.dots(guesses, truth - guesses, "cloud", 2.5)
+    errors.line([guesses.min(), guesses.max()], [0, 0], "ideal")
+    return [
+        _figure("Predictions", f"Exact ones lie on the dashed line.{sampled}", fit.svg()),
+        _figure("Residuals", "A funnel shows where the model is less sure.", errors.svg()),
+    ]
+
+
+def _importances(columns: list[dict[str, Any]]) -> str:
+    used = sorted((c for c in columns if "importance" in c), key=lambda c: -c["importance"])
+    most = max((column["importance"] for column in used), default=0) or 1
+    lines = [
+        f"<td>{_name(column['name'], 26)}</td><td>{column['importance']:.0%}</td>"
+        f'<td><div style="width:{column["importance"] / most:.1%}"></div></td>'
+        for column in used[:_MOST_BARS]
+    ]
+    advice = "Each column's share in the error that shuffling it adds."
+    advice += f" These are the first {_MOST_BARS} of {len(used):,}." * (len(used) > _MOST_BARS)
+    return _figure("Column importances", advice, _wrapped(lines, "bars"))
+
+
+def _learning(curves: list[list[float]], is_regression: bool) -> str:
+    measure = "squared error / variance" if is_regression else "Brier score"
+    chart = Chart("training done, %", [0, 100], measure, np.concatenate([[0], *curves]))
+    for curve in filter(None, curves):
+        done = 100 * np.arange(1, len(curve) + 1) / len(curve)
+        chart.line(done, curve)
+        chart.dots([done[np.argmin(curve)]], [min(curve)])
+    advice = "Each net's error on its own validation rows. A dot marks its lowest."
+    return _figure("Learning curves", advice, chart.svg())

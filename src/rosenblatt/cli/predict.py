@@ -1,0 +1,97 @@
+"""`rosenblatt predict`: a row of output for each row of input, a block at a time."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.network import Array
+from ..sheets import writing as formats
+from ..sheets.columns import as_text
+from ..sheets.options import Options
+from . import terminal
+from .outputs import writing
+from .saved import Feed, Saved
+
+
+def run(
+    model: Path,
+    data: Path,
+    output: Path | None,
+    keep: tuple[str, ...],
+    as_json: bool,
+    options: Options,
+) -> None:
+    if output and output.suffix.casefold() in (".xls", ".xlsm", ".ods"):
+        raise ValueError(f"{output.suffix} files cannot be written. End the name with .xlsx.")
+    output = None if str(output) == "-" else output
+    with writing([output] if output else [], [model, data]) as temporaries:
+        saved = Saved(model)
+        feed = Feed(saved, data, options)
+        kept = [*dict.fromkeys(map(feed.sheet.find, keep))]
+        if output:
+            with terminal.progress("Predicting", None, "rows") as advance:
+                batches = _batches(saved, feed, kept, advance)
+                formats.write(batches, temporaries[0], output.suffix.casefold())
+        else:
+            batches, stream = _batches(saved, feed, kept, lambda _: None), sys.stdout.buffer
+            if as_json:
+                formats.write_json(batches, stream)
+            else:
+                formats.write_csv(
+                    batches, stream, shown=terminal.printable if stream.isatty() else str
+                )
+            stream.flush()
+    if output and as_json:
+        return terminal.say_json(
+            {"output": str(output), "rows": feed.rows, "notes": [*feed.notes()]}
+        )
+    terminal.warn(feed.notes())
+    if output and output.is_file():
+        terminal.say(f"Wrote {feed.rows:,} row{'s' * (feed.rows != 1)} to {output}.")
+
+
+def _batches(
+    saved: Saved, feed: Feed, kept: list[int], advance: Callable[[int], None]
+) -> Iterator[pa.RecordBatch]:
+    copied = [feed.sheet.names[i] for i in kept]
+    for grid, X in feed:
+        answers = _answers(saved, X)
+        if clashes := answers.keys() & copied:
+            raise ValueError(f"The output has its own {min(clashes)!r}. Rename that to --keep it.")
+        columns = [*answers.values(), *(as_text(grid.columns[i]) for i in kept)]
+        yield pa.record_batch(columns, [*answers, *copied])
+        advance(len(grid.rows))
+    if not feed.rows:
+        feed.sheet.notices["rows"] = f"{feed.sheet.path.name} has no rows beneath its header."
+        answers = _answers(saved, saved.blank_row())
+        columns = [*answers.values(), *[pa.array([""])] * len(kept)]
+        yield pa.record_batch(columns, [*answers, *copied])[:0]
+
+
+def _answers(saved: Saved, X: Any) -> dict[str, pa.Array]:
+    """Numbers keep their precision, and labels their type."""
+    if not hasattr(saved.model, "predict"):
+        errors = saved.call("reconstruction_error", X)
+        return {
+            **_named("code", saved.call("transform", X)),
+            **_named("reconstruction_error", errors),
+        }
+    if saved.classes is None or not hasattr(saved.model, "predict_proba"):
+        return _named("prediction", saved.call("predict", X))
+    chances, labels = saved.call("predict_proba", X), saved.classes.tolist()
+    if saved.is_tabular:
+        answers = {"prediction": pa.array(labels).take(chances.argmax(axis=1))}
+    else:
+        answers = _named("prediction", saved.call("predict", X), labels)
+    return answers | _named("probability", chances, labels)
+
+
+def _named(name: str, values: Array, labels: list[Any] | None = None) -> dict[str, pa.Array]:
+    if values.ndim == 1 or (values.shape[1] == 1 and labels is None):
+        return {name: pa.array(values.ravel())}
+    columns = zip(labels or range(1, values.shape[1] + 1), np.ascontiguousarray(values.T))
+    return {f"{name}_{label}": pa.array(column) for label, column in columns}

@@ -1,0 +1,103 @@
+"""`rosenblatt score`: compare a model's predictions with the truth in a file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine.network import Array
+from ..sheets import cells
+from ..sheets.columns import Column, Distinct
+from ..sheets.grid import Grid
+from ..sheets.levels import Levels
+from ..sheets.options import Options
+from . import measures, suspects, terminal
+from .saved import Feed, Saved
+
+
+def run(model: Path, data: Path, target: str | None, as_json: bool, options: Options) -> None:
+    saved = Saved(model)
+    if not hasattr(saved.model, "predict"):
+        raise ValueError("An autoencoder has no target. predict gives each row's error.")
+    learned = saved.memory.target
+    if not (target := target or (learned and learned.name)):
+        raise ValueError(f"{model.name} does not record its target's name. Pass --target.")
+    column = learned or Column(target, "number" if saved.classes is None else "category")
+    feed = Feed(saved, data, options, column._replace(name=target))
+    place, parts, seen = feed.sheet.find(target), [], []
+    with terminal.progress("Scoring", None, "rows") as advance:
+        for grid, X in feed:
+            if saved.classes is None:
+                truth = feed.reader.read(grid, place)
+                part, is_known = [truth, _one_output(saved, X)], np.isfinite(truth)
+            else:
+                truth = _true_classes(saved.classes, feed, grid, place)
+                part, is_known = [truth, *_choices(saved, X, truth)], truth >= 0
+            parts.append([values[is_known] for values in part])
+            if saved.memory.fingerprint:
+                seen.append(suspects.recognised(X.select(saved.used), [*saved.memory.fingerprint]))
+            advance(len(truth))
+    if not (rows := sum(len(part[0]) for part in parts)):
+        raise ValueError(f"No row of {data.name} has a value in {target!r} to compare with.")
+    score = _judged(saved, *map(np.concatenate, zip(*parts)))
+    notes, warnings = [*feed.notes()], []
+    if rows < feed.rows:
+        notes.append(f"Left out {feed.rows - rows:,} of {feed.rows:,} rows, which have no target.")
+    if (sample := np.concatenate(seen or [np.empty(0)])).sum() > 0.05 * len(sample):
+        warnings.append(
+            f"The model was trained on about {sample.mean():.0%} of these rows, so this score is "
+            "too good. rosenblatt show gives the score on rows that were held out."
+        )
+    if as_json:
+        return terminal.say_json({"target": target, **score, "notes": notes, "warnings": warnings})
+    terminal.say(f"Score for {target!r} on {rows:,} rows of {data.name}:")
+    terminal.say_table(measures.as_rows(score), "<>><")
+    terminal.say_notes("Note", notes)
+    terminal.say_notes("Warning", warnings)
+
+
+def _one_output(saved: Saved, X: Any) -> Array:
+    values = saved.call("predict", X)
+    if values.size != len(values):
+        raise ValueError("The model has several outputs, and score takes one target. Use predict.")
+    return values.ravel()
+
+
+def _true_classes(classes: Array, feed: Feed, grid: Grid, place: int) -> Array:
+    """-1 for no label, and one past the last class for a label that the model does not have."""
+    numbers = {label: i for i, label in enumerate(classes.tolist())}
+    levels, distinct, found = Levels(numbers), Distinct.of(grid.columns[place]), []
+    gaps = cells.NO_VALUE | {*map(cells.folded, feed.sheet.options.missing)}
+    for text in distinct.texts:
+        if (label := levels.get(text)) is not None or text.casefold() in gaps:
+            found.append(numbers.get(label, -1))
+        else:
+            found.append(len(classes))
+            feed.sheet.notices.setdefault(
+                "class", f"Labels that the model never saw, such as {text[:40]!r}, count as errors."
+            )
+    return np.array(found)[distinct.indices]
+
+
+def _choices(saved: Saved, X: Any, truth: Array) -> list[Array]:
+    """The class chosen for each row, and if the model has one, its probability of the truth."""
+    if not saved.is_tabular:
+        chosen = np.searchsorted(saved.model.classes_, _one_output(saved, X))
+        if not hasattr(saved.model, "predict_proba"):
+            return [chosen]
+    chances = np.pad(saved.call("predict_proba", X), [(0, 0), (0, 1)])
+    return [chances.argmax(axis=1), chances[np.arange(len(truth)), truth]]
+
+
+def _judged(
+    saved: Saved, truth: Array, guesses: Array, chances: Array | None = None
+) -> dict[str, Any]:
+    """The constant guess is that of the training rows, or without notes, of these rows."""
+    if saved.classes is None:
+        mean = saved.memory.mean
+        return measures.of_numbers(truth, guesses, truth.mean() if mean is None else mean)
+    counts = np.bincount(truth, minlength=len(saved.classes) + 1)
+    if saved.account:
+        counts = np.array([*map(saved.account["classes"].get, saved.classes), 0])
+    constant = np.full(len(truth), counts.argmax()), (counts / counts.sum())[truth]
+    return measures.of_classes(truth, (guesses, chances), constant)

@@ -1,0 +1,91 @@
+"""`rosenblatt show`, and the account that `fit` prints too."""
+
+from pathlib import Path
+from typing import Any
+
+from . import measures, terminal
+from .saved import Saved
+
+_MOST_COLUMNS = 100
+
+
+def run(path: Path, as_json: bool) -> None:
+    saved = Saved(path)
+    model, about = saved.model, saved.account
+    if about is None:
+        columns = [{"name": name, "kind": kind} for name, kind in saved.kinds.items()]
+        for column, share in zip(columns, getattr(model, "feature_importances_", [])):
+            column["importance"] = share
+        classes = None if saved.classes is None else [*map(str, saved.classes.tolist())]
+        about = {"classes": classes, "columns": columns}
+    if hasattr(model, "coefs_"):
+        about["layers"] = [model.n_features_in_, *(weights.shape[1] for weights in model.coefs_)]
+    defaults = type(model)().get_params()
+    settings = {
+        name: value if isinstance(value, str | int | None) else _shown(value)
+        for name, value in model.get_params().items()
+        if repr(value) != repr(defaults[name])
+    }
+    if as_json:
+        return terminal.say_json({"estimator": type(model).__name__, "settings": settings, **about})
+    listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+    terminal.say(f"{type(model).__name__}({listed})")
+    if saved.account:
+        return say_account(about)
+    if "layers" in about:
+        terminal.say(f"Layers: {'-'.join(map(str, about['layers']))}")
+    if about["classes"]:
+        terminal.say(f"Classes: {_listed(about['classes'])}")
+    if not saved.is_named:
+        terminal.say("Its columns have no names, so they are taken in order.")
+    _say_columns(about["columns"])
+
+
+def _shown(value: Any) -> Any:
+    is_plain = isinstance(value, float) and abs(value) < float("inf")
+    return value if is_plain else getattr(value, "__name__", None) or str(value)
+
+
+def headline(account: dict[str, Any]) -> str:
+    lacking = account["rows_without_target"]
+    return (
+        f"{account['task'].capitalize()} of {account['target']!r}, from {account['rows']:,} rows "
+        f"of {account['data']}." + f" Left out {lacking:,} more with no target." * bool(lacking)
+    )
+
+
+def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
+    """The columns as a table, with a row of headings."""
+    rows = [["column", "read as", "importance", "missing", "values"]]
+    for column in columns:
+        share = f"{column['importance']:.0%}" if "importance" in column else ""
+        missing = f"{column['missing']:,}" if column.get("missing") else ""
+        rows.append([column["name"], column["kind"], share, missing, column.get("detail", "")])
+    return rows
+
+
+def say_account(account: dict[str, Any]) -> None:
+    terminal.say(headline(account))
+    if classes := account["classes"]:
+        counted = [f"{terminal.shortened(label, 30)} ({n:,})" for label, n in classes.items()]
+        terminal.say_notes("Classes", [_listed(counted)])
+    _say_columns(account["columns"])
+    score = account["score"]
+    terminal.say(f"Score on {score['rows']:,} rows that were not trained on, {score['method']}:")
+    terminal.say_table(measures.as_rows(score), "<>><")
+    terminal.say_notes("Note", account["notes"])
+    terminal.say_notes("Warning", account["warnings"])
+
+
+def _say_columns(columns: list[dict[str, Any]]) -> None:
+    rows = column_rows(columns[:_MOST_COLUMNS])
+    if more := len(columns[_MOST_COLUMNS:]):
+        rows.append([f"and {more:,} more, in --json", "", "", "", ""])
+    filled = [i for i, column in enumerate(zip(*rows)) if any(column[1:])]
+    terminal.say_table(
+        [[row[i] for i in filled] for row in rows], "".join("<<>><"[i] for i in filled)
+    )
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(texts[:12]) + f" and {len(texts) - 12:,} more" * (len(texts) > 12)

@@ -1,0 +1,127 @@
+"""CSV and TSV files as grids of text, a block at a time. No cell's type is guessed here."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from .grid import Grid
+from .options import Options
+
+BLOCK = 1 << 22
+"""Characters read at a time."""
+TOP = 100
+"""The first rows, where the header is looked for."""
+MAX_COLUMNS = 20_000
+
+# Among all encodings, a few accents are too little to choose by.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+
+class Delimited:
+    def __init__(self, path: Path, options: Options) -> None:
+        self._path = path
+        with path.open("rb") as file:
+            start = file.read(BLOCK)
+        found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=BLOCK)["encoding"]
+        self.encoding = options.encoding or ("utf-8" if found in (None, "ascii") else found)
+        self.delimiter = options.delimiter or self._sniffed()
+
+    def _sniffed(self) -> str:
+        with self._path.open(encoding=self.encoding, errors="replace") as file:
+            sample = (file.read(16_000) + file.readline(BLOCK)).replace("\0", "")
+        dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+        if dialect is None:
+            raise ValueError(
+                f"It is not clear what separates the cells of {self._path.name}. "
+                "If it is CSV, say so, as in --delimiter ';'."
+            )
+        return str(dialect.delimiter or ",")  # A single column has none.
+
+    def grids(self) -> Iterator[Grid]:
+        try:
+            with self._path.open(encoding=self.encoding) as file:
+                # Titles are narrower than the table, so the top is never a plain block.
+                grid = self._irregular("".join(file.readline() for _ in range(TOP)), file, 1)
+                while len(grid.rows):
+                    yield grid
+                    text, first = file.read(BLOCK) + file.readline(), grid.rows[-1] + 1
+                    grid = self._plain(text, first) or self._irregular(text, file, first)
+        except UnicodeError:
+            raise ValueError(
+                f"{self._path.name} is not xlsx or Parquet, nor {self.encoding} text throughout. "
+                "If it is CSV, name its encoding, as in --encoding cp1252."
+            ) from None
+
+    def _plain(self, text: str, first: int) -> Grid | None:
+        """Parse quickly, if every line is a row and all are equally wide."""
+        has_quotes = '"' in text
+        if has_quotes and f'{self.delimiter} "' in text:
+            return None
+        data = (text + "\n" * (1 if text.endswith("\n") else 2)).encode()
+        most = text.count(self.delimiter, 0, text.find("\n") % (len(text) + 1)) + 1
+        if most > MAX_COLUMNS:
+            return None
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    newlines_in_values=has_quotes,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types={f"f{i}": pa.string() for i in range(most)}
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        # A quote that is still open swallows the empty line that was added.
+        if has_quotes and len(table) != data.count(b"\n"):
+            return None
+        columns = [column.combine_chunks()[:-1] for column in table.columns]
+        return Grid(columns, first + np.arange(len(table) - 1)) if text else None
+
+    def _irregular(self, text: str, file: TextIO, first: int) -> Grid:
+        """Parse any rows. The last may go on beyond `text`, in `file`."""
+        lines = io.StringIO(text).readlines()
+        spanned: list[str] = []
+
+        def watched() -> Iterator[str]:
+            for line in chain(lines, file, ["\n"]):
+                spanned.append(line)
+                yield line
+
+        reader = csv.reader(watched(), delimiter=self.delimiter, skipinitialspace=True)
+        rows: list[list[str]] = []
+        try:
+            while reader.line_num < len(lines):
+                row = next(reader)
+                if len(spanned) > 1:  # A stray quote would swallow whole rows unnoticed.
+                    next(csv.reader(map(_trimmed, spanned), reader.dialect, strict=True))
+                if len(row) > MAX_COLUMNS:
+                    raise ValueError(
+                        f"Row {first + len(rows):,} has {len(row):,} cells, and the limit is "
+                        f"{MAX_COLUMNS:,}. Save the table with one line for each row."
+                    )
+                rows.append(row)
+                spanned.clear()
+        except csv.Error:
+            raise ValueError(
+                f'Row {first + len(rows):,} opens a quote (") that is not closed at the end of its '
+                f"cell, or has a cell of over {csv.field_size_limit():,} characters. Correct it."
+            ) from None
+        return Grid.of_rows(rows, first)
+
+
+def _trimmed(line: str) -> str:
+    return line.rstrip() + "\n"

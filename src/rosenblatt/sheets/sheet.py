@@ -1,0 +1,302 @@
+"""Find the table in a file: its header, and the rows that are data."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from ..engine.network import Array
+from . import cells, workbook
+from .delimited import TOP, Delimited
+from .grid import Grid
+from .options import Options
+
+_CELLS_AT_A_TIME = 1 << 19
+_TEXT_TYPES = pa.large_string(), pa.string_view()
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
+
+
+class Sheet:
+    """A table with named columns, which can be read any number of times.
+
+    `wanted` are names that the header should have, and help to find it. Without any, a table that
+    begins with numbers is taken to have no header.
+    """
+
+    def __init__(self, path: Path, options: Options, wanted: Sequence[str] = ()) -> None:
+        self.path, self.options = path, options
+        self.delimiter: str | None = None
+        self.names: list[str] = []
+        self.notices: dict[str, str] = {}
+        """What the user should hear about how the file was read, one sentence for each topic."""
+        self._wanted = {*map(cells.folded, wanted)}
+        self._grids: Callable[[], Iterator[Grid]]
+        if not path.is_file():
+            raise ValueError(f"{path} is not a regular file. Save the table to a file first.")
+        with path.open("rb") as file:
+            signature = file.read(4)
+        self._is_parquet = signature == b"PAR1"
+        if self._is_parquet:
+            self.names = [*map(cells.tidy, pyarrow.parquet.read_schema(path).names)]
+        elif signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            grid = self._chosen_sheet()
+            self._grids = lambda: iter([grid])
+            self._read_header(grid)
+        else:
+            text = Delimited(path, options)
+            self.delimiter, self._grids = text.delimiter, text.grids
+            if not options.encoding and not text.encoding.casefold().startswith("utf"):
+                self.notices["encoding"] = (
+                    f"Read as {text.encoding} text. If letters look wrong, pass --encoding."
+                )
+            self._read_header(next(text.grids(), Grid.of_rows([], 1)))
+
+    def positions(self, name: str) -> list[int]:
+        """The columns of this name, or else those that differ from it only in letter case."""
+        exact = [i for i, own in enumerate(self.names) if own == cells.tidy(name)]
+        key = cells.folded(name)
+        return exact or [i for i, own in enumerate(self.names) if own.casefold() == key]
+
+    def find(self, name: str) -> int:
+        found = self.positions(name)
+        if len(found) > 1:
+            raise ValueError(
+                f"{self.path.name} has {len(found)} columns called {name!r}. Rename all but one."
+            )
+        if not found:
+            raise ValueError(f"{self.path.name} has no column {name!r}. {self.hint(name)}")
+        return found[0]
+
+    def is_named_in(self, given: Sequence[str], name: str) -> bool:
+        """Whether one of a flag's values refers to the column `name`."""
+        return any(self.find(other) in self.positions(name) for other in given)
+
+    def dropped(self) -> list[int]:
+        return [i for name in self.options.drop for i in self.positions(name) or [self.find(name)]]
+
+    def hint(self, absent: str) -> str:
+        if close := difflib.get_close_matches(absent, self.names, 1, 0.75):
+            return f"The nearest is {close[0]!r}."
+        listed = ", ".join(repr(name[:40]) for name in self.names[:12])
+        flags = "--header-row" + " or --delimiter" * bool(self.delimiter)
+        return f"It has {listed}{', …' * (len(self.names) > 12)}." + (
+            "" if self._is_parquet else f" If those are not its column names, pass {flags}."
+        )
+
+    def blocks(self) -> Iterator[Grid]:
+        """The rows of data, a few megabytes at a time. No block is empty."""
+        if self._is_parquet:
+            yield from self._parquet_blocks()
+            return
+        held, last_row = None, None
+        for grid in self._grids():
+            grid = self._fitted(grid.part(max(0, self._first_row - grid.rows[0])))
+            if not len(grid.rows):
+                continue
+            gaps = np.flatnonzero(np.diff(grid.rows, prepend=last_row or grid.rows[0]) > 1)
+            if len(gaps):
+                self.notices.setdefault(
+                    "gaps",
+                    "Skipped empty rows or repeated headers among the data, first at row "
+                    f"{grid.rows[gaps[0]] - 1:,}.",
+                )
+            last_row = grid.rows[-1]
+            if held is not None and min(len(held.rows), len(grid.rows)) <= TOP:
+                grid = _joined([held, grid])  # So a footer is judged with the rows above it.
+            elif held is not None:
+                yield self._padded(held)
+            held = grid
+        if held is not None:
+            yield self._padded(self._without_footer(held))
+
+    def whole(self) -> Grid:
+        if not (blocks := [*self.blocks()]):
+            raise ValueError(f"{self.path.name} has column names, but no rows beneath them.")
+        return _joined(blocks)
+
+    def _parquet_blocks(self) -> Iterator[Grid]:
+        first = 1
+        with pyarrow.parquet.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:
+            for batch in file.iter_batches(1 + _CELLS_AT_A_TIME // max(8, len(self.names))):
+                columns = [c.cast("str") if c.type in _TEXT_TYPES else c for c in batch.columns]
+                yield Grid(columns, first + np.arange(len(batch)))
+                first += len(batch)
+
+    def _chosen_sheet(self) -> Grid:
+        sheets = dict(workbook.sheets(self.path, self.options.sheet))
+        if not sheets:
+            return Grid.of_rows([], 1)
+        matches = {name: max(map(self._matches, _top(grid))) for name, grid in sheets.items()}
+        best = [name for name, count in matches.items() if count == max(matches.values())]
+        if len(best) > 1:
+            # A sheet of notes may mention a column too, but it has no rows beneath the name.
+            best = [name for name in best if self._has_table(sheets[name])] or best
+        if len(best) > 1:
+            raise ValueError(
+                f"{self.path.name} has several sheets that could be meant: "
+                f"{', '.join(map(repr, best))}. Choose one with --sheet."
+            )
+        if len(sheets) > 1:
+            self.notices["sheet"] = f"Read the sheet {best[0]!r}. --sheet chooses another."
+        return sheets[best[0]]
+
+    def _has_table(self, grid: Grid) -> bool:
+        top = _top(grid)
+        return len(grid.columns) > 1 and any(map(self._matches, top[:-1]))
+
+    def _matches(self, row: list[str]) -> int:
+        return len(self._wanted & {cell.casefold() for cell in row})
+
+    def _read_header(self, grid: Grid) -> None:
+        top = _top(grid)
+        filled = [sum(map(bool, row)) for row in top]
+        if not any(filled):
+            raise ValueError(f"{self.path.name} is empty.")
+        if (chosen := self.options.header_row) is None:
+            typical = median_high([count for count in filled if count > 1] or [1])
+            wide = [
+                i
+                for i, count in enumerate(filled)
+                if 2 * count > typical or (typical == 2 and top[i][-1] and not top[i][0])
+            ]
+            # A label may be spelled like the target, but its row has figures in it.
+            wide[1:] = [
+                i
+                for i in wide[1:]
+                if (count := self._matches(top[i])) > 1
+                or (count and not any(map(_is_figure, top[i])))
+            ]
+            index = max(wide, key=lambda i: (self._matches(top[i]), filled[i]))
+        elif 0 < chosen <= len(top) and filled[chosen - 1]:
+            index = chosen - 1
+        else:
+            raise ValueError(
+                f"Row {chosen} holds no names. --header-row takes one of the first {TOP} rows."
+            )
+        header = top[index]
+        self._header = grid.row(index)
+        if self.delimiter:
+            # In text, a cell beyond the last name means that a delimiter has split another.
+            header = header[: max(i for i, name in enumerate(header) if name) + 1]
+        is_counting = header == [*map(str, range(len(header)))] and len(header) > 1
+        if not (self._wanted or chosen or is_counting) and all(map(_is_figure, header)):
+            header, self._header, index = [""] * len(header), [], index - 1
+        self.names = [name or f"column {i}" for i, name in enumerate(header, start=1)]
+        self._first_row = index + 2
+        if any(filled[: max(0, index)]):
+            self.notices["header"] = f"Took the column names from row {index + 1}."
+        if _are_units(top[index + 1 : index + 22]):
+            self.notices["units"] = f"Skipped row {self._first_row}, which holds units."
+            self._first_row += 1
+
+    def _fitted(self, grid: Grid) -> Grid:
+        """One column for each name, and no empty rows or repeated headers."""
+        width = len(self.names)
+        for column in grid.columns[width:]:
+            if not (is_blank := _is_blank(column)).all():
+                raise ValueError(
+                    f"Row {grid.rows[is_blank.argmin()]:,} has more cells than the {width} that "
+                    f"the header names. Put quotes round any value with {self.delimiter!r} in it, "
+                    "name every column, or pass --delimiter or --header-row."
+                )
+        absent = [pa.nulls(len(grid.rows), pa.string())] * (width - len(grid.columns))
+        grid = Grid(grid.columns[:width] + absent, grid.rows)
+        kept = np.ones(len(grid.rows), bool)
+        if width > 1:  # In a single column, a blank is a missing value.
+            kept[_rows_where(grid, lambda _, column: _is_blank(column))] = False
+            if header := self._header:
+                repeats = _rows_where(grid, lambda i, column: _is_equal(column, header[i]))
+                kept[repeats] = False
+        return grid.where(kept)
+
+    def _without_footer(self, grid: Grid) -> Grid:
+        end = len(grid.rows)
+        if len(grid.columns) == 1:
+            return grid.part(0, np.flatnonzero(~_is_blank(grid.columns[0])).max(initial=0) + 1)
+        while end > 1 and _is_footer(grid.part(max(0, end - TOP), end)):
+            end -= 1
+            self.notices["footer"] = (
+                f"Skipped the totals or notes from row {grid.rows[end]:,} to the end."
+            )
+        return grid.part(0, end)
+
+    def _padded(self, grid: Grid) -> Grid:
+        if len(grid.columns) > 1 and grid.columns[-1].null_count:
+            row = grid.rows[pc.index(grid.columns[-1].is_null(), True).as_py()]
+            self.notices.setdefault(
+                "short",
+                f"Some rows have fewer cells than the header, first row {row:,}. Their last "
+                "columns were read as missing; check that no cell was left out earlier.",
+            )
+        columns = [c.fill_null("") if c.null_count else c for c in grid.columns]
+        return Grid(columns, grid.rows)
+
+
+def _joined(grids: list[Grid]) -> Grid:
+    columns = [pa.concat_arrays(parts) for parts in zip(*(grid.columns for grid in grids))]
+    return Grid(columns, np.concatenate([grid.rows for grid in grids]))
+
+
+def _top(grid: Grid) -> list[list[str]]:
+    columns = [column[:TOP].to_pylist() for column in grid.columns]
+    return [[cells.tidy(cell or "") for cell in row] for row in zip(*columns)]
+
+
+def _is_blank(column: pa.Array) -> Array:
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
+
+
+def _is_equal(column: pa.Array, text: str) -> Array:
+    return np.asarray(pc.equal(column, text).fill_null(False))
+
+
+def _rows_where(grid: Grid, test: Callable[[int, pa.Array], Array]) -> Array:
+    """The rows whose every cell passes. The first column usually rules out nearly all."""
+    rows = np.flatnonzero(test(0, grid.columns[0]))
+    for i, column in enumerate(grid.columns[1:], start=1):
+        if len(rows):
+            rows = rows[test(i, column.take(rows))]
+    return rows
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(cells.number(cell) or cells.date(cell))
+
+
+def _are_units(rows: list[list[str]]) -> bool:
+    """Whether the first row has words above figures, and nothing but brackets above other cells."""
+    above_figures = False
+    for first, *rest in zip(*rows):
+        if first.casefold() in cells.NO_NUMBER:
+            continue
+        below = [cell for cell in rest if cell.casefold() not in cells.NO_NUMBER]
+        if below and all(map(_is_figure, below)) and not re.search(r"(^|[ <>~])-?\d", first):
+            above_figures = True
+        elif first[0] not in "([" or _is_figure(first):
+            return False
+    return above_figures and len(rows[0]) > 1
+
+
+def _is_footer(grid: Grid) -> bool:
+    """Whether the last row is a total, or a remark beneath the table."""
+    *above, last = _top(grid)
+    filled = [i for i, cell in enumerate(last) if cell]
+    if not filled:
+        return True
+    text, others = last[filled[0]], Counter(row[filled[0]] for row in above)
+    if text in others:
+        return False
+    if _TOTAL.fullmatch(text.casefold()):
+        return all(_is_figure(last[i]) for i in filled[1:]) and (
+            len(above) > 1 or len(filled) < len(last)
+        )
+    is_set_apart = grid.rows[-1] > grid.rows[-2] + 1 or not grid.columns[1][-1].is_valid
+    is_prose = " " in text or text.startswith("```")
+    return filled == [0] and is_prose and is_set_apart and not _is_figure(text)
