@@ -278,6 +278,13 @@ def test_tables_of_one_kind_of_column(names):
     assert_agrees(model, table(100, 1, wild=True)[0][names])
 
 
+def test_a_target_in_large_units_agrees_to_a_share_of_its_spread():
+    X, y = table(100, 0)
+    model = tabular(TabularRegressor).fit(X, 1e6 * y)
+    assert_agrees(model, X, 1e-5 * np.std(1e6 * y))
+    assert served(model, X[:0])["prediction"].shape == (0,)
+
+
 def test_inputs_are_renamed_only_where_names_clash():
     X, y = table(60, 0)
     X = X.iloc[:, :7].set_axis(["label", "label_", 0, "0", "", "constant:7", "Mul:9"], axis=1)

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from decimal import Decimal
 from importlib import import_module
 from typing import Any
@@ -15,10 +15,12 @@ from ..engine.network import Array
 from ..formulas.graph import Formula
 from . import graphs
 
-MAX_ARRAY_BYTES = 2**30
+MAX_ARRAY_BYTES = 2**28
 """For all arrays in the header together. NumPy pads each text to the longest, or to any width."""
 
-_DTYPE = re.compile(r"[<|]?(b1|[iu][1248]|f[248]|[US]\d{1,9}|[Mm]8(\[\d{0,9}[a-zA-Z]{1,2}\])?|O)|T")
+_DTYPE = re.compile(
+    r"[<|](b1|[iu][1248]|f[248]|O|[US][1-9]\d{0,8}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]s?\])"
+)
 _TYPES = {"float": float, "float32": np.float32, "float64": np.float64}
 _GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
@@ -26,7 +28,7 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     # Each kind's class, how to make its content, and the way back. A datetime is also a date.
     "tuple": (tuple, list, tuple),
     "dict": (dict, lambda d: [[*pair] for pair in d.items()], dict),
-    "range": (range, lambda r: [r.start, r.stop, r.step], lambda ends: _short(range(*ends))),
+    "set": (Set, list, frozenset),
     "float": (float, lambda x: str(float(x)), float),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "decimal": (Decimal, str, Decimal),
@@ -39,7 +41,7 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda t: [t.days, t.seconds, t.microseconds],
         lambda parts: datetime.timedelta(*parts),
     ),
-    "dtype": (np.dtype, lambda dtype: _name_of(dtype), lambda name: _dtype(name)),
+    "dtype": (np.dtype, lambda dtype: dtype.str, lambda name: _dtype(name)),
     "generator": (
         np.random.RandomState,
         lambda random: random.get_state(legacy=False),
@@ -48,9 +50,10 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 _PANDAS: dict[str, Callable[[Any], list[Any]]] = {
-    # The levels that `cut`, `to_period` and `to_datetime` make, and their constructors' arguments.
+    # The levels that `cut`, `to_period` and the like make, and their constructors' arguments.
     "Interval": lambda interval: [interval.left, interval.right, interval.closed],
     "Period": lambda period: [str(period.start_time), period.freqstr],
+    "Timedelta": lambda duration: [duration.value],
     "Timestamp": lambda time: [time.isoformat()],
 }
 
@@ -72,7 +75,7 @@ class Writer:
             return int(value)
         if isinstance(value, float) and math.isfinite(value):
             return float(value)
-        if isinstance(value, list):
+        if isinstance(value, list | range):
             return [self.encode(item, f"{place}.{i}") for i, item in enumerate(value)]
         if isinstance(value, dict) and all(type(k) is str and k[:1] != "$" for k in value):
             return {key: self.encode(item, f"{place}.{key}") for key, item in value.items()}
@@ -97,9 +100,9 @@ class Writer:
             )
         array = np.asarray(value)
         array = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+        _dtype(array.dtype.str)
         if array.dtype.kind not in "biuf":
             return "array", self._listed(array, place)
-        _name_of(array.dtype)
         while place[1:] in self.tensors:
             place += "_"
         self.tensors[place[1:]] = np.asarray(array, order="C")
@@ -109,7 +112,7 @@ class Writer:
         if array.ndim > 1:
             raise TypeError(f"{place[1:]} is a matrix of {array.dtype}. Use numbers")
         plain = array.astype(np.int64) if array.dtype.kind in "Mm" else array
-        return [_name_of(array.dtype), self.encode(plain.tolist(), place)]
+        return [array.dtype.str, self.encode(plain.tolist(), place)]
 
 
 class Reader:
@@ -140,7 +143,7 @@ class Reader:
             case "type":
                 return _TYPES[content]
             case "tensor":
-                _name_of((tensor := self.unused.pop(content)).dtype)
+                _dtype((tensor := self.unused.pop(content)).dtype.str)
                 return tensor
             case "array":
                 return self._array(*self.decode(content))
@@ -156,11 +159,9 @@ class Reader:
         dtype = _dtype(name)
         self._array_bytes += dtype.itemsize * len(items)
         if self._array_bytes > MAX_ARRAY_BYTES:
-            raise ValueError(f"its labels and names take over {MAX_ARRAY_BYTES >> 30} GiB")
+            raise ValueError(f"its labels and names take over {MAX_ARRAY_BYTES >> 20} MiB")
         if dtype.kind in "Mm":
             return np.fromiter(items, np.int64).view(dtype)
-        if dtype.kind == "T" or not dtype.itemsize:
-            return np.array([item[: None if dtype.itemsize else 0] for item in items], dtype)
         with np.errstate(over="raise"):
             return np.fromiter(items, dtype)
 
@@ -179,19 +180,7 @@ def generator(state: Any) -> np.random.RandomState:
     return random
 
 
-def _name_of(dtype: np.dtype[Any]) -> str:
-    name = "T" if dtype.kind == "T" else dtype.str
-    _dtype(name)
-    return name
-
-
 def _dtype(name: str) -> np.dtype[Any]:
-    if not _DTYPE.fullmatch(name) or re.search(r"\[0", name):  # NumPy divides by a time's unit.
+    if not _DTYPE.fullmatch(name):
         raise TypeError(f"a model file cannot hold the dtype {name}. Use float64, int64 or text")
     return np.dtype(name)
-
-
-def _short(numbers: range) -> range:
-    if len(numbers) > 10**6:
-        raise ValueError(f"{numbers} is longer than a million")
-    return numbers

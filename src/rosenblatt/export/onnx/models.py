@@ -118,7 +118,8 @@ def _tabular_regressor(graph: Graph, model: Any) -> Outputs:
     codes = table.codes and table.codes.then("Concat", table.codes.then("Gather", beyond), axis=0)
 
     def values(net: Net) -> Any:
-        standard = _net_sums(net, shares, codes).astype(float).through(model._loss.link)
+        sums = _net_sums(net, shares, codes).astype(float).then("Min", 80.0)  # As `predictions`.
+        standard = sums.through(model._loss.link)
         return np.clip(model._offset + model._unit * standard, *model._limits)
 
     each = [*map(values, model._nets)]

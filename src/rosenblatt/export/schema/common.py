@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from ...engine.network import Array
 from .section import Section
 
-_ANY_KIND = "biufUSTMmO"
+_ANY_KIND = "biufUSMmO"
 
 
 def describe_names(model: Any) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def restore_classes(model: Any, file: Section) -> None:
 def restore_features(model: Any, file: Section, count: int) -> None:
     model.n_features_in_ = count
     if "feature_names" in file:
-        model.feature_names_in_ = file.array("feature_names", count, of="OUT")
+        model.feature_names_in_ = file.array("feature_names", count, of="OU")
 
 
 def describe_layers(parameters: Sequence[Array]) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from ...engine.trainer import OptimiserState
 from ...estimators.continuity import Memory, checksum
 from ...training.progress import Progress, Verdict
 from ...training.rates import LearningRate
+from ..values import generator
 from . import common
 from .section import Section
 
@@ -70,10 +71,8 @@ def describe(memory: Memory, parameters: list[Array]) -> dict[str, Any]:
             "current": float(rate.current),
         }
     if memory.split:
-        data, generator_state = memory.split
-        random = np.random.RandomState(getattr(np.random, generator_state["bit_generator"])(0))
-        random.set_state(generator_state)
-        fields["split"] = {"data": Digest.of(data).text, "generator": random}
+        data, state_before = memory.split
+        fields["split"] = {"data": Digest.of(data).text, "generator": generator(state_before)}
     if (latest := memory.resume_from(parameters)) is not parameters:
         fields["latest_layers"] = common.describe_layers(latest)
     return fields

@@ -1,0 +1,76 @@
+"""Write the record of the present format version: a tiny file of each estimator, and its answers.
+
+Run it once for a new version. A record is never written again, since it stands for users' files.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import rosenblatt
+from rosenblatt.estimators import tabular
+from rosenblatt.export.container import VERSION
+
+STEPS = np.arange(40)
+X = np.column_stack([np.sin(STEPS), np.cos(STEPS / 3), STEPS / 20 - 1])
+REAL = X[:, 0] + X[:, 1] * X[:, 2]
+LABELS = np.array(["low", "mid", "high"])[np.digitize(REAL, [-0.5, 0.5])]
+TABLE = {
+    "size": np.where(STEPS % 7 == 3, np.nan, X[:, 0]),
+    "colour": ["red", "green", None, 7] * 9 + ["red", "rare", "rarer", "green"],
+    "when": np.datetime64("2024-02-20T06") + STEPS * np.timedelta64(53, "h"),
+    "id": [f"row {step}" for step in STEPS],
+}
+NEW_TABLE = {
+    "size": [0.3, None, 1.2, -np.inf],
+    "colour": ["red", "unseen", None, 7],
+    "when": ["2024-02-29", "2024-03-30T17:30", None, "2025-01-01"],
+    "id": ["a", "b", "c", "d"],
+}
+
+
+def models():
+    small = {"hidden_layer_sizes": (4,), "max_iter": 9, "learning_rate_init": 0.05}
+    yield rosenblatt.Perceptron(class_weight={"low": 2}).fit(X, LABELS)
+    yield rosenblatt.PerceptronRegressor().fit(X, REAL)
+    yield rosenblatt.MLPClassifier(
+        **small, activation=lambda z: z * np.tanh(z), random_state=np.random.RandomState(0)
+    ).fit(X, LABELS)
+    yield rosenblatt.MLPRegressor(
+        lambda p, y: np.log1p((p - y) ** 2),
+        **small,
+        solver="sgd",
+        learning_rate="invscaling",
+        early_stopping=True,
+        warm_start=True,
+        output_activation=lambda z: np.clip(z, -2, 2),
+        random_state=0,
+    ).fit(X, REAL)
+    yield rosenblatt.Autoencoder(**small, dtype="float32", random_state=0).fit(X)
+    yield rosenblatt.TabularClassifier("fast", random_state=0).fit(TABLE, LABELS)
+    yield rosenblatt.TabularRegressor("fast", random_state=0).fit(TABLE, np.exp(4 * REAL))
+
+
+def answers(model):
+    """What it predicts, now and after more training. The model is changed."""
+    rows = NEW_TABLE if hasattr(model, "preset") else X[::10]
+    methods = ["predict", "predict_proba", "decision_function", "transform", "reconstruction_error"]
+    found = {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
+    if hasattr(model, "predict_interval"):
+        found["predict_interval"] = model.predict_interval(rows, 0.5)
+    if hasattr(model, "partial_fit"):
+        train = model.fit if model.warm_start else model.partial_fit
+        train(X, LABELS if hasattr(model, "classes_") else REAL)
+        found["trained on"] = getattr(model, [*found][-1])(rows)
+    return {name: values.tolist() for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"version_{VERSION}")
+    folder.mkdir()
+    tabular.PRESETS["fast"] = tabular.PRESETS["fast"]._replace(width=8, nets=2)
+    for model in models():
+        path = folder / f"{type(model).__name__}.safetensors"
+        rosenblatt.save(model, path, notes={"target": "y"})
+        path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
