@@ -1,6 +1,7 @@
 """The perceptron classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from itertools import zip_longest
 from numbers import Integral, Real
@@ -28,6 +29,7 @@ from ..training.perceptron_loop import Learned, Stopping, side_by_side, train
 from . import advice, labels
 from .base import N_JOBS, Estimator, float_type, interval
 
+FLOATS = (np.float64, np.float32)
 _LARGEST_SEED = 2**31 - 1
 _Validate = Callable[[int, Array, float], float]
 
@@ -172,21 +174,11 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         sample_weight : array-like of shape (n_samples,), optional
             How much each row counts.
         """
-        if self.warm_start and hasattr(self, "coef_"):
-            coef_init = self.coef_ if coef_init is None else coef_init
-            intercept_init = self.intercept_ if intercept_init is None else intercept_init
-        with self._all_or_nothing("coef_"):
-            self._forget()
-            X, y = self._checked(X, y, (np.float64, np.float32), reset=True)
-            self.classes_ = labels.classes_of(y)
-            stopping = Stopping(self.max_iter, self.tol, self.n_iter_no_change)
-            converged = self._learn(X, y, sample_weight, coef_init, intercept_init, stopping)
-        if not converged and self.tol is not None:
-            advice.warn(
-                "Maximum number of iteration reached before convergence. Consider increasing "
-                f"max_iter to improve the fit.{advice.about_scale(X)}",
-                ConvergenceWarning,
-            )
+        with self._fitting(coef_init, intercept_init) as (start, stopping):
+            X, numbers = self._arrays(X, y, FLOATS, reset=True)
+            learned = self._beginning(*start)
+            self._learn(X, numbers, sample_weight, learned, stopping)
+        self._warn_unless_converged(learned, X)
         return self
 
     @_fit_context(prefer_skip_nested_validation=True)
@@ -214,52 +206,90 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
             raise ValueError("early_stopping should be False with partial_fit")
         labels.refuse_balancing(self.class_weight)
         coef, intercept = getattr(self, "coef_", None), getattr(self, "intercept_", None)
-        dtype = (np.float64, np.float32) if coef is None else float_type(coef)
+        dtype = FLOATS if coef is None else float_type(coef)
         with self._all_or_nothing("coef_"):
-            self.classes_ = labels.classes_to_learn(getattr(self, "classes_", None), classes)
-            X, y = self._checked(X, y, dtype, reset=coef is None)
-            self._learn(X, y, sample_weight, coef, intercept, Stopping(1, None, 1))
+            classes = labels.classes_to_learn(getattr(self, "classes_", None), classes)
+            X, numbers = self._arrays(X, y, dtype, reset=coef is None, classes=classes)
+            learned = self._beginning(coef, intercept)
+            self._learn(X, numbers, sample_weight, learned, Stopping(1, None, 1))
         return self
 
-    def _learn(
-        self, X: Any, y: Array, sample_weight: Any, coef: Any, intercept: Any, stopping: Stopping
-    ) -> bool:
-        """Learn each class against the rest, or the second of two, and say if all converged."""
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        """Check rows and number their labels. If `reset`, describe them in attributes."""
+        X, y = self._checked(X, y, dtype, reset)
+        if reset:
+            self.classes_: Array = (
+                options["classes"] if "classes" in options else labels.classes_of(y)
+            )
+        return X, labels.class_numbers(y, self.classes_)
+
+    @contextmanager
+    def _fitting(self, coef: Any, intercept: Any) -> Iterator[tuple[tuple[Any, Any], Stopping]]:
+        """Forget the earlier model unless the block fails. Yield the start and when to stop."""
+        if self.warm_start and hasattr(self, "coef_"):
+            coef = self.coef_ if coef is None else coef
+            intercept = self.intercept_ if intercept is None else intercept
+        with self._all_or_nothing("coef_"):
+            self._forget()
+            yield (coef, intercept), Stopping(self.max_iter, self.tol, self.n_iter_no_change)
+
+    def _warn_unless_converged(self, learned: list[Learned], X: Any) -> None:
+        if self.tol is not None and not all(one.converged for one in learned):
+            advice.warn(
+                "Maximum number of iteration reached before convergence. Consider increasing "
+                f"max_iter to improve the fit.{advice.about_scale(X)}",
+                ConvergenceWarning,
+            )
+
+    def _positives(self) -> Sequence[int]:
+        """Each class is learned against the rest, or only the second of two."""
         count = len(self.classes_)
         if count < 2:
             raise ValueError(f"The number of classes has to be greater than one; got {count} class")
-        positives = [1] if count == 2 else range(count)
-        coef, intercept = _start(coef, intercept, len(positives), X.shape[1])
+        return [1] if count == 2 else range(count)
+
+    def _beginning(self, coef: Any, intercept: Any) -> list[Learned]:
+        starts = _start(coef, intercept, len(self._positives()), self.n_features_in_)
+        return [Learned(*start) for start in zip(*starts)]
+
+    def _units(self, class_weights: Array) -> list[Callable[..., Unit]]:
+        """For each problem, what makes its unit, given the rows, weights, bias and seed."""
+        negative_weight = class_weights[0] if len(class_weights) == 2 else 1
+        shared = partial(
+            Unit,
+            form=_form(self.rule, self.penalty),
+            negative_weight=negative_weight,
+            **self._settings(),
+        )
+        return [
+            partial(shared, positive=positive, positive_weight=class_weights[positive])
+            for positive in self._positives()
+        ]
+
+    def _learn(
+        self, X: Any, numbers: Array, sample_weight: Any, learned: list[Learned], stopping: Stopping
+    ) -> None:
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=X.dtype)
-        numbers = labels.class_numbers(y, self.classes_)
         seeds, held_out = self._draw(numbers)
         targets, validate = numbers.astype(X.dtype), None
         if held_out is not None:
             validate = _accuracy_on(held_out, X, numbers, sample_weight)
             targets[held_out] = np.nan
         rows = Rows(X, targets, sample_weight)
-        training_rows = len(y) - (0 if held_out is None else len(held_out))
-        class_weights = np.ones(count)
+        training_rows = rows.count - (0 if held_out is None else len(held_out))
+        class_weights = np.ones(len(self.classes_))
         if self.class_weight is not None:
-            class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-
-        learned = [Learned(*start) for start in zip(coef, intercept)]
+            class_weights = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_[numbers]
+            )
+        units, positives = self._units(class_weights), self._positives()
 
         def job(i: int, check_in: Callable[[], None]) -> None:
-            unit = Unit(
-                rows,
-                _form(self.rule, self.penalty),
-                coef[i],
-                intercept[i],
-                seeds[i] if self.shuffle else None,
-                positive=positives[i],
-                positive_weight=class_weights[positives[i]],
-                negative_weight=class_weights[0] if count == 2 else 1,
-                **self._settings(),
-            )
+            seed = seeds[i] if self.shuffle else None
+            unit = units[i](rows, weights=learned[i].weights, bias=learned[i].bias, seed=seed)
             score = validate and partial(validate, positives[i])
-            report = partial(_report, training_rows) if self.verbose else None
+            report = partial(report_epoch, training_rows) if self.verbose else None
             train(unit, learned[i], training_rows, stopping, score, report, check_in)
 
         work = len(positives) * rows.count * rows.values_per_row * min(stopping.max_epochs, 8)
@@ -267,12 +297,11 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         try:
             side_by_side([partial(job, i) for i in range(len(positives))], threads)
         except KeyboardInterrupt:
-            self._store(learned, X.dtype, len(y))
+            self._store(learned, X.dtype, rows.count)
             raise
-        self._store(learned, X.dtype, len(y))
-        return all(one.converged for one in learned)
+        self._store(learned, X.dtype, rows.count)
 
-    def _settings(self) -> dict[str, float]:
+    def _settings(self) -> dict[str, Any]:
         l1_share = {None: 0, "l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty]
         alpha = 0 if self.penalty is None else self.alpha
         signed = self.classes_.dtype.kind in "if" and self.classes_.tolist() == [-1, 1]
@@ -355,10 +384,13 @@ def _accuracy_on(rows: Array, X: Any, numbers: Array, sample_weight: Array | Non
             "The sample weights for validation set are all zero, consider using a different "
             "random state."
         )
-    return lambda positive, w, b: float(
-        np.average((X @ w + b > 0) == (numbers == positive), weights=weights)
-    )
+    return lambda *unit: float(np.average(is_right(X, numbers, *unit), weights=weights))
 
 
-def _report(rows: int, number: int, epoch: Epoch) -> None:
+def is_right(X: Any, numbers: Array, positive: int, weights: Array, bias: float) -> Array:
+    """For each row, whether a unit can tell if it is of the class `positive`."""
+    return np.asarray((X @ weights + bias > 0) == (numbers == positive))
+
+
+def report_epoch(rows: int, number: int, epoch: Epoch) -> None:
     print(f"-- Epoch {number}\nAvg. loss: {epoch.loss / rows:f}, mistakes: {epoch.mistakes}")

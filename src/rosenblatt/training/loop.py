@@ -1,14 +1,14 @@
 """The loop over epochs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
 from ..engine.network import Array
-from ..engine.trainer import Trainer
-from .progress import Progress, Verdict
+from ..engine.trainer import OptimiserState, Trainer
+from .progress import Judge, Progress, Verdict
 from .rates import LearningRate
 
 
@@ -17,6 +17,28 @@ class Ending(Enum):
     OUT_OF_EPOCHS = auto()
     DIVERGED = auto()
     CALLED_OFF = auto()
+
+
+class Learner(Protocol):
+    """What a run asks of the engine's `Trainer`, or of a stand-in that drives many of them."""
+
+    @property
+    def parameters(self) -> list[Array]: ...
+
+    @parameters.setter
+    def parameters(self, values: list[Array]) -> None: ...
+
+    state: OptimiserState
+
+    @property
+    def live_state(self) -> dict[str, list[Array]]: ...
+
+    @property
+    def batches_per_epoch(self) -> int: ...
+
+    def is_finite(self) -> bool: ...
+
+    def run(self, epochs: int, rate: Callable[[Array], Array | float]) -> list[float]: ...
 
 
 class Observer(Protocol):
@@ -31,10 +53,11 @@ class Run:
     """One call's training by any solver. After an interruption it still describes a model."""
 
     trainer: Trainer
+    """Or any other `Learner`."""
     progress: Progress
     max_epochs: int
     tolerance: float
-    validate: Callable[[Sequence[Array]], Verdict] | None
+    validate: Judge | None
     report: Callable[[str], None] | None
 
     def __post_init__(self) -> None:

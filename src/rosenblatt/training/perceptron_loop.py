@@ -5,12 +5,29 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from ..engine.cpu.unit import Epoch, Unit
 from ..engine.network import Array
 
 _EXTRA_VISITS = 20_000
 """How many more rows a perceptron may see, after `tol` stops it, to lose its last mistakes."""
+
+
+class Learning(Protocol):
+    """A `Unit`, or a stand-in that drives many of them."""
+
+    @property
+    def weights(self) -> Array: ...
+
+    @property
+    def bias(self) -> float: ...
+
+    def is_finite(self) -> bool: ...
+
+    def scale_rate(self, factor: float) -> None: ...
+
+    def run_epoch(self, between_calls: Callable[[], None]) -> Epoch: ...
 
 
 @dataclass
@@ -21,6 +38,9 @@ class Learned:
     bias: float
     epochs: list[Epoch] = field(default_factory=list)
     converged: bool = False
+    best: float = math.inf
+    """The least mean loss so far, or minus the highest validation score."""
+    bad_epochs: int = 0
 
 
 @dataclass(frozen=True)
@@ -28,6 +48,23 @@ class Stopping:
     max_epochs: int
     tolerance: float | None
     patience: int
+
+    def goes_on(self, learned: Learned) -> bool:
+        return len(learned.epochs) < self.max_epochs and learned.bad_epochs < self.patience
+
+    def record(
+        self, learned: Learned, epoch: Epoch, rows: int, score: Callable[[], float] | None
+    ) -> None:
+        """Judge an epoch by the validation score, or else by the mean loss of its `rows`."""
+        learned.epochs.append(epoch)
+        if self.tolerance is not None:
+            value = -score() if score else epoch.loss / rows
+            is_bad = value > learned.best - self.tolerance
+            learned.bad_epochs = learned.bad_epochs + 1 if is_bad else 0
+            learned.best = min(learned.best, value)
+        learned.converged = learned.bad_epochs >= self.patience and (
+            len(learned.epochs) < self.max_epochs
+        )
 
 
 def train(
@@ -43,19 +80,15 @@ def train(
 
     The result goes into `learned`, even if training is interrupted.
     """
-    epochs, best, bad = learned.epochs, math.inf, 0
+    epochs = learned.epochs
+    score = None if validate is None else lambda: validate(unit.weights, unit.bias)
     try:
-        while len(epochs) < stopping.max_epochs and bad < stopping.patience:
-            epochs.append(run_epoch(unit, len(epochs) + 1, check_in))
+        while stopping.goes_on(learned):
+            stopping.record(learned, run_epoch(unit, len(epochs) + 1, check_in), rows, score)
             if report:
                 report(len(epochs), epochs[-1])
-            if stopping.tolerance is not None:
-                value = -validate(unit.weights, unit.bias) if validate else epochs[-1].loss / rows
-                bad = bad + 1 if value > best - stopping.tolerance else 0
-                best = min(best, value)
     finally:
         learned.weights, learned.bias = unit.weights, unit.bias
-    learned.converged = len(epochs) < stopping.max_epochs
 
     # The loss is tiny while mistakes are near ties, so `tol` gives up even on separable data.
     extra = min(_EXTRA_VISITS // rows, stopping.max_epochs - len(epochs))
@@ -69,7 +102,7 @@ def train(
                 return
 
 
-def run_epoch(unit: Unit, number: int, check_in: Callable[[], None] = lambda: None) -> Epoch:
+def run_epoch(unit: Learning, number: int, check_in: Callable[[], None] = lambda: None) -> Epoch:
     epoch = unit.run_epoch(check_in)
     if not unit.is_finite():
         raise ValueError(

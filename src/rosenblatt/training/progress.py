@@ -1,8 +1,11 @@
 """What training has achieved so far, and the rule that says when it has stalled."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from ..engine.network import Array
 
 
 class Verdict(NamedTuple):
@@ -13,6 +16,10 @@ class Verdict(NamedTuple):
 
     trivial: bool = False
     """Whether always answering the commonest class would score as well."""
+
+
+Judge = Callable[[Sequence[Array]], Verdict]
+"""Gives the verdict on a network's parameters."""
 
 
 @dataclass

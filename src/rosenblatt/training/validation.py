@@ -1,7 +1,12 @@
 """Set rows aside, and score a network on them."""
 
+from __future__ import annotations
+
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,16 +25,9 @@ def split(
 
     These are the rows of scikit-learn's `train_test_split`, in a fraction of its time and memory.
     """
-    held_out = math.ceil(fraction * rows)
     if classes is not None and (obstacle := obstacle_to_stratifying(classes, fraction)):
         raise ValueError(f"{obstacle} Add rows, or set early_stopping=False.")
-    if held_out < 2:
-        raise ValueError(
-            "The validation set is too small. Increase 'validation_fraction' or the size of "
-            "your dataset."
-        )
-    if held_out >= rows:
-        raise ValueError(f"validation_fraction={fraction} leaves no rows to train on. Lower it.")
+    held_out = held_out_rows(rows, fraction)
     if classes is None:
         order = random.permutation(rows)
         return order[held_out:], order[:held_out]
@@ -45,6 +43,18 @@ def split(
     random.shuffle(training)
     random.shuffle(validation)
     return training, validation
+
+
+def held_out_rows(rows: int, fraction: float) -> int:
+    held_out = math.ceil(fraction * rows)
+    if held_out < 2:
+        raise ValueError(
+            "The validation set is too small. Increase 'validation_fraction' or the size of "
+            "your dataset."
+        )
+    if held_out >= rows:
+        raise ValueError(f"validation_fraction={fraction} leaves no rows to train on. Lower it.")
+    return held_out
 
 
 def obstacle_to_stratifying(classes: Array, fraction: float) -> str | None:
@@ -86,8 +96,47 @@ def _apportion(places: int, counts: Array, random: np.random.RandomState) -> Arr
 Scorer = Callable[[Sequence[Array]], float]
 
 
+class Moments(NamedTuple):
+    """The weight of some rows, and the mean and the variance of each column."""
+
+    weight: float
+    mean: Array
+    variance: Array
+
+    def joined(self, other: Moments) -> Moments:
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        within = self.variance + share * (other.variance - self.variance)
+        return Moments(weight, self.mean + share * gap, within + share * (1 - share) * gap**2)
+
+
+class Baseline(NamedTuple):
+    """What the validation targets alone say. A score is measured against it."""
+
+    targets: Moments
+    kinds: Counter[Any]
+    """For accuracy, the weight of each class, or of each combination of labels."""
+
+    def joined(self, other: Baseline) -> Baseline:
+        return Baseline(self.targets.joined(other.targets), self.kinds + other.kinds)
+
+    def verdict(self, scoring: str, tally: Array) -> Verdict:
+        """Turn the sum of every part's `Validation.tally` into a score."""
+        weight, _, variance = self.targets
+        with np.errstate(all="ignore"):
+            loss, means = float(tally[0] / weight), tally[1:] / weight
+            if scoring == "accuracy":
+                is_trivial = len(self.kinds) > 1 and tally[1] <= max(self.kinds.values())
+                return Verdict(float(means[0]), loss, bool(is_trivial))
+            if scoring != "r2" or math.isnan(loss):
+                return Verdict(-loss, loss)
+            # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
+            explained = np.where(variance > 0, 1 - means / variance, means == 0)
+        return Verdict(float(explained.mean()), loss)
+
+
 class Validation:
-    """Judges parameters on the data's rows.
+    """Judges parameters on the data's rows, which may be one part of the validation set.
 
     `scoring` is "accuracy", "r2", "loss" for minus the loss, or a function of the parameters.
     """
@@ -106,54 +155,67 @@ class Validation:
         # Sparse data is checked at every use, so it is cheaper to cut these rows out.
         self._X, self._rows = (data.X[data.rows], None) if objective.sparse else (data.X, data.rows)
         self._y = data.y[data.rows].reshape(len(data.rows), -1)
-        self._weights = None if data.sample_weight is None else data.sample_weight[data.rows]
-        if self._weights is not None and not self._weights.any():
+        self._weights = np.ones(len(data.rows))
+        if data.sample_weight is not None:
+            self._weights[:] = data.sample_weight[data.rows]
+        if not self._weights.any():
             raise ValueError(
                 "Every validation row has a sample weight of zero. "
                 "Raise validation_fraction, or leave out the rows that have no weight."
             )
-        self._trivial_score = -math.inf
-        if scoring == "accuracy":
-            y = self._y[:, 0] if self._y.shape[1] == 1 else self._y
-            kinds = np.unique(y, axis=0 if y.ndim > 1 else None, return_inverse=True)[1].reshape(-1)
-            if kinds.any():
-                commonest = np.bincount(kinds, self._weights).argmax()
-                self._trivial_score = self._mean(kinds == commonest)
 
     def __call__(self, parameters: Sequence[Array]) -> Verdict:
+        if isinstance(self._scoring, str):
+            return self.baseline.verdict(self._scoring, self.tally(parameters))
+        verdict = self.baseline.verdict("loss", self.tally(parameters))
+        if math.isnan(verdict.loss):
+            return verdict
+        with np.errstate(all="ignore"):
+            return verdict._replace(score=self._scoring(parameters))
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        y, weight = self._y.astype(np.float64), float(self._weights.sum())
+        with np.errstate(all="ignore"):
+            mean = self._sum(y) / weight
+            targets = Moments(weight, mean, self._sum((y - mean) ** 2) / weight)
+        if self._scoring != "accuracy":
+            return Baseline(targets, Counter())
+        kinds, which = np.unique(y, axis=0 if y.shape[1] > 1 else None, return_inverse=True)
+        weights = np.bincount(which.reshape(-1), self._weights)
+        return Baseline(
+            targets, Counter(dict(zip(map(np.ndarray.tobytes, kinds[:, None]), weights)))
+        )
+
+    def tally(self, parameters: Sequence[Array]) -> Array:
+        """Weighted sums over the rows: of the loss, and then of the hits or the squared errors.
+
+        They are NaN if the network has diverged.
+        """
         network, loss, y = self._objective.network, self._objective.loss, self._y
         z = predict(network, parameters, self._X, IDENTITY, loss.softmax, self._rows, self._n_jobs)
         with np.errstate(all="ignore"):
             p = z if loss.softmax else loss.link(z)
-            if not (np.isfinite(z).all() and np.isfinite(p).all()):
-                return Verdict(math.nan, math.nan)
             if loss.softmax:
                 losses, _ = loss.value_and_error(np.take_along_axis(z, y.astype(np.intp), 1), 1.0)
             else:
                 constants = [np.asarray(self._strengths.constants)] * loss.has_constant
                 losses, _ = loss.value_and_error(z, y, *constants)
-            mean_loss = self._mean(losses.sum(axis=1)) * self._strengths.loss_scale
-            score = self._score(parameters, p, mean_loss)
-        return Verdict(
-            score, mean_loss, score <= self._trivial_score and self._scoring == "accuracy"
-        )
+            total = self._sum(losses.sum(axis=1)) * self._strengths.loss_scale
+            sums = np.append(total, self._score_sums(p))
+        return sums if np.isfinite(z).all() and np.isfinite(p).all() else np.full_like(sums, np.nan)
 
-    def _score(self, parameters: Sequence[Array], predictions: Array, loss: float) -> float:
-        if callable(self._scoring):
-            return self._scoring(parameters)
+    def _score_sums(self, predictions: Array) -> Array:
+        if self._scoring == "r2":
+            return self._sum((self._y.astype(np.float64) - predictions) ** 2)
         if self._scoring != "accuracy":
-            return self._r2(predictions) if self._scoring == "r2" else -loss
+            return np.empty(0)
         if self._objective.loss.softmax:
-            return self._mean(predictions.argmax(axis=1) == self._y[:, 0])
-        return self._mean(((predictions > 0.5) == self._y).all(axis=1))
+            hits = predictions.argmax(axis=1) == self._y[:, 0]
+        else:
+            hits = ((predictions > 0.5) == self._y).all(axis=1)
+        # Added up as the baseline's kinds are, so that a trivial model ties with it exactly.
+        return np.bincount(hits, self._weights, 2)[1:]
 
-    def _mean(self, values: Array) -> float:
-        return float(np.average(values, weights=self._weights))
-
-    def _r2(self, predictions: Array) -> float:
-        y = self._y.astype(np.float64)
-        residual = np.average((y - predictions) ** 2, axis=0, weights=self._weights)
-        centre = np.average(y, axis=0, weights=self._weights)
-        variance = np.average((y - centre) ** 2, axis=0, weights=self._weights)
-        # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
-        return float(np.where(variance > 0, 1 - residual / variance, residual == 0).mean())
+    def _sum(self, values: Array) -> Array:
+        return np.asarray(np.einsum("i,i...", self._weights, values))

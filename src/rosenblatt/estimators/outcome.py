@@ -1,0 +1,55 @@
+"""From a run of training to a network's fitted attributes."""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.network import Array
+from ..training.lbfgs import Lbfgs
+from ..training.loop import Loop, Run
+from .continuity import Memory, checksum
+
+
+def attributes(model: Any, run: Run, parameters: list[Array], reuse: Any) -> dict[str, Any]:
+    """The fitted attributes after `run`. Each earlier curve goes through `reuse`, and grows."""
+
+    def extended(name: str, values: list[float]) -> list[float]:
+        curve: list[float] = reuse(getattr(model, name, None) or [])
+        curve += values
+        return curve
+
+    progress, validates = run.progress, run.validate is not None
+    losses = extended("loss_curve_", run.losses)
+    best = progress.best.score if progress.best else -np.inf
+    return {
+        "n_iter_": len(run.losses),
+        "t_": progress.rows_seen,
+        "loss_": float(run.result.fun)
+        if isinstance(run, Lbfgs) and run.result
+        else (losses or [np.nan])[-1],
+        "loss_curve_": losses,
+        "best_loss_": None
+        if model._stops_early
+        else min([progress.best_loss, *filter(np.isfinite, run.losses[-1:])]),
+        "validation_scores_": extended("validation_scores_", [v.score for v in run.verdicts])
+        if validates
+        else None,
+        "validation_loss_curve_": extended("validation_loss_curve_", [v.loss for v in run.verdicts])
+        if validates
+        else None,
+        "best_validation_score_": best if model._stops_early else None,
+        "intercepts_": parameters[1::2],
+        "coefs_": parameters[::2],
+    }
+
+
+def store(model: Any, run: Run, memory: Memory) -> None:
+    # The moments of weights that diverged would spoil the next call.
+    is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
+    memory.optimiser = run.trainer.state if is_reusable else None
+    goes_on = model._stops_early and is_reusable and not memory.progress.stopped
+    memory.ahead = (checksum(run.parameters), run.latest) if goes_on else None
+    # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
+    model.__dict__.update(
+        attributes(model, run, run.parameters, lambda curve: curve), _memory=memory
+    )

@@ -1,0 +1,49 @@
+"""From the parameter `scoring` to what judges a network on its validation rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import check_scoring
+from sklearn.utils.validation import _check_sample_weight
+
+from ..engine.network import Array
+from ..engine.trainer import Data
+from ..training.validation import Scorer
+
+
+def built_in(model: Any, default: str) -> str | None:
+    """The score's name, if validation can work it out without one of scikit-learn's scorers."""
+    return str(model.scoring or default) if model.scoring in (None, "loss", default) else None
+
+
+def of_parameters(model: Any, data: Data, sample_weight: Any) -> Scorer:
+    """Let a scorer, which wants a fitted model, judge parameters on the data's rows."""
+    if isinstance(model.scoring, str) and (
+        not hasattr(model, "predict") or getattr(model, "_levels", None) is not None
+    ):
+        raise ValueError(
+            f"scoring={model.scoring!r} needs one prediction for each target, which this model "
+            'does not give. Use "loss", or a function of (model, X, y).'
+        )
+    scorer = check_scoring(model, model.scoring)
+    X, y = data.X[data.rows], model._decoded(data.y[data.rows])
+    # A scorer gets the weights that the user gave, without those of the classes.
+    options = (
+        {}
+        if sample_weight is None
+        else {"sample_weight": _check_sample_weight(sample_weight, data.X)[data.rows]}
+    )
+
+    def score(parameters: Sequence[Array]) -> float:
+        fitted = object.__new__(type(model))
+        fitted.__dict__.update(model.__dict__, coefs_=parameters[::2], intercepts_=parameters[1::2])
+        fitted.__dict__.pop("feature_names_in_", None)  # These rows have lost their names.
+        if np.isnan(value := float(scorer(fitted, X, y, **options))):
+            raise ValueError(
+                f"scoring={model.scoring!r} is NaN on the validation rows. Use more of them, "
+                'or scoring="loss".'
+            )
+        return value
+
+    return score

@@ -1,0 +1,79 @@
+"""From a network's parameters to the solver that they ask for."""
+
+from typing import Any, cast
+
+from ..engine.trainer import Trainer
+from ..formulas.optimisers import SGD, Adam, KeepGradient, Optimiser
+from ..training.lbfgs import Lbfgs
+from ..training.loop import Learner, Loop, Run
+from ..training.progress import Judge
+from ..training.rates import LearningRate
+from . import advice
+from .continuity import Memory
+
+
+def check_combination(model: Any, incremental: bool) -> None:
+    if incremental:
+        model._validate_params()  # scikit-learn does so only before the first call.
+        if model.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True")
+        if model.learning_rate == "cosine":
+            raise ValueError(
+                'learning_rate="cosine" spans one call of fit, so partial_fit cannot use it. '
+                "Change learning_rate_init between calls instead."
+            )
+    if model.solver == "lbfgs" and (model.dropout or model.weight_decay):
+        raise ValueError(
+            "dropout and weight_decay act between updates, which lbfgs does not allow. "
+            'Use solver="adam", or regularise with alpha.'
+        )
+
+
+def batch_size(model: Any, rows: int) -> int:
+    if model.solver == "lbfgs":
+        return rows
+    if model.batch_size == "auto":
+        return min(200, rows)
+    if model.batch_size > rows:
+        advice.warn(
+            "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped",
+            UserWarning,
+        )
+    return min(int(model.batch_size), rows)
+
+
+def optimiser(model: Any) -> Optimiser:
+    if model.solver == "adam":
+        return Adam(float(model.beta_1), float(model.beta_2), float(model.epsilon))
+    if model.solver == "sgd":
+        return SGD(float(model.momentum), bool(model.nesterovs_momentum))
+    return KeepGradient()
+
+
+def run(
+    model: Any,
+    trainer: Learner,
+    rows: int,
+    memory: Memory,
+    validate: Judge | None,
+    incremental: bool,
+) -> Run:
+    epochs, report = 1 if incremental else model.max_iter, print if model.verbose else None
+    shared = cast(Trainer, trainer), memory.progress, epochs, model.tol, validate, report
+    if model.solver == "lbfgs":
+        memory.progress.forget_best()
+        return Lbfgs(*shared, model.max_fun)
+    if memory.optimiser and (state := memory.optimiser_state(model.solver, model._parameters())):
+        trainer.state = state
+    # As in scikit-learn, Adam ignores the schedules that are meant for SGD.
+    is_used = model.solver == "sgd" or model.learning_rate == "cosine"
+    initial = float(model.learning_rate_init)
+    rate = LearningRate(
+        model.learning_rate if is_used else "constant",
+        initial,
+        model.power_t,
+        model.warmup_fraction,
+        initial,
+    )
+    memory.solver, memory.rate = model.solver, memory.learning_rate(rate)
+    return Loop(*shared, rows, memory.rate, model.n_iter_no_change, model._stops_early)

@@ -1,0 +1,148 @@
+"""Where a network's rows are. All that touches them during a fit goes through a `Source`."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import is_classifier
+from sklearn.utils.validation import _check_sample_weight
+
+from ..engine.network import Array
+from ..engine.steps import Objective
+from ..engine.trainer import Data, Strengths, Trainer
+from ..formulas.optimisers import Optimiser
+from ..training import validation
+from ..training.loop import Learner
+from ..training.progress import Judge
+from . import scoring
+from .continuity import Memory, fingerprint
+
+
+class Given(NamedTuple):
+    """Rows as a user passed them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
+
+class Source(Protocol):
+    """A fit calls these methods once each, in this order."""
+
+    given: Given
+
+    def read(self, dtype: Any, fresh: bool) -> Data:
+        """Check the rows, and if `fresh`, describe them in the model's attributes.
+
+        Return them, or a stand-in with their columns, dtype and scale that is weighted if they are.
+        """
+
+    def fingerprints(self) -> tuple[Any, Any]:
+        """Of the rows, and of the validation rows if some were given."""
+
+    def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
+        """Set validation rows aside if there is a `splitter`. Return how many are left to train."""
+
+    def mean_weight(self, memory: Memory) -> float:
+        """Count the training rows into `memory`, and return the mean weight of all so far."""
+
+    def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
+        """What scores parameters on the validation rows, if there are any."""
+
+    def trainer(
+        self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
+    ) -> AbstractContextManager[Learner]:
+        """The `options` are those of `Trainer`."""
+
+
+class InMemory:
+    """Arrays on this machine."""
+
+    def __init__(self, model: Any, given: Given, held_out: Given | None, **options: Any) -> None:
+        self._model, self.given, self._options = model, given, options
+        self._held_out = held_out if any(part is not None for part in held_out or ()) else None
+
+    def read(self, dtype: Any, fresh: bool) -> Data:
+        self._data = self._checked(self.given, dtype, fresh, None, **self._options)
+        self._other = None
+        if (held_out := self._held_out) is not None:
+            y = self._data.y
+            require_both(self._model, held_out)
+            self._other = self._checked(held_out, y.dtype, False, y, some_classes=True)
+            require_same_columns(self._other.y.shape, y.shape)
+        return self._data
+
+    def fingerprints(self) -> tuple[Any, Any]:
+        return fingerprint(self._data), self._other and fingerprint(self._other)
+
+    def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
+        model, data = self._model, self._data
+        if splitter is not None:
+            fraction = model.validation_fraction
+            classes = data.y if is_classifier(model) and data.y.ndim == 1 else None
+            is_softmax = model.out_activation_ == "softmax"
+            if is_softmax and validation.obstacle_to_stratifying(data.y, fraction):
+                classes = None
+            training, held_out = validation.split(len(data.y), fraction, splitter, classes)
+            self._data, self._other = data._replace(rows=training), data._replace(rows=held_out)
+        return len(self._data.rows)
+
+    def mean_weight(self, memory: Memory) -> float:
+        return memory.mean_weight(self._data)
+
+    def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
+        if (data := self._other) is None:
+            return None
+        model, given = self._model, self._held_out or self.given
+        score = scoring.built_in(model, default) or scoring.of_parameters(
+            model, data, given.sample_weight
+        )
+        return validation_on(data, objective, strengths, score, model.n_jobs)
+
+    def trainer(
+        self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
+    ) -> Trainer:
+        return Trainer(objective, optimiser, relative(self._data, mean_weight), **options)
+
+    def _checked(
+        self, given: Given, dtype: Any, reset: bool, training: Array | None, **options: Any
+    ) -> Data:
+        X, y = self._model._arrays(given.X, given.y, dtype, reset, **options)
+        weights = given.sample_weight
+        if weights is not None:
+            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+        weights = self._model._weighted(y, weights, y if training is None else training)
+        return Data(X, y, weights, np.arange(len(y)))
+
+
+def relative(data: Data, mean_weight: float) -> Data:
+    """Weights count against their mean over all rows, so that a batch cannot cancel them."""
+    if data.sample_weight is None and mean_weight == 1:
+        return data
+    weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
+    return data._replace(sample_weight=(weights / mean_weight).astype(data.y.dtype))
+
+
+def validation_on(
+    data: Data,
+    objective: Objective,
+    strengths: Strengths,
+    score: str | validation.Scorer,
+    n_jobs: int | None,
+) -> validation.Validation:
+    """The validation rows may be sparse where the training rows are not, or the reverse."""
+    judged = replace(objective, sparse=scipy.sparse.issparse(data.X))
+    return validation.Validation(judged, strengths, data, score, n_jobs)
+
+
+def require_both(model: Any, held_out: Given) -> None:
+    needs_y = model.__sklearn_tags__().target_tags.required
+    if held_out.X is None or (held_out.y is None and needs_y):
+        raise ValueError("X_val and y_val go together. Pass both, or neither.")
+
+
+def require_same_columns(y_val: tuple[int, ...], y: tuple[int, ...]) -> None:
+    if y_val[1:] != y[1:]:
+        raise ValueError(f"y_val has shape {y_val}, which does not match y's {y}.")
