@@ -1,0 +1,200 @@
+"""Perceptrons on a cluster, by iterative parameter mixing (McDonald, Hall and Mann, 2010)."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+
+from ..engine.cpu.threads import thread_count
+from ..engine.cpu.unit import Epoch, Rows, Unit
+from ..engine.network import Array
+from ..estimators.perceptron import FLOATS, Perceptron, is_right, report_epoch
+from ..estimators.perceptron_regressor import PerceptronRegressor, Scales, longest_row
+from ..estimators.sources import Given
+from ..training.perceptron_loop import Learned, Stopping, run_epoch, side_by_side
+from ..training.validation import Moments
+from .cluster import Cluster, threads
+from .dealing import Leg, Stream, settle
+from .partitions import Block, Partitions
+from .rounds import Rounds, over_legs
+
+_MakeUnit = Callable[..., Unit]
+
+
+def fit_classifier(cluster: Cluster, model: Perceptron, given: Given, mix: bool) -> None:
+    if model.penalty in ("l1", "elasticnet"):
+        raise ValueError(
+            f"penalty={model.penalty!r} sets weights to 0, which averaging would undo. On a "
+            'cluster, use "l2" or None.'
+        )
+    with model._fitting(None, None) as (start, stopping):
+        partitions = Partitions(cluster, model, given, FLOATS)
+        X = partitions.stand_in(True).X
+        learned = model._beginning(*start)
+        units = model._units(
+            partitions.balanced()
+            if model.class_weight == "balanced"
+            else compute_class_weight(model.class_weight, classes=model.classes_, y=model.classes_)
+        )
+        fraction = model.validation_fraction if model.early_stopping else None
+        rounds, judged = _deal(cluster, model, partitions, mix, fraction)
+        try:
+            _learn_classes(model, rounds, judged, units, learned, stopping)
+        except KeyboardInterrupt:
+            model._store(learned, X.dtype, partitions.rows)
+            raise
+        model._store(learned, X.dtype, partitions.rows)
+    model._warn_unless_converged(learned, X)
+
+
+def _learn_classes(
+    model: Perceptron,
+    rounds: Rounds,
+    judged: list[Leg],
+    units: list[_MakeUnit],
+    learned: list[Learned],
+    stopping: Stopping,
+) -> None:
+    """The classes that are still learning share each pass over the rows."""
+    rows, judged_weight = sum(leg.rows for leg in rounds.legs), sum(leg.weight for leg in judged)
+    if judged and not judged_weight:
+        raise ValueError("Every validation row has a weight of zero. Raise validation_fraction.")
+    while active := [i for i, one in enumerate(learned) if stopping.goes_on(one)]:
+        number = len(learned[active[0]].epochs) + 1
+        start = [
+            np.array([getattr(learned[i], name) for i in active]) for name in ("weights", "bias")
+        ]
+        arrays, epochs = _epoch(rounds, [units[i] for i in active], start, number, model.n_jobs)
+        if judged:
+            measure = partial(_hits, [model._positives()[i] for i in active])
+            scores = (
+                over_legs(rounds.cluster, judged, measure, operator.add, arrays) / judged_weight
+            )
+        for place, i in enumerate(active):
+            learned[i].weights, learned[i].bias = arrays[0][place], arrays[1][place]
+            score = partial(float, scores[place]) if judged else None
+            stopping.record(learned[i], epochs[place], rows, score)
+        if model.verbose:
+            report_epoch(rows, number, Epoch(*map(sum, zip(*epochs))))
+
+
+def fit_regressor(cluster: Cluster, model: PerceptronRegressor, given: Given, mix: bool) -> None:
+    def learn(max_epochs: int) -> bool:
+        partitions = Partitions(cluster, model, given, np.float64)
+        X = partitions.stand_in(not hasattr(model, "coef_")).X
+        rounds, _ = _deal(cluster, model, partitions, mix, None)
+        scales = None
+        if model.eta0 == "auto":
+            scaler = model._scaler.fit(X * 0)  # That gives it all but the figures.
+            _, scaler.mean_, scaler.var_ = over_legs(cluster, rounds.legs, _moments, Moments.joined)
+            scaler.n_samples_seen_ = np.float64(partitions.rows)
+            scales = model._scales(scipy.sparse.issparse(X))
+            rounds.legs = [
+                leg._replace(block=cluster.submit(leg.model, partial(_scaled, scales), leg.block))
+                for leg in rounds.legs
+            ]
+            model._longest_row = over_legs(cluster, rounds.legs, _longest_row, max)
+        return model._train(partial(_ClusterUnit, rounds), partitions.rows, scales, max_epochs)
+
+    model._fit(learn)
+
+
+class _ClusterUnit:
+    """Stands in for a `Unit`, whose arguments it takes."""
+
+    def __init__(self, rounds: Rounds, weights: Array, bias: float, **settings: Any) -> None:
+        self._rounds, self._settings, self._epochs = rounds, settings, 0
+        self.weights, self.bias = weights, bias
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.weights).all() and np.isfinite(self.bias))
+
+    def scale_rate(self, factor: float) -> None:
+        self._settings["rate"] *= factor
+
+    def run_epoch(self, between_calls: Callable[[], None]) -> Epoch:
+        self._epochs += 1
+        start = [self.weights[None], np.array([self.bias])]
+        units: list[_MakeUnit] = [partial(Unit, **self._settings)]
+        (weights, biases), (epoch,) = _epoch(self._rounds, units, start, self._epochs, 1)
+        self.weights, self.bias = weights[0], biases[0]
+        return epoch
+
+
+def _deal(
+    cluster: Cluster, model: Any, partitions: Partitions, mix: bool, fraction: float | None
+) -> tuple[Rounds, list[Leg]]:
+    """The training rounds, and the validation legs if a `fraction` is set aside."""
+    splitting, mixing = check_random_state(model.random_state).randint(2**31 - 1, size=2).tolist()
+    stream, judged = Stream.of(partitions), []
+    if fraction is not None:
+        stream, other = stream.split(fraction, True, splitting)
+        judged = other.cut(cluster.models)
+    stream = stream.mixed(mixing) if mix else stream
+    legs, judged = settle(cluster, stream.cut(cluster.models), judged)
+    if not any(leg.weight for leg in legs):
+        raise ValueError("Every training row has a weight of zero. Give some a weight.")
+    return Rounds(cluster, legs, np.random.default_rng(mixing), model.shuffle), judged
+
+
+def _epoch(
+    rounds: Rounds, units: list[_MakeUnit], start: list[Array], number: int, n_jobs: int | None
+) -> tuple[list[Array], list[Epoch]]:
+    """`start` has a row of weights for each unit, and then their biases."""
+    train = partial(_train, units, number, n_jobs)
+    jobs = (
+        [(leg, partial(train, rounds.seed() if rounds.shuffle else None)) for leg in legs]
+        for legs in rounds.of_an_epoch()
+    )
+    arrays, totals = rounds.run(start, jobs)
+    return arrays, [Epoch(loss, int(mistakes)) for loss, mistakes in totals.tolist()]
+
+
+def _train(
+    units: list[_MakeUnit],
+    number: int,
+    n_jobs: int | None,
+    seed: int | None,
+    block: Block,
+    arrays: list[Array],
+) -> tuple[list[Array], Array]:
+    rows = Rows(*block.data[:3])
+    (weights, biases), totals = map(np.copy, arrays), np.empty((len(units), 2))
+
+    def job(i: int, check_in: Callable[[], None]) -> None:
+        unit = units[i](rows, weights=weights[i], bias=biases[i], seed=seed)
+        totals[i] = run_epoch(unit, number, check_in)
+        weights[i], biases[i] = unit.weights, unit.bias
+
+    count = thread_count(threads(n_jobs), len(units) * rows.count * rows.values_per_row)
+    side_by_side([partial(job, i) for i in range(len(units))], count)
+    return [weights, biases], totals
+
+
+def _hits(positives: Sequence[int], block: Block, arrays: list[Array]) -> Array:
+    """For each unit, the weight of the rows that it gets right."""
+    X, numbers, weights, *_ = block.data
+    right = np.array([is_right(X, numbers, *unit) for unit in zip(positives, *arrays)])
+    return np.asarray((right if weights is None else right * weights).sum(axis=1))
+
+
+def _moments(block: Block) -> Moments:
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaler = StandardScaler(with_mean=False).fit(block.X)
+    return Moments(block.X.shape[0], scaler.mean_, scaler.var_)
+
+
+def _scaled(scales: Scales, block: Block) -> Block:
+    return block._replace(X=scales.applied(block.X))
+
+
+def _longest_row(block: Block) -> float:
+    return longest_row(block.X, block.weights)
