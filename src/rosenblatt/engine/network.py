@@ -29,6 +29,13 @@ class Layer(NamedTuple):
     activation: Formula
 
 
+class Link(NamedTuple):
+    """From the last layer's sums, or from their log-softmax, to predictions."""
+
+    formula: Formula = IDENTITY
+    softmax: bool = False
+
+
 @dataclass(frozen=True)
 class Network:
     """Layers in a chain. The last is linear: what follows it belongs to the loss.

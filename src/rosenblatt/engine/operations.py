@@ -170,9 +170,10 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Softmax:
-    """Turn each row of `scores` into log-probabilities, in place."""
+    """Turn each row of `scores` into probabilities, or their logarithms, in place."""
 
     scores: Matrix
+    logarithm: bool = True
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..formulas.activations import IDENTITY
+from ..formulas.activations import EXP, IDENTITY
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
 from ..formulas.tracing import trace
-from .network import Network
+from .network import Link, Network
 from .operations import (
     BATCH,
     Gather,
@@ -41,6 +41,11 @@ from .table_layer import TableLayer
 
 LOSS = Scalar("loss")
 SEED = Scalar("seed")
+ALARM = Scalar("alarm")
+"""Becomes NaN if a row to predict has a NaN or an infinity, which saves a pass to look for one."""
+
+_WITH_ALARM = trace(lambda x: (x, x - x))
+_EITHER_SIDE = trace(lambda p, side: np.where(side > 0, p, 1 - p), 2)
 
 
 @dataclass(frozen=True)
@@ -118,13 +123,27 @@ def backpropagation(
 
 @lru_cache(maxsize=64)
 def prediction(
-    network: Network, link: Formula, softmax: bool, sparse: bool, table: TableLayer | None = None
+    network: Network,
+    link: Link,
+    sparse: bool,
+    table: TableLayer | None = None,
+    paired: bool = False,
 ) -> Routine:
-    """One kind of step, from `X` to `out`. They and the parameters are external."""
+    """One kind of step, from `X` to `out`. They and the parameters are external.
+
+    If `paired`, the only output p becomes two, 1 - p and p.
+    """
     activations = [layer.activation for layer in network.layers[:-1]]
-    step, out = _forward(network, [*activations, IDENTITY if softmax else link], sparse, table)
-    if softmax:
-        step += Softmax(out), Map(link, (out,), (out,))
+    last = IDENTITY if link.softmax else link.formula
+    step, out = _forward(network, [*activations, last], sparse, table)
+    if isinstance(first := step[0], Gather) and not table:
+        step.insert(1, Map(_WITH_ALARM, (first.out,), (first.out, ALARM)))
+    if link.softmax:
+        step.append(Softmax(out, logarithm=link.formula != EXP))
+        step += [Map(link.formula, (out,), (out,))] * (link.formula not in (EXP, IDENTITY))
+    if paired:
+        sides = Matrix("sides", 1, 2, external=True)
+        step.append(Map(_EITHER_SIDE, (out, sides), (out := Matrix("pairs", BATCH, 2),)))
     return Routine({"predict": [*step, Scatter(out, _data("out", out.columns))]})
 
 

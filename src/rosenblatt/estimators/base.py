@@ -11,9 +11,11 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from ..engine.cpu.sparse import check_structure
+from ..engine.network import Array
+from . import shortcuts
 
 
 def interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
@@ -27,16 +29,17 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 
 
 _FLOATS = (np.float64, np.float32)
+REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
 
 
-def _is_plain(array: Any, dimensions: int) -> bool:
-    """Whether it is a contiguous array of finite numbers."""
-    if type(array) is not np.ndarray or array.ndim != dimensions or not array.size:
-        return False
-    if not array.flags.c_contiguous or array.dtype.kind not in "biuf":
-        return False
+def _is_finite(array: Array) -> bool:
     # A NaN or an infinity survives a sum, which needs no temporary array.
     return array.dtype.kind != "f" or math.isfinite(np.einsum("i->", array.reshape(-1)))
+
+
+def _is_plain_target(y: Any, rows: int) -> bool:
+    is_plain = type(y) is np.ndarray and y.shape == (rows,) and y.flags.c_contiguous
+    return is_plain and y.dtype.kind in "biuf" and _is_finite(y)
 
 
 N_JOBS = [None, *interval(Integral, 1), Interval(Integral, None, -1, closed="right")]
@@ -59,18 +62,38 @@ class Estimator(BaseEstimator):
             if name in arguments:
                 setattr(self, name, arguments[name])
 
+    def _needs_no_check(self, X: Any, dtypes: tuple[Any, ...], reset: bool = False) -> bool:
+        """Whether X is a matrix that this model can take, provided that it is finite."""
+        return bool(
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size
+            and X.dtype in dtypes
+            and not hasattr(self, "feature_names_in_")
+            and (reset or X.shape[1] == getattr(self, "n_features_in_", None))
+        )
+
+    def _rescan(self, X: Array) -> None:
+        """Raise what `_checked` would have raised for a NaN or an infinity, had it looked."""
+        check_array(X, input_name="X", estimator=self)
+
     def _checked(
-        self, X: Any, y: Any, dtype: Any, reset: bool, order: str | None = "C", **options: Any
+        self,
+        X: Any,
+        y: Any,
+        dtype: Any,
+        reset: bool,
+        order: str | None = "C",
+        scan: bool = True,
+        **options: Any,
     ) -> Any:
         """scikit-learn's `validate_data`, which takes 120 µs even for arrays that need nothing."""
         allowed = _FLOATS if isinstance(dtype, str | tuple) else (dtype,)
         is_alone = isinstance(y, str) and y == "no_validation"
         if (
-            _is_plain(X, 2)
-            and X.dtype in allowed
-            and (is_alone or (_is_plain(y, 1) and len(y) == len(X)))
-            and not hasattr(self, "feature_names_in_")
-            and (reset or X.shape[1] == getattr(self, "n_features_in_", None))
+            self._needs_no_check(X, allowed, reset)
+            and (not scan or (X.flags.c_contiguous and _is_finite(X)))
+            and (is_alone or _is_plain_target(y, len(X)))
         ):
             if reset:
                 self.n_features_in_ = X.shape[1]
@@ -90,6 +113,7 @@ class Estimator(BaseEstimator):
         )
 
     def _forget(self) -> None:
+        shortcuts.drop(self)
         for name in self._fitted_state:
             self.__dict__.pop(name, None)
 

@@ -14,12 +14,12 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from ..engine.network import Array
+from ..engine.network import Array, Link
 from ..formulas import losses
 from . import docstrings, labels
 from .base import interval
 from .fitting import Given, Task, TrainedNetwork
-from .network_estimator import Activation, Link
+from .network_estimator import Activation
 
 
 @docstrings.shared
@@ -149,13 +149,18 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         if self.n_outputs_ > 1 and self.out_activation_ != "logistic":
             return self._outputs(X, finish=lambda z, _: self.classes_[z.argmax(axis=1)])
         if self.n_outputs_ == 1:
-            return self._probabilities(X, lambda p: self.classes_.take(p[:, 0] > 0.5, mode="clip"))
-        chosen = self._probabilities(X, lambda p: (p > 0.5).astype(int))
+            return self._outputs(
+                X, None, finish=lambda p, _: self.classes_.take(p[:, 0] > 0.5, mode="clip")
+            )
+        chosen = self._outputs(X, None, finish=lambda p, _: (p > 0.5).astype(int))
         return getattr(self, "_sparse_labels", np.asarray)(chosen)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
-        return self._probabilities(X, lambda p: self._by_class(p, lambda: 1 - p, certain=1))
+        probabilities = self._outputs(X, None, paired=True)
+        if len(self.__dict__.get("classes_", ())) == 1:
+            return np.ones_like(probabilities[:, :1])
+        return probabilities
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which is finite even where that rounds to 0."""
@@ -166,8 +171,8 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         if self.out_activation_ == "softmax":
             exact = self._outputs(X, link=Link(softmax=True))
         else:
-            z, log_expit = self._outputs(X), scipy.special.log_expit
-            exact = self._by_class(log_expit(z), lambda: log_expit(-z), certain=0)
+            z = self._outputs(X)
+            exact = scipy.special.log_expit(np.hstack([-z, z]) if z.shape[1] == 1 else z)
         return np.where(np.isfinite(logarithms), logarithms, exact)
 
     def input_gradients(self, X: Any) -> Array:
@@ -180,17 +185,6 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """
         gradients = self._input_gradients(X)
         return gradients if len(self.classes_) > 1 else 0 * gradients
-
-    def _probabilities(self, X: Any, finish: Callable[[Array], Array]) -> Array:
-        return self._outputs(X, link=self._link(), finish=lambda p, _: finish(p))
-
-    def _by_class(self, outputs: Array, opposite: Callable[[], Array], certain: float) -> Array:
-        """One output stands for the second of two classes, or says nothing if there is only one."""
-        if outputs.shape[1] > 1:
-            return outputs
-        if len(getattr(self, "classes_", ())) == 1:
-            return np.full_like(outputs, certain)
-        return np.hstack([opposite(), outputs])
 
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         X, y = self._checked(X, y, dtype, reset, multi_output=True)

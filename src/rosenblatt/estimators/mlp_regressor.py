@@ -145,7 +145,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     def predict(self, X: Any) -> Array:
         """Return a value for each row, or several if there are several targets or quantiles."""
-        outputs = self._outputs(X, link=self._link())
+        outputs = self._outputs(X, None)
         if (levels := getattr(self, "_levels", None)) is not None:
             # Sorting never makes the loss worse (Chernozhukov, Fernández-Val and Galichon, 2010).
             return np.sort(outputs, axis=1)[:, np.argsort(np.argsort(levels))]
@@ -173,7 +173,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         gradients = self._input_gradients(X)
         if (levels := getattr(self, "_levels", None)) is None:
             return gradients
-        sources = np.argsort(self._outputs(X, link=self._link()))[:, np.argsort(np.argsort(levels))]
+        sources = np.argsort(self._outputs(X, None))[:, np.argsort(np.argsort(levels))]
         return np.take_along_axis(gradients, sources[:, :, None], axis=1)
 
     def _validate_params(self) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -14,34 +15,31 @@ from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import InvalidParameterError, Options, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..engine.network import Array, Network
-from ..engine.predictor import predict, pull_back
-from ..formulas.activations import ACTIVATIONS, IDENTITY, activation_formula
+from ..engine import steps
+from ..engine.network import Array, Link, Network
+from ..engine.operations import Routine
+from ..engine.predictor import Standing, pull_back, run
+from ..formulas.activations import ACTIVATIONS, EXP, activation_formula
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula
 from ..formulas.tracing import TraceError, trace
-from . import weights
-from .base import N_JOBS, Estimator, float_type, interval
+from . import shortcuts, weights
+from .base import N_JOBS, REAL_TYPES, Estimator, float_type, interval
 
 _BLOCK_ELEMENTS = 2**22
 """Input that must be converted, and output that is reduced, pass through in blocks of this size."""
 
+
+_FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
+"""Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
+_SHAPING_OUTPUTS = ("activation", "out_activation_", "dtype", "_traced", "feature_names_in_")
+_ALL = slice(None)
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
 
 _FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
-
-
-_EXP = trace(np.exp)
-
-
-class Link(NamedTuple):
-    """From the last layer's sums, or from their log-softmax, to predictions."""
-
-    formula: Formula = IDENTITY
-    softmax: bool = False
 
 
 class NetworkEstimator(Estimator):
@@ -154,7 +152,7 @@ class NetworkEstimator(Estimator):
         if name == "custom":
             return Link(activation_formula(self._traced["output_activation"][1]), False)
         return Link(
-            _EXP if name in ("exp", "softmax") else activation_formula(name), name == "softmax"
+            EXP if name in ("exp", "softmax") else activation_formula(name), name == "softmax"
         )
 
     def _parameters(self) -> list[Array]:
@@ -190,7 +188,7 @@ class NetworkEstimator(Estimator):
         """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
         X, (link, softmax) = self._rows(X), self._link()
         both = with_slope(link)
-        network, parameters = self._prepared(X, slice(None))
+        network, parameters = self._prepared(X, _ALL)
         count = network.widths[-1]
         slope = trace(lambda z: both(z)[1])
 
@@ -207,12 +205,69 @@ class NetworkEstimator(Estimator):
         return self._through(X, Link(slope, softmax), finish=pulled_back)
 
     def _rows(self, X: Any) -> Any:
+        """Checked, except that a plain array's NaNs are left for the engine to notice."""
         self._require_fitted()
-        return self._checked(X, "no_validation", "numeric", False, order=None)
+        return self._checked(X, "no_validation", "numeric", False, order=None, scan=False)
 
-    def _outputs(self, X: Any, **options: Any) -> Array:
+    def _outputs(
+        self,
+        X: Any,
+        link: Link | None = Link(),  # noqa: B008
+        layers: slice = _ALL,
+        finish: Callable[[Array, Array], Array] | None = None,
+        paired: bool = False,
+    ) -> Array:
         """`_through`, for rows that a user gave."""
-        return self._through(self._rows(X), **options)
+        state = self.__dict__
+        if type(X) is np.ndarray and X.size <= _FEW_ELEMENTS and "coefs_" in state:
+            key = X.shape, X.dtype, link, layers.stop, paired
+            witnesses = [*self.coefs_, *self.intercepts_, *map(state.get, _SHAPING_OUTPUTS)]
+            if (shortcut := shortcuts.recall(self, key, witnesses)) is None:
+                made = self._shortcut(X, link, layers, paired)
+                shortcut = shortcuts.keep(self, key, witnesses, made)
+            if shortcut and (outputs := shortcut(X)) is not None:
+                return finish(outputs, X) if finish else outputs
+        return self._through(self._rows(X), link, layers, finish, paired)
+
+    def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
+        """A function from such rows to outputs, or to None if they need the long way. Or False."""
+        traced = getattr(self, "_traced", {}).get("activation", [None])[0]
+        is_settled = isinstance(self.activation, str) or self.activation is traced
+        if not (is_settled and self._needs_no_check(X, REAL_TYPES)):
+            return False
+        network, parameters = self._prepared(X, layers)
+        own = self._parameters()[: len(parameters)]
+        stored = [p for pair in zip(self.coefs_, self.intercepts_) for p in pair]
+        is_live = all(
+            isinstance(b, np.ndarray) and np.may_share_memory(a, b) for a, b in zip(own, stored)
+        )
+        if not is_live or len(X) * network.weight_count > _LITTLE_WORK:
+            return False
+        rows = np.empty(X.shape, parameters[0].dtype)
+        routine = self._routine(network, link, False, paired)
+        run, out, alarm = Standing.of(routine, parameters, {"X": rows})
+
+        def outputs(X: Array) -> Array | None:
+            rows[...] = X
+            run()
+            if alarm[0]:
+                alarm[0] = 0.0
+                return None
+            return out.copy()
+
+        copies = [pair for pair in zip(parameters, own) if pair[0] is not pair[1]]
+
+        @np.errstate(over="ignore")  # What overflows in X sets off the alarm.
+        def converting(X: Array) -> Array | None:
+            for copy, original in copies:
+                copy[...] = original
+            return outputs(X)
+
+        return converting if copies or not np.can_cast(X.dtype, rows.dtype) else outputs
+
+    def _routine(self, network: Network, link: Link | None, sparse: bool, paired: bool) -> Routine:
+        paired = paired and network.widths[-1] == 1
+        return steps.prediction(network, link or self._link(), sparse, None, paired)
 
     def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
         parameters = self._parameters()
@@ -225,18 +280,27 @@ class NetworkEstimator(Estimator):
     def _through(
         self,
         X: Any,
-        link: Link = Link(),  # noqa: B008
-        layers: slice = slice(None),
-        finish: Callable[[Array, Array], Array] = lambda outputs, rows: outputs,
+        link: Link | None,
+        layers: slice = _ALL,
+        finish: Callable[[Array, Array], Array] | None = None,
+        paired: bool = False,
     ) -> Array:
-        """Return `finish(link(sums of the last of the layers), X)`."""
+        """Return `finish(link(sums of the last of the layers), X)`. None is the model's own link.
+
+        If `paired`, a single output p becomes two, 1 - p and p.
+        """
         network, parameters = self._prepared(X, layers)
-        count, out = X.shape[0], None
-        width = X.nnz // count if scipy.sparse.issparse(X) else X.shape[1]
+        count, dtype, is_sparse = X.shape[0], parameters[0].dtype, scipy.sparse.issparse(X)
+        routine, refuse = self._routine(network, link, is_sparse, paired), partial(self._rescan, X)
+        width = X.nnz // count if is_sparse else X.shape[1]
         size = max(256, _BLOCK_ELEMENTS // (width + network.widths[-1]))
+        if not finish and X.dtype == dtype and (is_sparse or X.flags.c_contiguous):
+            size = count
+        out = None
         for start in range(0, count, size):
-            rows = _converted(X if count <= size else X[start : start + size], parameters[0].dtype)
-            block = finish(predict(network, parameters, rows, *link, n_jobs=self.n_jobs), rows)
+            rows = _converted(X if count <= size else X[start : start + size], dtype)
+            block = run(network, routine, parameters, {"X": rows}, None, self.n_jobs, refuse)
+            block = finish(block, rows) if finish else block
             if count <= size:
                 return block
             out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out

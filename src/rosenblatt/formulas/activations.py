@@ -83,4 +83,4 @@ def _named(name: str) -> Formula:
     return trace(ACTIVATIONS[name])
 
 
-IDENTITY = trace(identity)
+IDENTITY, EXP = trace(identity), trace(np.exp)

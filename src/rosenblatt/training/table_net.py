@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import predictor, steps, updates
-from ..engine.network import Array, Network, as_parameters
+from ..engine.network import Array, Link, Network, as_parameters
 from ..engine.operations import EMBEDDED, Matrix, companion
 from ..engine.table_layer import TableLayer
 from ..engine.trainer import Data, Strengths, Trainer
-from ..formulas.activations import IDENTITY, activation_formula
+from ..formulas.activations import activation_formula
 from ..formulas.losses import Loss
 from ..formulas.optimisers import AveragedAdam
 from .loop import Ending, Loop
@@ -61,11 +61,9 @@ class Net:
     ) -> Array:
         """The last layer's."""
         layer = TableLayer(X.shape[1], len(self.first["table"]), self.network.widths[1])
-        routine = steps.prediction(self.network, IDENTITY, False, False, layer)
+        routine = steps.prediction(self.network, Link(), False, layer)
         data = {"X": X, "levels": levels, **self.first}
-        return predictor.run(
-            self.network, routine, self.parameters, data, self.network.widths[-1], rows, n_jobs
-        )
+        return predictor.run(self.network, routine, self.parameters, data, rows, n_jobs)
 
 
 @dataclass

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import inspect
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from .ir import BITS, Builder, Pointer, Type, Value
 from .target import Target
 from .views import ELEMENTS, NOISE, Counters, StepValue, Strided, View
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
-"""Every kernel takes its argument words, the table of base addresses, and the current step."""
+_SIGNATURE = ctypes.CFUNCTYPE(None)
+"""Every kernel takes its argument words, the table of base addresses, and the current step.
+They are not declared, since ctypes would then spend longer converting them than calling."""
 
 
 class Setup(NamedTuple):
@@ -55,19 +57,26 @@ class KernelBuilder(Builder):
         return self.sequence(element, range(lanes)) < capped.to(element)
 
 
-class Call(NamedTuple):
+@dataclass
+class Call:
+    """A kernel with its arguments. It runs without the GIL."""
+
     address: int
     words: list[int]
 
-    def as_function(self) -> Callable[[int], None]:
-        """Return what makes this call, without the GIL, given the address of a table of bases."""
-        function, words = _SIGNATURE(self.address), (ctypes.c_int64 * len(self.words))(*self.words)
-        return lambda bases: function(words, bases, None)
+    @cached_property
+    def _native(self) -> tuple[Callable[..., None], Any]:
+        return _SIGNATURE(self.address), (ctypes.c_int64 * len(self.words))(*self.words)
+
+    def run(self, bases: int) -> None:
+        """Given the address of a table of bases."""
+        function, words = self._native
+        function(words, ctypes.c_void_p(bases), None)
 
     def bound_to(self, bases: Any) -> Callable[[], None]:
-        """The same for one table of bases, a ctypes array, with no Python frame in between."""
-        words = (ctypes.c_int64 * len(self.words))(*self.words)
-        return partial(_SIGNATURE(self.address), words, bases, None)
+        """Return what runs it on a ctypes array of bases, with no Python frame in between."""
+        function, words = self._native
+        return partial(function, ctypes.byref(words), ctypes.byref(bases), None)
 
 
 class Kernel:

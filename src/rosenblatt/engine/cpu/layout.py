@@ -3,7 +3,18 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..operations import BATCH, Gather, Map, Matrix, Product, Routine, Scalar, Softmax, writes
+from ..operations import (
+    BATCH,
+    Gather,
+    Map,
+    Matrix,
+    Product,
+    Routine,
+    Scalar,
+    Scatter,
+    Softmax,
+    writes,
+)
 from .blocking import skipping_pays
 from .kernel import Setup
 from .kernels.product import STRIP_WIDTH
@@ -126,6 +137,8 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
     for operation in routine.operations():
         if isinstance(operation, Gather):
             along_batch += _transposing(batch, operation.source.columns, lanes)
+        if isinstance(operation, Scatter):
+            along_batch += batch * operation.out.columns * 2 * lanes  # A number at a time.
         if isinstance(operation, Map | Softmax):
             units = next(x.columns for x in writes(operation) if isinstance(x, Matrix))
             along_units += batch * round_up(units, lanes) * _LOSS_COST

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -18,13 +19,12 @@ from ..operations import (
     Lookup,
     Matrix,
     Routine,
-    Scatter,
     Snapshot,
     writes,
 )
 from . import memory, sparse, target, threads
 from .contest import Contest
-from .kernel import Setup
+from .kernel import Call, Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
 from .layout import (
     CONTROL_SLOT,
@@ -49,9 +49,7 @@ class _Plan:
     def __init__(
         self, routine: Routine, setup: Setup, capacity: int, tasks: int, ordered: bool
     ) -> None:
-        # Lookups fill whole rows. And results always take the same way, so that a row gives the
-        # same bits in any batch.
-        by_rows = any(isinstance(op, Lookup | Embed | Scatter) for op in routine.operations())
+        by_rows = any(isinstance(op, Lookup | Embed) for op in routine.operations())
         along_batch = not by_rows and is_faster_along_batch(routine, setup, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
         self.gathered = {
@@ -179,8 +177,7 @@ class Machine:
 
     def run(self, schedule: Schedule, long: bool = False) -> None:
         """Run the steps. Say if they will take `long`, so that Ctrl-C is heard meanwhile."""
-        if schedule.rows_needed > self._rows_available:
-            raise IndexError("A step reaches past the rows that are bound.")
+        self._check_rows(schedule)
         if self._plan.histories:
             entries = schedule[ENTRY.name]
             if not 0 <= entries.min() <= entries.max() < self._entries:
@@ -196,9 +193,24 @@ class Machine:
                 (self._run_in_team if team else self._run_alone)(schedule, steps)
                 self._plan.contest.report(team, len(steps), time.perf_counter() - started)
 
+    def standing(self, schedule: Schedule) -> Callable[[], None]:
+        """Return what runs the steps on the arrays now bound, in this thread, as often as wanted.
+
+        Nothing is checked again, so only scalars and real numbers may change between its calls.
+        """
+        self._check_rows(schedule)
+        self._bases[STEPS_SLOT] = schedule.address
+        bases = (ctypes.c_void_p * len(self._bases))(*self._bases.tolist())
+        vars(bases)["held"] = self._plan, schedule, *self._buffers.values(), *self._bound
+        return self._replay(schedule, range(len(schedule.table)), None).bound_to(bases)
+
+    def _check_rows(self, schedule: Schedule) -> None:
+        if schedule.rows_needed > self._rows_available:
+            raise IndexError("A step reaches past the rows that are bound.")
+
     def _run_alone(self, schedule: Schedule, steps: range) -> None:
         self._bases[STEPS_SLOT] = schedule.address
-        self._replay(schedule, steps, None)(self._bases.ctypes.data)
+        self._replay(schedule, steps, None).run(self._bases.ctypes.data)
 
     def _run_in_team(self, schedule: Schedule, steps: range, watch: bool = False) -> None:
         # A late thread may look in after we return, so each run has tables of its own.
@@ -207,14 +219,12 @@ class Machine:
         bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
         held = (schedule, control, bases, [*self._buffers.values(), *self._bound])
         jobs = [
-            partial(_hold, self._replay(schedule, steps, thread), bases.ctypes.data, held)
+            partial(_hold, self._replay(schedule, steps, thread).run, bases.ctypes.data, held)
             for thread in range(self._tasks)
         ]
         self._team.run(jobs, partial(control[STOP].fill, 1), watch)
 
-    def _replay(
-        self, schedule: Schedule, steps: range, thread: int | None
-    ) -> Callable[[int], None]:
+    def _replay(self, schedule: Schedule, steps: range, thread: int | None) -> Call:
         return _replay(
             self._layout.setup.target, steps, schedule.table.shape[1], thread, self._tasks
         )
@@ -245,7 +255,7 @@ class Machine:
 @lru_cache(maxsize=256)
 def _replay(
     processor: target.Target, steps: range, columns: int, thread: int | None, tasks: int
-) -> Callable[[int], None]:
+) -> Call:
     return replay(
         Setup(processor, "double"),
         steps=View(
@@ -256,7 +266,7 @@ def _replay(
         tasks=tasks,
         yield_slot=YIELD_SLOT,
         threaded=thread is not None,
-    ).as_function()
+    )
 
 
 def _hold(job: Callable[[int], None], bases: int, memory: object) -> None:

@@ -57,4 +57,4 @@ def _shuffler(
         previous=table.part(range(previous, previous + 1), range(size)),
         state=View(1, "i32", 1, WORDS + 1, 0),
         work=View(2, "i32", 2, WORDS, WORDS),
-    ).as_function()
+    ).run

@@ -19,7 +19,7 @@ _NEAR_BYTES = 32 * 1024
 _FAR_BYTES = 256 * 1024
 """Outputs of this size have left the level-2 cache by the next step."""
 
-_ROWS_WORTH_PACKING = 48
+_ROWS_WORTH_PACKING, _ROWS_WORTH_PADDING = 48, 12
 _PANELS_WORTH_A_STRIP = 4
 """Copying an operand pays only if the copy is read this often."""
 
@@ -85,9 +85,12 @@ def _dense(
 ) -> None:
     itemsize, width = r.setup.itemsize, tile.vectors * r.setup.lanes
     is_far = right.row_stride > width and right.rows * right.row_stride * itemsize > _FAR_BYTES
-    panels, panel_stride = _panels(
-        r, task, right, tile.vectors, is_far and left.rows >= _ROWS_WORTH_PACKING
-    )
+    if right.column_stride == 1 and right.columns % r.setup.lanes == 0:
+        right = right._replace(padded=True)
+    # The caller's ragged rows need masks, and straddle cache lines.
+    worth = _ROWS_WORTH_PACKING if right.padded else _ROWS_WORTH_PADDING
+    wanted = (is_far or not right.padded) and left.rows >= worth
+    panels, panel_stride = _panels(r, task, right, tile.vectors, wanted)
     strip = None
     is_scattered = (
         left.row_stride == 1 and left.columns * left.column_stride * itemsize > _NEAR_BYTES
@@ -151,7 +154,7 @@ def _panels(r: Recording, task: int, right: View, vectors: int, wanted: bool) ->
     """Return `right`, packed if that is `wanted` or needed, and the distance between its panels."""
     lanes, width = r.setup.lanes, vectors * r.setup.lanes
     upright = right.column_stride == 1
-    if upright and (right.padded or right.columns % lanes == 0) and not wanted:
+    if upright and not wanted:
         return right, width
     depth = right.rows if upright else round_up(right.rows, lanes)
     size = depth * round_up(right.columns, width)

@@ -21,17 +21,17 @@ from ..operations import (
     reads,
 )
 from . import blocking
-from .kernels.copying import copy_rows, snapshot, transpose
+from .kernels.copying import copy_elements, copy_rows, transpose
 from .kernels.embedding import embed, unembed
 from .kernels.product import Tile
-from .kernels.reductions import log_softmax
+from .kernels.reductions import softmax
 from .kernels.sparse_layer import lookup, spread
 from .layout import FIRST_ROW, ORDER_SLOT, Layout, round_up
 from .products import record_product
 from .program import Program
 from .recording import Recording
 from .tiled import record_map
-from .views import View
+from .views import StepValue, View
 
 _LOOKUP_TILE = Tile(1, 8)
 
@@ -93,14 +93,26 @@ def _gather(r: Recording, gather: Gather, order: View | None) -> None:
 
 def _scatter(r: Recording, scatter: Scatter) -> None:
     for task, _, (source, out) in _by_rows(r, scatter, scatter.source, scatter.out):
-        where = {"source": source, "source_first": None, "order": None}
-        r.call(task, copy_rows, **where, out=out, out_first=FIRST_ROW)
+        _copy(r, task, source, out, FIRST_ROW, out.row_stride)
+
+
+def _copy(
+    r: Recording, task: int, source: View, out: View, first: StepValue | None = None, jump: int = 0
+) -> None:
+    where = {"source": source, "out": out, "out_first": first}
+    if source.column_stride == out.column_stride == 1 and jump in (0, out.row_stride):
+        r.call(task, copy_rows, **where, source_first=None, order=None)
+    elif source.rows > source.columns:  # The inner loop should be the longer one.
+        r.call(task, copy_elements, source=source.T, out=out.T, out_first=first, jump=jump)
+    else:
+        r.call(task, copy_elements, **where, jump=jump)
 
 
 def _softmax(r: Recording, operation: Softmax) -> None:
     flip = r.layout.along_batch
     for task, _, (scores,) in _by_rows(r, operation, operation.scores):
-        r.call(task, log_softmax, scores=scores.T if flip else scores, of_columns=flip)
+        way = {"of_columns": flip, "logarithm": operation.logarithm}
+        r.call(task, softmax, scores=scores.T if flip else scores, **way)
 
 
 def _snapshot(r: Recording, operation: Snapshot) -> None:
@@ -108,7 +120,8 @@ def _snapshot(r: Recording, operation: Snapshot) -> None:
     source, out = r.view(operation.source), r.view(operation.out)
     if source.rows * source.columns != out.columns:
         raise ValueError(f"{operation.source} does not fill a row of {operation.out}")
-    r.call(0, snapshot, source=source, out=out, entry=r.layout.scalars[ENTRY.name])
+    entry = out._replace(rows=source.rows, columns=source.columns, row_stride=source.columns)
+    _copy(r, 0, source, entry, r.layout.scalars[ENTRY.name], out.columns)
 
 
 def _lookup(r: Recording, operation: Lookup, order: View | None) -> None:

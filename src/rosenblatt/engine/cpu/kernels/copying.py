@@ -45,12 +45,15 @@ def copy_rows(
 
 
 @Kernel
-def snapshot(k: KernelBuilder, source: Strided, out: Strided, entry: Pointer) -> None:
-    """`out[entry] = source.ravel()`, for a source with any strides."""
-    row = out.at(entry.load().to("i64"))
+def copy_elements(
+    k: KernelBuilder, source: Strided, out: Strided, out_first: Pointer | None, jump: Value
+) -> None:
+    """Copy between any strides, to `out_first` times `jump` elements after the start of `out`."""
+    if out_first is not None:
+        out = out._replace(start=out.start + out_first.load().to("i64") * jump)
     for i in k.loop(source.rows):
         for j in k.loop(source.columns):
-            row[i * source.columns + j] = source.at(i, j).load()
+            out.at(i, j).store(source.at(i, j).load())
 
 
 @Kernel

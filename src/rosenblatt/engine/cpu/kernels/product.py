@@ -50,7 +50,7 @@ def product(
 ) -> None:
     """`outputs, totals = formula(left @ right, *inputs)`.
 
-    `left` may have any strides. `right` is padded, and its panels lie `panel_stride` apart.
+    `left` may have any strides. The panels of `right` lie `panel_stride` apart.
     Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
     """
     # The sums pass through the stack, so that the epilogue is compiled once, not once per row.
@@ -75,9 +75,10 @@ def product(
             if prefetch:
                 _prefetch(k, outputs, place, tile)
             panel = right._replace(start=right.start + place.panel * panel_stride)
+            edge = k.first_lanes(right.columns - place.column - (tile.vectors - 1) * k.lanes)
             for shorter, fitting in pairwise(heights):
                 with k.when((height > shorter) & (height <= fitting)):
-                    _multiply(k, rows[:fitting], stride, panel, tile.vectors, sums)
+                    _multiply(k, rows[:fitting], stride, panel, edge, tile.vectors, sums)
             finish(place, lambda r, v: [(sums + (r * tile.vectors + v) * k.lanes).load(k.lanes)])
 
 
@@ -121,13 +122,15 @@ def _multiply(
     rows: list[Pointer],
     stride: Value | int,
     panel: Strided,
+    edge: Value,
     vectors: int,
     out: Pointer,
 ) -> None:
     sums = [[Variable(k.lift(0, k.vector)) for _ in range(vectors)] for _ in rows]
+    masks = [*[None] * (vectors - 1), edge]
     for p in k.loop(panel.rows):
         # Each vector of the panel serves every row, so arithmetic, not loading, sets the pace.
-        right = [panel.at(p, v * k.lanes).load(k.lanes) for v in range(vectors)]
+        right = [panel.load(p, k.lift(v * k.lanes), k.lanes, m) for v, m in enumerate(masks)]
         offset = p * stride
         for row, totals in zip(rows, sums):
             left = row[offset].broadcast(k.lanes)

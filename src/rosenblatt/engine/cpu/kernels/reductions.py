@@ -11,8 +11,11 @@ from ..views import Strided
 
 
 @Kernel
-def log_softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
-    """Turn each row of a padded matrix into log-probabilities, or each column."""
+def softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool, logarithm: bool) -> None:
+    """Turn each row of a padded matrix into probabilities or their logarithms, or each column.
+
+    Both ways add in the same order, and so give the same bits.
+    """
 
     def vectors(group: Value) -> Iterator[tuple[Pointer, Value | None]]:
         if of_columns:
@@ -21,8 +24,8 @@ def log_softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
             for j in k.loop(scores.columns, k.lanes):
                 yield scores.at(group, j), k.first_lanes(scores.columns - j)
 
-    def across(partial: Variable, combine: Callable[[Value, Value], Value]) -> Value:
-        return partial.value if of_columns else partial.value.reduce(combine).broadcast(k.lanes)
+    def across(partial: Value, combine: Callable[[Value, Value], Value]) -> Value:
+        return partial if of_columns else partial.reduce(combine).broadcast(k.lanes)
 
     def groups() -> Iterator[Value]:
         return k.loop(scores.columns, k.lanes) if of_columns else k.loop(scores.rows)
@@ -33,17 +36,30 @@ def log_softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool) -> None:
         for at, real in vectors(group):
             score = at.load(k.lanes)
             top.value = maximum(score if real is None else where(real, score, -math.inf), top.value)
-        highest = across(top, maximum)
+        highest = across(top.value, maximum)
         for at, real in vectors(group):
             shifted = at.load(k.lanes) - highest
             at.store(shifted if real is None else where(real, shifted, -math.inf))
+    count = k.lanes if of_columns else 1
+    partials = k.stack(k.vector, count)
     for group in groups():
-        total = Variable(k.lift(0, k.vector))
+        for i in range(count):
+            (partials + i * k.lanes).store(k.lift(0, k.vector))
+        term = Variable(k.lift(0))
         for at, _ in vectors(group):
-            total.value += exp(at.load(k.lanes))
-        logarithm = log(across(total, operator.add))
+            odds, partial = exp(at.load(k.lanes)), partials
+            if of_columns:
+                partial, term.value = partials + term.value * k.lanes, term.value + 1 & count - 1
+            partial.store(partial.load(k.lanes) + odds)
+            if not logarithm:
+                at.store(odds)
+        sums = [(partials + i * k.lanes).load(k.lanes) for i in range(count)]
+        while half := len(sums) // 2:
+            sums = [*map(operator.add, sums[:half], sums[half:])]
+        total = across(sums[0], operator.add)
+        total = log(total) if logarithm else total
         for at, _ in vectors(group):
-            at.store(at.load(k.lanes) - logarithm)
+            at.store(at.load(k.lanes) - total if logarithm else at.load(k.lanes) / total)
 
 
 @Kernel
