@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import book, plot
+    from . import book, distributed, plot
     from .estimators.autoencoder import Autoencoder
     from .estimators.conversion import from_sklearn, to_sklearn
     from .estimators.mlp_classifier import MLPClassifier
@@ -25,6 +25,7 @@ __all__ = [
     "TabularClassifier",
     "TabularRegressor",
     "book",
+    "distributed",
     "from_sklearn",
     "load",
     "plot",
