@@ -164,7 +164,7 @@ def test_rows_of_weight_zero_and_a_validation_set_and_callbacks():
 
 def test_a_time_limit_shortens_training():
     model = TabularRegressor(time_limit=1e-9, random_state=0).fit(FRAME, Y)
-    assert [len(curve) for curve in model.validation_curves_] == [1] * 4
+    assert [len(curve) for curve in model.validation_curves_] == [1] * 8
     assert model.score(NEW, NEW_Y) > 0.3
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import starmap
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -25,15 +26,16 @@ from ..formulas.losses import Loss
 from ..tables import frames
 from ..tables.bins import bin_means
 from ..tables.encoding import Encoded, Encoder
-from ..training.table_net import Clock, Net, Problem, Recipe, squared_error, train_net
+from ..tables.row import RowEncoder
+from ..training.table_net import Clock, Net, Problem, Recipe, train_net
+from . import importances, shortcuts
 from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
 
-PRESETS = {"fast": Recipe(96, 16, 4), "default": Recipe(192, 32, 4), "best": Recipe(192, 48, 8)}
-_PARTS = 8
+PRESETS = {"fast": Recipe(128, 18, 4), "default": Recipe(192, 20, 8), "best": Recipe(192, 28, 16)}
+_FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
 _ROWS_AT_FULL_EPOCHS = 100_000
-_IMPORTANCE_ROWS = 300
-"""Of each net's held-out rows."""
+_ROWS_AT_ONCE = 2**14
 _SLOW_CORE = 1e10
 """Multiply-adds a second, for planning within a time limit."""
 
@@ -56,13 +58,17 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
     }
-    _fitted_state = ("feature_names_in_", "classes_")
+    _fitted_state = ("feature_names_in_", "classes_", "_nets")
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
         """Return the loss and the number of outputs."""
         raise NotImplementedError
 
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+        raise NotImplementedError
+
+    def _predictions(self, sums: Array) -> Array:
+        """From a net's last sums to what users want."""
         raise NotImplementedError
 
     def _calibrate(self, held_out: HeldOut) -> None:
@@ -111,11 +117,11 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             data = self._data(encoded, y, weights)
             random = check_random_state(self.random_state)
             if X_val is None:
-                splits = [*_splits(data, recipe.nets, self._loss.softmax, random)]
+                held_out = [*_parts(data, recipe.nets, self._loss.softmax, random)]
             else:
                 judged = self._encode(X_val)
                 given = self._data(judged, _checked_target(y_val, len(judged.codes), "y_val"), None)
-                splits = [(data, given)] * recipe.nets
+                held_out = [given] * recipe.nets
             problem = Problem(
                 self._loss,
                 outputs,
@@ -124,10 +130,12 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                 bin_means(data.X, data.rows),
             )
             seconds = (self.time_limit or math.inf) - (time.perf_counter() - started)
-            nets = self._train(problem, recipe, splits, random, seconds, callbacks)
-            pairs = [(net, held_out) for net, (_, held_out) in zip(nets, splits)]
+            nets = self._train(problem, recipe, data, held_out, random, seconds, callbacks)
+            pairs = [*zip(nets, held_out)]
             self._calibrate(_pooled(pairs))
-            self.feature_importances_ = self._importances(pairs, judged, random)
+            self.feature_importances_ = importances.by_shuffling(
+                self._encoder, self._loss, pairs, judged, random
+            )
             self.validation_curves_ = [net.validation_curve for net in nets]
             self._nets = nets
         callbacks.after_fit()
@@ -151,7 +159,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             self.feature_names_in_ = np.array(names, object)
 
     def _encode(self, X: Any, beyond: list[tuple[int, Array, Array]] | None = None) -> Encoded:
-        check_is_fitted(self, "_encoder")
+        if not hasattr(self, "_nets"):  # scikit-learn's check builds the tags, which is slow.
+            check_is_fitted(self, "_encoder")
         table = frames.read(X)
         if not (table.is_named and hasattr(self, "feature_names_in_")):
             if len(table.columns) != self.n_features_in_:
@@ -183,31 +192,39 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         self,
         problem: Problem,
         recipe: Recipe,
-        splits: list[tuple[Data, Data]],
+        data: Data,
+        held_out: list[Data],
         random: np.random.RandomState,
         seconds: float,
         callbacks: Callbacks,
     ) -> list[Net]:
-        cores = max(1, usable_cores(self.n_jobs))
-        side_by_side = min(cores, len(splits))
-        clock = Clock(0.9 * max(seconds, 0) / -(-len(splits) // side_by_side))
-        rows = len(splits[0][0].rows)
-        weights = recipe.width * (EMBEDDED * len(problem.bin_widths) + recipe.depth * recipe.width)
-        affordable = clock.seconds_each * _SLOW_CORE / (3 * weights)
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        if getattr(backend, "uses_threads", False) and getattr(
+            backend, "supports_sharedmem", False
+        ):
+            cores = max(1, usable_cores(self.n_jobs))
+            side_by_side = min(cores, len(held_out))
+        else:  # The user has chosen other processes, or a cluster, whose cores are not ours.
+            cores = side_by_side = min(joblib.effective_n_jobs(self.n_jobs or -1), len(held_out))
+        clock = Clock(0.9 * max(seconds, 0) / -(-len(held_out) // side_by_side))
+        weights = recipe.width * (EMBEDDED * len(problem.bin_widths) + recipe.width)
         # A large table needs fewer passes. One too large for a single pass in time is sampled.
-        epochs = max(3, round(recipe.epochs * min(1, _ROWS_AT_FULL_EPOCHS / rows) ** 0.5))
-        recipe = recipe._replace(epochs=epochs)
-        if affordable < rows:
-            kept = max(1000, int(affordable))
-            splits = [
-                (part._replace(rows=random.permutation(part.rows)[:kept]), other)
-                for part, other in splits
-            ]
-        seeds = random.randint(2**31 - 1, size=len(splits))
-        jobs = [
-            joblib.delayed(train_net)(problem, recipe, *split, seed, clock, cores // side_by_side)
-            for split, seed in zip(splits, seeds)
-        ]
+        affordable = max(1000, clock.seconds_each * _SLOW_CORE / (3 * weights))
+        share = min(1, _ROWS_AT_FULL_EPOCHS / len(data.rows)) ** 0.5
+        recipe = recipe._replace(epochs=max(3, round(recipe.epochs * share)))
+
+        def job(number: int, seed: int) -> Any:
+            rows, other = data.rows, held_out[number]
+            if other.X is data.X:
+                rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
+            if affordable < len(rows):
+                rows = np.random.default_rng(seed).choice(rows, int(affordable), replace=False)
+            own, threads = data._replace(rows=rows), cores // side_by_side
+            return joblib.delayed(train_net)(
+                problem, recipe, number, own, other, seed, clock, threads
+            )
+
+        jobs = starmap(job, enumerate(random.randint(2**31 - 1, size=len(held_out))))
         nets = []
         try:
             for net in joblib.Parallel(side_by_side, prefer="threads", return_as="generator")(jobs):
@@ -219,37 +236,40 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             clock.called_off = True
         return nets
 
-    def _importances(
-        self, pairs: Sequence[tuple[Net, Data]], encoded: Encoded, random: np.random.RandomState
-    ) -> Array:
-        """How much worse held-out rows are predicted when a column is shuffled, as shares."""
-        gains = np.zeros(self.n_features_in_)
-        for net, data in pairs:
-            rows = random.permutation(data.rows)[:_IMPORTANCE_ROWS]
-            own, others = (
-                Encoded(*(part[order] for part in encoded)) for order in (rows, np.roll(rows, 1))
-            )
-            truth = data.y[rows], None if data.sample_weight is None else data.sample_weight[rows]
-            intact = squared_error(self._loss, self._sums_of(net, own), *truth)
-            for i, (_, column, *places) in enumerate(self._encoder.places()):
-                if column.is_used:
-                    mixed = Encoded(*map(np.copy, own))
-                    for part, other, place in zip(mixed, others, places):
-                        part[:, place] = other[:, place]
-                    gains[i] += (
-                        squared_error(self._loss, self._sums_of(net, mixed), *truth) - intact
-                    )
-        gains = gains.clip(0)
-        return np.asarray(gains / (gains.sum() or 1))
+    def _mean(self, encoded: Encoded) -> Array:
+        """The nets' mean prediction for each row."""
+        blocks = []
+        for start in range(0, len(encoded.codes), _ROWS_AT_ONCE):
+            block = Encoded(*(part[start : start + _ROWS_AT_ONCE] for part in encoded))
+            levels = block.levels(self._encoder.level_count)
+            sums = (net.sums(block.positions, levels, n_jobs=self.n_jobs) for net in self._nets)
+            blocks.append(sum(map(self._predictions, sums)) / len(self._nets))
+        return np.concatenate(blocks)
 
-    def _sums_of(self, net: Net, encoded: Encoded) -> Array:
-        count = self._encoder.level_count
-        return net.sums(encoded.positions, encoded.levels(count) if count else None)
+    def _mean_of_one(self, X: Any, within_range: bool = False) -> Array | None:
+        """The same for a plain dict of one row, at a tenth of the cost. None for anything else."""
+        if type(X) is not dict or not (
+            hasattr(self, "_nets") and hasattr(self, "feature_names_in_")
+        ):
+            return None
+        witnesses = self._nets, self._encoder
+        ready = shortcuts.recall(self, "row", witnesses)
+        row, sums, runs = ready or shortcuts.keep(self, "row", witnesses, self._for_one_row())
+        if not row.encode(X) or (within_range and row.is_beyond_range):
+            return None
+        for run in runs:
+            run()
+        # Unlike `sum`, this adds in the order of `_mean`, and so gives the same bits.
+        return np.asarray(np.add.accumulate(self._predictions(sums))[-1] / len(runs))
 
-    def _sums(self, encoded: Encoded) -> Iterator[Array]:
-        """Each net's last sums."""
-        levels = encoded.levels(self._encoder.level_count)
-        return (net.sums(encoded.positions, levels, n_jobs=self.n_jobs) for net in self._nets)
+    def _for_one_row(self) -> tuple[RowEncoder, Array, list[Callable[[], None]]]:
+        row, outputs = RowEncoder(self._encoder), self._nets[0].network.widths[-1]
+        sums = np.empty((len(self._nets), 1, outputs), np.float32)
+        return (
+            row,
+            sums,
+            [net.standing(row.positions, row.levels, out) for net, out in zip(self._nets, sums)],
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -287,18 +307,21 @@ def _checked_target(y: Any, rows: int, name: str) -> Array:
     return values
 
 
-def _splits(
+def _parts(
     data: Data, count: int, stratified: bool, random: np.random.RandomState
-) -> Iterator[tuple[Data, Data]]:
-    """Deal the rows into parts, by class. Net i validates on part i and trains on the others."""
-    rows = random.permutation(data.rows)
-    if len(rows) < 2:
+) -> Iterator[Data]:
+    """Deal the rows into parts, by class. Each net validates on one, and trains on the others."""
+    if len(data.rows) < 2:
         raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
-    if stratified:
-        rows = rows[np.argsort(data.y[rows], kind="stable")]
-    parts = np.arange(len(rows)) % min(_PARTS, len(rows))
-    for i in range(min(count, len(rows))):
-        yield data._replace(rows=rows[parts != i]), data._replace(rows=np.sort(rows[parts == i]))
+    parts = min(
+        max(len(data.rows) // _ROWS_TO_JUDGE_BY, _FEWEST_PARTS), _MOST_PARTS, len(data.rows)
+    )
+    for dealt in range(0, count, parts):
+        rows = random.permutation(data.rows)
+        if stratified:
+            rows = rows[np.argsort(data.y[rows], kind="stable")]
+        for i in range(min(parts, count - dealt)):
+            yield data._replace(rows=np.sort(rows[i::parts]))
 
 
 def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:

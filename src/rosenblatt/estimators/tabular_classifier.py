@@ -63,9 +63,8 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
-        each = self._sums(self._encode(X))
-        total = sum(predictions(self._loss, self._sharpness * sums) for sums in each)
-        return np.asarray(total / len(self._nets))
+        one = self._mean_of_one(X)
+        return self._mean(self._encode(X)) if one is None else one
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""
@@ -91,6 +90,9 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         if self._class_weights is not None:
             weights = self._class_weights[numbers] * (1 if weights is None else weights)
         return numbers, weights
+
+    def _predictions(self, sums: Array) -> Array:
+        return predictions(self._loss, self._sharpness * sums)
 
     def _calibrate(self, held_out: HeldOut) -> None:
         """Label smoothing leaves the nets too timid. One factor on their sums mends that."""

@@ -59,6 +59,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the expected target of each row."""
+        if (one := self._mean_of_one(X, within_range=True)) is not None:
+            return one
         beyond: list[tuple[int, Array, Array]] = []
         encoded = self._encode(X, beyond)
         values = self._mean(encoded)
@@ -68,7 +70,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
                 encoded.positions[rows, column] = positions
             rows = np.unique(np.concatenate([rows for _, rows, _ in beyond]))
             values[rows] += values[rows] - self._mean(Encoded(*(part[rows] for part in encoded)))
-        return np.asarray(values.clip(*self._limits))
+            values[rows] = values[rows].clip(*self._limits)
+        return values
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return bounds that hold a new row's target with this probability, on average over rows.
@@ -108,11 +111,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
         return (_real(y) - self._offset) / self._unit, weights
 
-    def _mean(self, encoded: Encoded) -> Array:
-        return np.asarray(sum(map(self._values, self._sums(encoded))) / len(self._nets))
-
-    def _values(self, sums: Array) -> Array:
-        values = self._offset + self._unit * predictions(self._loss, sums)[:, 0]
+    def _predictions(self, sums: Array) -> Array:
+        values = self._offset + self._unit * predictions(self._loss, sums)[..., 0]
         return np.asarray(values.clip(*self._limits))
 
     def _spread(self, values: Array) -> Array | float:
@@ -121,7 +121,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     def _calibrate(self, held_out: HeldOut) -> None:
         values, y = (
-            self._values(held_out.sums),
+            self._predictions(held_out.sums),
             self._offset + self._unit * held_out.y.astype(float),
         )
         step = max(1, len(y) // 20_000)

@@ -51,7 +51,7 @@ def read(X: Any) -> Table:
             "Sparse data is not a table. Use X.toarray(), or MLPClassifier or MLPRegressor."
         )
     if isinstance(X, Mapping):
-        lengths = {len(v) if _is_column(v) else None for v in X.values()}
+        lengths = {len(v) if is_column(v) else None for v in X.values()}
         if len(lengths) != 1:
             raise ValueError("A dict must hold one row's values, or columns of equal length.")
         if (rows := lengths.pop()) is None:
@@ -76,7 +76,7 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes)
 
 

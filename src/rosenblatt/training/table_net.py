@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine import predictor, steps, updates
 from ..engine.network import Array, Link, Network, as_parameters
-from ..engine.operations import EMBEDDED, Matrix, companion
+from ..engine.operations import BINS, EMBEDDED, Matrix, Routine, companion
 from ..engine.table_layer import TableLayer
 from ..engine.trainer import Data, Strengths, Trainer
 from ..formulas.activations import activation_formula
@@ -33,8 +33,15 @@ class Recipe(NamedTuple):
     width: int
     epochs: int
     nets: int
-    depth: int = 3
-    dropout: float = 0.1
+
+    def hidden_layers(self, number: int) -> list[tuple[int, str]]:
+        """The units and activations of a bag's net. Two kinds take turns, since they err apart."""
+        if number % 2:
+            return [(self.width, "sin"), (self._part(2 / 3), "silu"), (self._part(1 / 2), "silu")]
+        return [(self.width, "gelu")] * 2
+
+    def _part(self, share: float) -> int:
+        return min(self.width, 16 * math.ceil(share * self.width / 16))
 
 
 class Problem(NamedTuple):
@@ -60,10 +67,19 @@ class Net:
         self, X: Array, levels: Any, rows: Array | None = None, n_jobs: int | None = 1
     ) -> Array:
         """The last layer's."""
-        layer = TableLayer(X.shape[1], len(self.first["table"]), self.network.widths[1])
-        routine = steps.prediction(self.network, Link(), False, layer)
         data = {"X": X, "levels": levels, **self.first}
-        return predictor.run(self.network, routine, self.parameters, data, rows, n_jobs)
+        return predictor.run(self.network, self._routine(), self.parameters, data, rows, n_jobs)
+
+    def standing(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
+        """Return what puts the `sums` into `out`, for whatever is then in `X` and `levels`."""
+        data = {"X": X, "levels": levels, **self.first}
+        return predictor.Standing.of(self._routine(), self.parameters, data, out).run
+
+    def _routine(self) -> Routine:
+        layer = TableLayer(
+            len(self.first["means"]), len(self.first["table"]), self.network.widths[1]
+        )
+        return steps.prediction(self.network, Link(), False, layer)
 
 
 @dataclass
@@ -75,18 +91,18 @@ class Clock:
 
 
 def predictions(loss: Loss, sums: Array) -> Array:
-    """Probabilities, or values on the standardised scale."""
+    """Probabilities, or values on the standardised scale. The last axis is that of the outputs."""
     if not loss.softmax:
-        return np.asarray(loss.link(sums.astype(float).clip(None, 80)))
-    odds = np.exp(sums - sums.max(axis=1, keepdims=True), dtype=float)
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return np.asarray(loss.link(np.minimum(sums, 80, dtype=float)))
+    odds = np.exp(sums - sums.max(axis=-1, keepdims=True), dtype=float)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
-def squared_error(loss: Loss, sums: Array, y: Array, weights: Array | None) -> float:
-    """The Brier score or the mean squared error, which are steadier than the log loss."""
+def squared_errors(loss: Loss, sums: Array, y: Array) -> Array:
+    """Each row's Brier score or squared error, which are steadier than the log loss."""
     misses = predictions(loss, sums)
     misses[np.arange(len(y)), y.astype(np.intp) if loss.softmax else 0] -= 1 if loss.softmax else y
-    return float(np.average((misses**2).sum(axis=1), weights=weights))
+    return np.asarray((misses**2).sum(axis=1))
 
 
 @dataclass
@@ -118,6 +134,7 @@ class _AveragedLoop(Loop):
 def train_net(
     problem: Problem,
     recipe: Recipe,
+    number: int,
     data: Data,
     held_out: Data,
     seed: int,
@@ -126,23 +143,23 @@ def train_net(
 ) -> Net:
     random, rows = np.random.RandomState(seed), len(data.rows)
     layer = TableLayer(data.X.shape[1], problem.levels, recipe.width)
-    widths = [layer.numbers * EMBEDDED, *[recipe.width] * recipe.depth, problem.outputs]
-    network = Network.dense(widths, [activation_formula("silu")] * recipe.depth)
+    units, activations = zip(*recipe.hidden_layers(number))
+    widths = [layer.numbers * EMBEDDED, *units, problem.outputs]
+    network = Network.dense(widths, [*map(activation_formula, activations)])
     weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
-    objective = steps.Objective(
-        network, problem.loss, weighted, False, smoothed, tuple(range(recipe.depth)), layer
-    )
+    objective = steps.Objective(network, problem.loss, weighted, smoothed=smoothed, table=layer)
     batch = _batch_size(rows)
     total = recipe.epochs * -(-rows // batch)
     decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
-    strengths = Strengths(0, decay, recipe.dropout, random.randint(2**31 - 1), 0.1 * smoothed)
+    strengths = Strengths(weight_decay=decay, label_smoothing=0.03 * smoothed)
     optimiser = AveragedAdam(0.9, 0.95, 1e-8, gain=min(1, 1 / (0.05 * total)))
     matrices = [*steps.weights(objective), *layer.parameters]
 
     def validate(arrays: Sequence[Array]) -> Verdict:
         sums = _folded(network, problem, arrays).sums(held_out.X, held_out.levels, held_out.rows)
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
-        error = squared_error(problem.loss, sums, held_out.y[held_out.rows], weights)
+        errors = squared_errors(problem.loss, sums, held_out.y[held_out.rows])
+        error = float(np.average(errors, weights=weights))
         return Verdict(-error, error)
 
     options: dict[str, Any] = {
@@ -170,7 +187,7 @@ def train_net(
             matrices,
             clock,
         )
-        loop.validate_every = max(1, recipe.epochs // _CHECKPOINTS)
+        loop.validate_every = max(1, round(recipe.epochs / _CHECKPOINTS))
         loop.run_on_time()
     net = _folded(network, problem, loop.parameters)
     net.validation_curve.extend(verdict.loss for verdict in loop.verdicts)
@@ -178,8 +195,8 @@ def train_net(
 
 
 def _batch_size(rows: int) -> int:
-    """About 64 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
-    size = min(max(2 ** round(math.log2(max(rows / 64, 1))), 16), 256 if rows < 500_000 else 1024)
+    """About 48 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
+    size = min(max(2 ** round(math.log2(max(rows / 48, 1))), 16), 256 if rows < 500_000 else 1024)
     return min(rows, min(range(size, size + size // 8 + 1), key=lambda n: (-rows % n > n // 4, n)))
 
 
@@ -205,7 +222,7 @@ def _start(
         array = trainer[matrix]
         array[:] = random.standard_normal(array.shape, np.float32)
         array[0] *= 0 if is_last else 0.3
-        array[1:] *= 0.1 * size if is_last else size
+        array[1:] *= (0.1 if is_last else 1.6) * size
         group(matrix, 0.1 * size, 1, first=(0.01, 0))
 
     trainer[layer.bin_widths][:, ::EMBEDDED], trainer[layer.means][:] = (
@@ -213,8 +230,8 @@ def _start(
         problem.bin_means,
     )
     trainer[layer.scales][:] = trainer[layer.ones[0]][:] = 1
-    group(layer.embedding, 0.08 / math.sqrt(32), 3)
-    group(layer.scales, 0.4, 1)
+    group(layer.embedding, 0.2 / math.sqrt(BINS), 3)
+    group(layer.scales, 0.8, 1)
     if layer.levels:
         size = first_fan_in**-0.5
         trainer[layer.table][1:] = size * random.standard_normal(
@@ -222,7 +239,7 @@ def _start(
         )
         trainer[layer.level_scales][:] = trainer[layer.ones[1]][:] = 1
         group(layer.table, 0.1 * size, 1, first=(0, 0))
-        group(layer.level_scales, 0.4, 1)
+        group(layer.level_scales, 0.8, 1)
 
 
 def _folded(network: Network, problem: Problem, arrays: Sequence[Array]) -> Net:

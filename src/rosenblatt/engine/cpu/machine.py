@@ -196,7 +196,7 @@ class Machine:
     def standing(self, schedule: Schedule) -> Callable[[], None]:
         """Return what runs the steps on the arrays now bound, in this thread, as often as wanted.
 
-        Nothing is checked again, so only scalars and real numbers may change between its calls.
+        Nothing is checked again, so an index that changes between calls must stay within range.
         """
         self._check_rows(schedule)
         self._bases[STEPS_SLOT] = schedule.address
