@@ -98,7 +98,7 @@ def _confusion(outcome: Outcome, classes: list[str]) -> str:
         lines.append(f"<th>{_name(label, 20)}</th>{''.join(cells)}")
     return _figure(
         "Confusion matrix",
-        "Rows are the true classes, and columns the predicted ones. Blue is right.",
+        "Rows are true classes, and columns predicted ones.",
         _wrapped(lines, "confusion" + " upright" * is_upright + " dense" * (len(labels) > 6)),
         is_wide=len(labels) > 6,
     )
@@ -125,7 +125,7 @@ def _calibration(outcome: Outcome) -> str:
     said, met = _binned(chances.max(axis=1), chances.argmax(axis=1) == outcome.truth)
     ends = [100 * min(0.5, said.min(), met.min()), 100]
     chart = _along_diagonal("probability given, %", 100 * said, "right, %", 100 * met, ends)
-    advice = "On the dashed line, predictions given 80% are right 80% of the time."
+    advice = "On the dashed line, 80% sure means right 8 times in 10."
     return _figure("Calibration", advice, chart.svg())
 
 
@@ -133,7 +133,7 @@ def _mean_calibration(outcome: Outcome) -> str:
     said, met = _binned(outcome.guesses, outcome.truth)
     ends = [min(said.min(), met.min()), max(said.max(), met.max())]
     chart = _along_diagonal("mean prediction", said, "mean true value", met, ends)
-    advice = "Rows grouped by prediction. On the dashed line, they are right on average."
+    advice = "Groups on the dashed line are right on average."
     return _figure("Calibration", advice, chart.svg())
 
 
@@ -174,5 +174,5 @@ def _learning(curves: list[list[float]], is_regression: bool) -> str:
         done = 100 * np.arange(1, len(curve) + 1) / len(curve)
         chart.line(done, curve)
         chart.dots([done[np.argmin(curve)]], [min(curve)])
-    advice = "Each net's error on its own validation rows. A dot marks its lowest."
+    advice = "Each net's validation error. A dot marks its lowest."
     return _figure("Learning curves", advice, chart.svg())

@@ -192,13 +192,16 @@ class Feed:
         return {name: np.asarray(values) for name, values in table.items()}
 
     def _categories(self, name: str, distinct: Distinct) -> Any:
-        levels, gaps = [], cells.NO_VALUE | self._said_missing
-        for text, count in zip(distinct.texts, distinct.counts().tolist()):
+        levels, unseen, gaps = [], [], cells.NO_VALUE | self._said_missing
+        for i, text in enumerate(distinct.texts):
             level = None if text.casefold() in self._said_missing else self._levels[name].get(text)
             if level is None and text.casefold() not in gaps:
-                so_far, example = self._unseen.get(name, (0, text))
-                self._unseen[name], level = (so_far + count, example), text
+                unseen.append(i)
+                level = text
             levels.append(level)
+        if unseen:
+            so_far, example = self._unseen.get(name, (0, distinct.texts[unseen[0]]))
+            self._unseen[name] = so_far + distinct.counts()[unseen].sum(), example
         if self._are_texts:
             return distinct.categories(levels)
         return np.array(levels, object)[distinct.indices]

@@ -19,7 +19,9 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 def tidy(text: str) -> str:
     """Remove the differences that nobody sees: kinds and runs of space, and forms of accents."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
 
 
 def folded(text: str) -> str:

@@ -47,9 +47,9 @@ class Distinct(NamedTuple):
     def categories(self, levels: Sequence[str | None]) -> pa.DictionaryArray:
         """The rows, with each text replaced by its level."""
         encoded = pa.array(levels, pa.string()).dictionary_encode()
-        return pa.DictionaryArray.from_arrays(
-            encoded.indices.take(self.indices), encoded.dictionary
-        )
+        is_one_to_one = len(encoded.dictionary) == len(levels)
+        indices = self.indices if is_one_to_one else encoded.indices.take(self.indices)
+        return pa.DictionaryArray.from_arrays(indices, encoded.dictionary, safe=False)
 
 
 def as_text(values: pa.Array) -> pa.Array:

@@ -37,7 +37,8 @@ class Delimited:
 
     def _sniffed(self) -> str:
         with self._path.open(encoding=self.encoding, errors="replace") as file:
-            sample = (file.read(16_000) + file.readline(BLOCK)).replace("\0", "")
+            lines = file.readlines(1500) + [file.readline(20_000) for _ in range(5)]
+        sample = "".join(lines)[:100_000].replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
         if dialect is None:
             raise ValueError(

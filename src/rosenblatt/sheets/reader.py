@@ -38,7 +38,7 @@ _DOUBTS = {
         lambda text: cells.date(text) or cells.date_from_number(text),
     ),
 }
-_GLANCE = 200
+_GLANCE = 50
 
 
 class Reader:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median_high
@@ -57,12 +56,14 @@ class Sheet:
                     f"Read as {text.encoding} text. If letters look wrong, pass --encoding."
                 )
             self._read_header(next(text.grids(), Grid.of_rows([], 1)))
+        self._places: dict[str, list[int]] = {}
+        for i, name in enumerate(self.names):
+            self._places.setdefault(name.casefold(), []).append(i)
 
     def positions(self, name: str) -> list[int]:
         """The columns of this name, or else those that differ from it only in letter case."""
-        exact = [i for i, own in enumerate(self.names) if own == cells.tidy(name)]
-        key = cells.folded(name)
-        return exact or [i for i, own in enumerate(self.names) if own.casefold() == key]
+        alike = self._places.get(cells.folded(name), [])
+        return [i for i in alike if self.names[i] == cells.tidy(name)] or alike
 
     def find(self, name: str) -> int:
         found = self.positions(name)
@@ -286,12 +287,12 @@ def _are_units(rows: list[list[str]]) -> bool:
 
 def _is_footer(grid: Grid) -> bool:
     """Whether the last row is a total, or a remark beneath the table."""
-    *above, last = _top(grid)
+    last, above = [*map(cells.tidy, grid.row(-1))], grid.rows[:-1]
     filled = [i for i, cell in enumerate(last) if cell]
     if not filled:
         return True
-    text, others = last[filled[0]], Counter(row[filled[0]] for row in above)
-    if text in others:
+    text, others = last[filled[0]], grid.columns[filled[0]][:-1].fill_null("").to_pylist()
+    if text in map(cells.tidy, others):
         return False
     if _TOTAL.fullmatch(text.casefold()):
         return all(_is_figure(last[i]) for i in filled[1:]) and (
