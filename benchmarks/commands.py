@@ -46,7 +46,8 @@ def with_pandas(path):
 
 def with_rosenblatt(path):
     """All that predict does before the nets run."""
-    from rosenblatt.cli.saved import Feed, Saved
+    from rosenblatt.cli.feed import Feed
+    from rosenblatt.cli.saved import Saved
     from rosenblatt.sheets.options import Options
 
     saved = Saved(path.with_suffix(".safetensors"))

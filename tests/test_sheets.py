@@ -217,6 +217,7 @@ def test_a_short_row_is_kept_and_reported(tmp_path):
 
 def test_rows_that_only_resemble_titles_and_totals_are_data(read):
     assert read("kind,n\npart,1\ntotal,2\npart,3\ntotal,4\n")["n"] == [1, 2, 3, 4]
+    assert read("grade,n\ngood,1\npoor,2\naverage,3\n")["n"] == [1, 2, 3]
     assert read("n,label\n1,ham\n2,spam\n3,ham\n", ["spam"])["n"] == [1, 2, 3]
     assert read(",y\n0,5\n1,6\n", ["y"])["y"] == [5, 6]
     assert read("x\n1\n\n3\n\n", ["x"]) == {"x": [1, None, 3]}

@@ -13,6 +13,7 @@ from ..engine.network import Array
 from ..estimators.tabular import PRESETS
 from ..estimators.tabular_classifier import TabularClassifier
 from ..estimators.tabular_regressor import TabularRegressor
+from ..sheets import cells
 from ..sheets.options import Options
 from ..sheets.sheet import Sheet
 from . import measures, page, show, suspects, terminal, trial
@@ -64,6 +65,10 @@ def run(
         score = {"method": plan.method, **measures.judge(outcome)}
         unique_rows = random.permutation(firsts if are_copies else rows)
         notes = [*sheet.notices.values()]
+        if not task and len(labels := outcome.classes or []) > 2 and all(map(cells.number, labels)):
+            notes.append(
+                "The target's numbers count as classes. For amounts, pass --task regression."
+            )
         if group is not None:
             notes.append(f"Rows with the same {group!r} were held out together.")
         elif copies := len(rows) - len(firsts):
@@ -169,7 +174,7 @@ def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterat
         )
     for name in (name for name, why in table.left_out.items() if why == "ID"):
         yield (
-            f"{name!r} looks like an ID, and was left out. To use it, name it in --number or "
+            f"{name!r} looks like an ID or free text, and was left out. To use it, name it in --number or "
             "--category."
         )
     if rare := [label for label, n in Counter(table.y).items() if n < _RARE] if is_classes else []:

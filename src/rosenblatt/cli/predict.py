@@ -13,8 +13,9 @@ from ..sheets import writing as formats
 from ..sheets.columns import as_text
 from ..sheets.options import Options
 from . import terminal
+from .feed import Feed
 from .outputs import writing
-from .saved import Feed, Saved
+from .saved import Saved
 
 
 def run(

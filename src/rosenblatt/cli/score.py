@@ -12,7 +12,8 @@ from ..sheets.grid import Grid
 from ..sheets.levels import Levels
 from ..sheets.options import Options
 from . import measures, suspects, terminal
-from .saved import Feed, Saved
+from .feed import Feed
+from .saved import Saved
 
 
 def run(model: Path, data: Path, target: str | None, as_json: bool, options: Options) -> None:

@@ -123,8 +123,11 @@ class Reader:
             value = None if is_gap else parse(text)
             if value and not _fits(value.unit, column):
                 value = None
-            if not (value or is_gap or column.is_lenient):
-                raise ValueError(f"{place(i)}, {_remedy(column, text)}")
+            if not (value or is_gap):
+                if not column.is_lenient:
+                    raise ValueError(f"{place(i)}, {_remedy(column, text)}")
+                if (topic := f"strays {column.name}") not in self._sheet.notices:
+                    self._sheet.notices[topic] = f"{place(i)}. Such cells were read as missing."
             values.append(value)
         self._prove(position, values)
         first, second = np.array([v[:2] if v else (np.nan, np.nan) for v in values], float).T

@@ -1,10 +1,8 @@
 """Find the table in a file: its header, and the rows that are data."""
 
 import difflib
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import median_high
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +10,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from ..engine.network import Array
-from . import cells, workbook
+from . import cells, margins, workbook
 from .delimited import TOP, Delimited
 from .grid import Grid
 from .options import Options
 
 _CELLS_AT_A_TIME = 1 << 19
 _TEXT_TYPES = pa.large_string(), pa.string_view()
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?")
 
 
 class Sheet:
@@ -134,7 +131,10 @@ class Sheet:
         sheets = dict(workbook.sheets(self.path, self.options.sheet))
         if not sheets:
             return Grid.of_rows([], 1)
-        matches = {name: max(map(self._matches, _top(grid))) for name, grid in sheets.items()}
+        matches = {
+            name: max(margins.matches(margins.top(grid), self._wanted))
+            for name, grid in sheets.items()
+        }
         best = [name for name, count in matches.items() if count == max(matches.values())]
         if len(best) > 1:
             # A sheet of notes may mention a column too, but it has no rows beneath the name.
@@ -149,32 +149,15 @@ class Sheet:
         return sheets[best[0]]
 
     def _has_table(self, grid: Grid) -> bool:
-        top = _top(grid)
-        return len(grid.columns) > 1 and any(map(self._matches, top[:-1]))
-
-    def _matches(self, row: list[str]) -> int:
-        return len(self._wanted & {cell.casefold() for cell in row})
+        return len(grid.columns) > 1 and any(margins.matches(margins.top(grid)[:-1], self._wanted))
 
     def _read_header(self, grid: Grid) -> None:
-        top = _top(grid)
+        top = margins.top(grid)
         filled = [sum(map(bool, row)) for row in top]
         if not any(filled):
             raise ValueError(f"{self.path.name} is empty.")
         if (chosen := self.options.header_row) is None:
-            typical = median_high([count for count in filled if count > 1] or [1])
-            wide = [
-                i
-                for i, count in enumerate(filled)
-                if 2 * count > typical or (typical == 2 and top[i][-1] and not top[i][0])
-            ]
-            # A label may be spelled like the target, but its row has figures in it.
-            wide[1:] = [
-                i
-                for i in wide[1:]
-                if (count := self._matches(top[i])) > 1
-                or (count and not any(map(_is_figure, top[i])))
-            ]
-            index = max(wide, key=lambda i: (self._matches(top[i]), filled[i]))
+            index = margins.header_row(top, self._wanted)
         elif 0 < chosen <= len(top) and filled[chosen - 1]:
             index = chosen - 1
         else:
@@ -187,13 +170,13 @@ class Sheet:
             # In text, a cell beyond the last name means that a delimiter has split another.
             header = header[: max(i for i, name in enumerate(header) if name) + 1]
         is_counting = header == [*map(str, range(len(header)))] and len(header) > 1
-        if not (self._wanted or chosen or is_counting) and all(map(_is_figure, header)):
+        if not (self._wanted or chosen or is_counting) and all(map(margins.is_figure, header)):
             header, self._header, index = [""] * len(header), [], index - 1
         self.names = [name or f"column {i}" for i, name in enumerate(header, start=1)]
         self._first_row = index + 2
         if any(filled[: max(0, index)]):
             self.notices["header"] = f"Took the column names from row {index + 1}."
-        if _are_units(top[index + 1 : index + 22]):
+        if margins.are_units(top[index + 1 : index + 22]):
             self.notices["units"] = f"Skipped row {self._first_row}, which holds units."
             self._first_row += 1
 
@@ -221,7 +204,7 @@ class Sheet:
         end = len(grid.rows)
         if len(grid.columns) == 1:
             return grid.part(0, np.flatnonzero(~_is_blank(grid.columns[0])).max(initial=0) + 1)
-        while end > 1 and _is_footer(grid.part(max(0, end - TOP), end)):
+        while end > 1 and margins.is_footer(grid.part(max(0, end - TOP), end)):
             end -= 1
             self.notices["footer"] = (
                 f"Skipped the totals or notes from row {grid.rows[end]:,} to the end."
@@ -245,11 +228,6 @@ def _joined(grids: list[Grid]) -> Grid:
     return Grid(columns, np.concatenate([grid.rows for grid in grids]))
 
 
-def _top(grid: Grid) -> list[list[str]]:
-    columns = [column[:TOP].to_pylist() for column in grid.columns]
-    return [[cells.tidy(cell or "") for cell in row] for row in zip(*columns)]
-
-
 def _is_blank(column: pa.Array) -> Array:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
 
@@ -265,39 +243,3 @@ def _rows_where(grid: Grid, test: Callable[[int, pa.Array], Array]) -> Array:
         if len(rows):
             rows = rows[test(i, column.take(rows))]
     return rows
-
-
-def _is_figure(cell: str) -> bool:
-    return bool(cells.number(cell) or cells.date(cell))
-
-
-def _are_units(rows: list[list[str]]) -> bool:
-    """Whether the first row has words above figures, and nothing but brackets above other cells."""
-    above_figures = False
-    for first, *rest in zip(*rows):
-        if first.casefold() in cells.NO_NUMBER:
-            continue
-        below = [cell for cell in rest if cell.casefold() not in cells.NO_NUMBER]
-        if below and all(map(_is_figure, below)) and not re.search(r"(^|[ <>~])-?\d", first):
-            above_figures = True
-        elif first[0] not in "([" or _is_figure(first):
-            return False
-    return above_figures and len(rows[0]) > 1
-
-
-def _is_footer(grid: Grid) -> bool:
-    """Whether the last row is a total, or a remark beneath the table."""
-    last, above = [*map(cells.tidy, grid.row(-1))], grid.rows[:-1]
-    filled = [i for i, cell in enumerate(last) if cell]
-    if not filled:
-        return True
-    text, others = last[filled[0]], grid.columns[filled[0]][:-1].fill_null("").to_pylist()
-    if text in map(cells.tidy, others):
-        return False
-    if _TOTAL.fullmatch(text.casefold()):
-        return all(_is_figure(last[i]) for i in filled[1:]) and (
-            len(above) > 1 or len(filled) < len(last)
-        )
-    is_set_apart = grid.rows[-1] > grid.rows[-2] + 1 or not grid.columns[1][-1].is_valid
-    is_prose = " " in text or text.startswith("```")
-    return filled == [0] and is_prose and is_set_apart and not _is_figure(text)

@@ -1,0 +1,154 @@
+"""Read a sheet for a model, each column as the model learned it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.network import Array
+from ..sheets import cells
+from ..sheets.columns import Column, Distinct
+from ..sheets.grid import Grid
+from ..sheets.levels import Levels
+from ..sheets.options import Options
+from ..sheets.reader import Reader, as_arrow
+from ..sheets.sheet import Sheet
+from .saved import Saved
+
+_OUTPUTS_AT_A_TIME = 1 << 20
+
+
+class Feed:
+    """A sheet's rows, with each column read as the model learned it."""
+
+    def __init__(
+        self, saved: Saved, path: Path, options: Options, target: Column | None = None
+    ) -> None:
+        options = replace(options, missing=(*saved.memory.missing, *options.missing))
+        wanted = saved.used * saved.is_named + ([target.name] if target else [])
+        self.sheet = sheet = Sheet(path, options, wanted)
+        self._saved, self._target = saved, sheet.find(target.name) if target else None
+        self._places = self._by_name() if saved.is_named else self._by_position()
+        learned = {column.name: column for column in saved.memory.columns}
+        columns = {
+            # A model from Python has told nothing of its units, so a % sign is a question.
+            place: learned.get(name, Column(name, saved.kinds[name], largest=np.inf))  # type: ignore[arg-type]
+            for name, place in self._places.items()
+        }
+        if target and target.kind == "number":
+            columns[sheet.find(target.name)] = target
+        self._columns = {place: self._adapted(column) for place, column in columns.items()}
+        self._levels = {
+            column.name: Levels(saved.levels(column.name))
+            for column in columns.values()
+            if column.kind == "category"
+        }
+        self._are_texts = all(
+            isinstance(level, str | None) for name in self._levels for level in saved.levels(name)
+        )
+        self._said_missing = {*map(cells.folded, options.missing)}
+        self._unseen: dict[str, tuple[int, str]] = {}
+        self.reader = Reader(
+            sheet, {i: c for i, c in self._columns.items() if c.kind != "category"}
+        )
+        self.rows = 0
+
+    def _by_name(self) -> dict[str, int]:
+        sheet, used = self.sheet, self._saved.used
+        if absent := [name for name in used if not sheet.positions(name)]:
+            listed = ", ".join(map(repr, absent[:8])) + f" and {len(absent) - 8} more" * (
+                len(absent) > 8
+            )
+            raise ValueError(
+                f"{sheet.path.name} is missing the column{'s' * (len(absent) > 1)} {listed}, "
+                f"which the model needs; unknown values may be blank. {sheet.hint(absent[0])}"
+            )
+        places = {name: sheet.find(name) for name in used}
+        if needed := [name for name, place in places.items() if place in sheet.dropped()]:
+            raise ValueError(f"The model needs {needed[0]!r}, so --drop cannot leave it out.")
+        if len({*places.values()}) < len(places):
+            raise ValueError(
+                "The model has columns whose names differ only in case or spaces. "
+                f"Give {sheet.path.name} each of them, spelled exactly."
+            )
+        return places
+
+    def _by_position(self) -> dict[str, int]:
+        sheet, kinds = self.sheet, self._saved.kinds
+        skipped = {self._target, *sheet.dropped()}
+        places = [i for i in range(len(sheet.names)) if i not in skipped]
+        if len(places) != len(kinds):
+            raise ValueError(
+                f"The model was trained on {len(kinds)} columns without names, so it takes them in "
+                f"order, but {sheet.path.name} has {len(places)}. Leave out others with --drop."
+            )
+        return {name: place for name, place in zip(kinds, places) if kinds[name] != "ignored"}
+
+    def _adapted(self, column: Column) -> Column:
+        if self.sheet.is_named_in(self.sheet.options.number, column.name):
+            column = column._replace(is_lenient=True)
+        # Another delimiter means another program or country, and perhaps another decimal mark.
+        if column.kind == "number" and self.sheet.delimiter != self._saved.memory.delimiter:
+            column = column._replace(convention=None)
+        return column
+
+    def __iter__(self) -> Iterator[tuple[Grid, Any]]:
+        """Blocks of rows, each with the X to give the model."""
+        classes = self._saved.classes
+        step = _OUTPUTS_AT_A_TIME // max(16, 0 if classes is None else len(classes)) + 1
+        for block in self.sheet.blocks():
+            for start in range(0, len(block.rows), step):
+                grid = block.part(start, start + step)
+                self.rows += len(grid.rows)
+                yield grid, self._table(grid) if self._saved.is_tabular else self._matrix(grid)
+
+    def notes(self) -> Iterator[str]:
+        yield from self.sheet.notices.values()
+        for name, (count, example) in self._unseen.items():
+            yield (
+                f"{name!r} has a value that the model has not learned, such as {example[:40]!r}, "
+                f"in {count:,} of {self.rows:,} rows."
+            )
+
+    def _matrix(self, grid: Grid) -> Array:
+        X = np.column_stack([self.reader.read(grid, place) for place in self._places.values()])
+        if len(gaps := np.argwhere(~np.isfinite(X))):
+            row, column = gaps[0]
+            raise ValueError(
+                f"Row {grid.rows[row]:,} has no finite number in column "
+                f"{self.sheet.names[[*self._places.values()][column]]!r}, and "
+                f"{type(self._saved.model).__name__} needs one in every cell. Fill it in."
+            )
+        return X
+
+    def _table(self, grid: Grid) -> Any:
+        table: dict[str, Any] = {}
+        for name, kind in self._saved.kinds.items():
+            if kind == "ignored":
+                table[name] = pa.nulls(len(grid.rows), pa.float64())
+            elif kind == "category":
+                table[name] = self._categories(name, Distinct.of(grid.columns[self._places[name]]))
+            else:
+                place = self._places[name]
+                table[name] = as_arrow(self._columns[place], self.reader.read(grid, place))
+        if self._are_texts:
+            return pa.table(table)
+        return {name: np.asarray(values) for name, values in table.items()}
+
+    def _categories(self, name: str, distinct: Distinct) -> Any:
+        levels, unseen, gaps = [], [], cells.NO_VALUE | self._said_missing
+        for i, text in enumerate(distinct.texts):
+            level = None if text.casefold() in self._said_missing else self._levels[name].get(text)
+            if level is None and text.casefold() not in gaps:
+                unseen.append(i)
+                level = text
+            levels.append(level)
+        if unseen:
+            so_far, example = self._unseen.get(name, (0, distinct.texts[unseen[0]]))
+            self._unseen[name] = so_far + distinct.counts()[unseen].sum(), example
+        if self._are_texts:
+            return distinct.categories(levels)
+        return np.array(levels, object)[distinct.indices]
