@@ -410,7 +410,7 @@ def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
         ("x,y\n1,2\n", ["--encoding", "klingon"], "is unknown"),
         ("x,y\n1,2\n", ["--delimiter", "ab"], "one character"),
         ("x,y\n1,2\n", ["--no-such-flag"], "--no-such-flag"),
-        ("PAR1 and no more", [], "Parquet"),
+        ("PAR1 and no more", [], "bad cannot be read as Parquet"),
         ("\0\1\2\3" * 50, [], "bad"),
     ],
 )

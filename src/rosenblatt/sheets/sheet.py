@@ -7,16 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from ..engine.network import Array
-from . import cells, margins, workbook
+from . import cells, margins, parquet, workbook
 from .delimited import TOP, Delimited
 from .grid import Grid
 from .options import Options
-
-_CELLS_AT_A_TIME = 1 << 19
-_TEXT_TYPES = pa.large_string(), pa.string_view()
 
 
 class Sheet:
@@ -40,7 +36,7 @@ class Sheet:
             signature = file.read(4)
         self._is_parquet = signature == b"PAR1"
         if self._is_parquet:
-            self.names = [*map(cells.tidy, pyarrow.parquet.read_schema(path).names)]
+            self.names = [*map(cells.tidy, parquet.names(path))]
         elif signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             grid = self._chosen_sheet()
             self._grids = lambda: iter([grid])
@@ -91,7 +87,7 @@ class Sheet:
     def blocks(self) -> Iterator[Grid]:
         """The rows of data, a few megabytes at a time. No block is empty."""
         if self._is_parquet:
-            yield from self._parquet_blocks()
+            yield from parquet.grids(self.path)
             return
         held, last_row = None, None
         for grid in self._grids():
@@ -118,14 +114,6 @@ class Sheet:
         if not (blocks := [*self.blocks()]):
             raise ValueError(f"{self.path.name} has column names, but no rows beneath them.")
         return _joined(blocks)
-
-    def _parquet_blocks(self) -> Iterator[Grid]:
-        first = 1
-        with pyarrow.parquet.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:
-            for batch in file.iter_batches(1 + _CELLS_AT_A_TIME // max(8, len(self.names))):
-                columns = [c.cast("str") if c.type in _TEXT_TYPES else c for c in batch.columns]
-                yield Grid(columns, first + np.arange(len(batch)))
-                first += len(batch)
 
     def _chosen_sheet(self) -> Grid:
         sheets = dict(workbook.sheets(self.path, self.options.sheet))
