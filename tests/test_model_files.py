@@ -226,7 +226,8 @@ def test_tables_come_back_whole(kind, names, again):
     loaded = again(model)
     assert_same(model, loaded)
     for method in {"predict", "predict_proba", "predict_interval"} & {*dir(model)}:
-        assert_same(getattr(model, method)(X), getattr(loaded, method)(X))
+        for rows in (X, X.iloc[1].to_dict()):
+            assert_same(getattr(model, method)(rows), getattr(loaded, method)(rows))
 
 
 def test_edited_weights_are_saved_as_they_predict(again):

@@ -67,7 +67,7 @@ def served(model, X):
     return {output.name: result for output, result in zip(outputs, results)}
 
 
-def assert_agrees(model, X, tolerance=1e-4):
+def assert_agrees(model, X, tolerance=1e-4, relative=0):
     methods = {
         "label": "predict",
         "probabilities": "predict_proba",
@@ -86,7 +86,7 @@ def assert_agrees(model, X, tolerance=1e-4):
         if name == "label":
             assert_array_equal(result, expected)
         else:
-            assert_allclose(result, expected, rtol=0, atol=tolerance)
+            assert_allclose(result, expected, rtol=relative, atol=tolerance)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -264,7 +264,8 @@ def test_tables_with_gaps_extremes_and_unseen_levels(target):
     assert model.validation_score_ > 0.3
     assert target != "skewed" or model._is_skewed
     for rows in (X, X[:1], table(300, 1, wild=True)[0]):
-        assert_agrees(model, rows)
+        # The skewed target reaches the hundreds, where float32's own steps are 1e-5 apart.
+        assert_agrees(model, rows, relative=1e-5 * (target == "skewed"))
     inputs = {i.name: i.type for i in session_of(to_onnx(model)).get_inputs()}
     assert [*inputs] == [*X]
     texts = [name for name, kind in inputs.items() if kind != "tensor(double)"]
