@@ -1,6 +1,7 @@
 """Read a sheet for a model, each column as the model learned it."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -99,7 +100,7 @@ class Feed:
         """Blocks of rows, each with the X to give the model."""
         classes = self._saved.classes
         step = _OUTPUTS_AT_A_TIME // max(16, 0 if classes is None else len(classes)) + 1
-        for block in self.sheet.blocks():
+        for block in _read_ahead(self.sheet.blocks()):
             for start in range(0, len(block.rows), step):
                 grid = block.part(start, start + step)
                 self.rows += len(grid.rows)
@@ -152,3 +153,12 @@ class Feed:
         if self._are_texts:
             return distinct.categories(levels)
         return np.array(levels, object)[distinct.indices]
+
+
+def _read_ahead(blocks: Iterator[Grid]) -> Iterator[Grid]:
+    """Parse the next block while this one is in use. Arrow does so without the GIL."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block

@@ -67,7 +67,9 @@ class Delimited:
         has_quotes = '"' in text
         if has_quotes and f'{self.delimiter} "' in text:
             return None
-        data = (text + "\n" * (1 if text.endswith("\n") else 2)).encode()
+        # A quote that is still open swallows the empty line that is added here.
+        ending = "\n" * (2 - text.endswith("\n")) if has_quotes else ""
+        data = (text + ending).encode()
         most = text.count(self.delimiter, 0, text.find("\n") % (len(text) + 1)) + 1
         if most > MAX_COLUMNS:
             return None
@@ -86,11 +88,10 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        # A quote that is still open swallows the empty line that was added.
         if has_quotes and len(table) != data.count(b"\n"):
             return None
-        columns = [column.combine_chunks()[:-1] for column in table.columns]
-        return Grid(columns, first + np.arange(len(table) - 1)) if text else None
+        rows = np.arange(first, first + len(table) - has_quotes)
+        return Grid([column.combine_chunks()[: len(rows)] for column in table.columns], rows)
 
     def _irregular(self, text: str, file: TextIO, first: int) -> Grid:
         """Parse any rows. The last may go on beyond `text`, in `file`."""
