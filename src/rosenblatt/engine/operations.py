@@ -31,11 +31,17 @@ class Matrix:
     """Whether sparse data picks rows from it, so that each must be stored in one piece."""
     transposed: bool = False
     trimmed: bool = False
+    first_row: bool = False
 
     @property
     def rest(self) -> Matrix:
         """All but the first column if it has `BATCH` rows, and else all but the first row."""
         return replace(self, trimmed=True)
+
+    @property
+    def first(self) -> Matrix:
+        """The first row, which of a layer's weights is the bias."""
+        return replace(self, first_row=True)
 
     @property
     def T(self) -> Matrix:
@@ -169,6 +175,14 @@ class Scatter:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """Copy a whole matrix, such as weights to or from a caller's array."""
+
+    source: Matrix
+    out: Matrix
+
+
+@dataclass(frozen=True)
 class Softmax:
     """Turn each row of `scores` into probabilities, or their logarithms, in place."""
 
@@ -188,7 +202,7 @@ ENTRY = Scalar("entry")
 
 
 Operation = (
-    Map | Product | Lookup | Spread | Embed | Unembed | Gather | Scatter | Softmax | Snapshot
+    Map | Product | Lookup | Spread | Embed | Unembed | Gather | Scatter | Copy | Softmax | Snapshot
 )
 
 
@@ -198,7 +212,7 @@ def reads(operation: Operation) -> tuple[Operand, ...]:
             return operation.inputs
         case Product():
             return operation.left, operation.right, *operation.epilogue.inputs
-        case Gather() | Scatter():
+        case Gather() | Scatter() | Copy():
             return (operation.source,)
         case Embed():
             return operation.positions, operation.slopes, operation.means
@@ -222,7 +236,7 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return operation.epilogue.outputs
         case Spread() | Unembed():
             return (operation.gradient,)
-        case Gather() | Scatter() | Snapshot() | Lookup() | Embed():
+        case Gather() | Scatter() | Copy() | Snapshot() | Lookup() | Embed():
             return (operation.out,)
         case Softmax():
             return (operation.scores,)

@@ -88,8 +88,7 @@ def _width(routine: Routine) -> int:
 
 
 def _externals(parameters: Sequence[Array], data: dict[str, Any], out: Array) -> dict[str, Any]:
-    arrays = {f"parameter {i}": p if p.ndim == 2 else p[None] for i, p in enumerate(parameters)}
-    return {**data, **arrays, "sides": _SIDES[out.dtype], "out": out}
+    return {**data, **steps.named_parameters(parameters), "sides": _SIDES[out.dtype], "out": out}
 
 
 class Standing(NamedTuple):

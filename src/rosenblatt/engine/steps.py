@@ -4,7 +4,7 @@ Training uses the textbook's layout: each layer's input starts with a constant 1
 row of its weights is the bias. One product then gives the gradient of both.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, cast
@@ -16,7 +16,7 @@ from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
 from ..formulas.tracing import trace
-from .network import Link, Network
+from .network import Array, Link, Network
 from .operations import (
     BATCH,
     Gather,
@@ -42,9 +42,9 @@ from .table_layer import TableLayer
 LOSS = Scalar("loss")
 SEED = Scalar("seed")
 ALARM = Scalar("alarm")
-"""Becomes NaN if a row to predict has a NaN or an infinity, which saves a pass to look for one."""
+"""Becomes NaN if a matrix that is watched has a NaN or an infinity, and else stays 0."""
 
-_WITH_ALARM = trace(lambda x: (x, x - x))
+WITH_ALARM = trace(lambda x: (x, x - x))
 _EITHER_SIDE = trace(lambda p, side: np.where(side > 0, p, 1 - p), 2)
 
 
@@ -137,7 +137,7 @@ def prediction(
     last = IDENTITY if link.softmax else link.formula
     step, out = _forward(network, [*activations, last], sparse, table)
     if isinstance(first := step[0], Gather) and not table:
-        step.insert(1, Map(_WITH_ALARM, (first.out,), (first.out, ALARM)))
+        step.insert(1, Map(WITH_ALARM, (first.out,), (first.out, ALARM)))
     if link.softmax:
         step.append(Softmax(out, logarithm=link.formula != EXP))
         step += [Map(link.formula, (out,), (out,))] * (link.formula not in (EXP, IDENTITY))
@@ -155,9 +155,11 @@ def pullback(network: Network, sparse: bool) -> Routine:
     step, _ = _forward(network, hidden, sparse)
     step.append(Gather(_data("seeds", errors[-1].columns), errors[-1]))
     for i in reversed(range(1, len(errors))):
-        step.append(_chain_rule(errors[i], _parameters(network, i)[0], errors[i - 1]))
+        step.append(_chain_rule(errors[i], callers_parameters(network, i)[0], errors[i - 1]))
     slopes = Matrix("slopes", BATCH, network.widths[0])
-    step.append(Product(errors[0], _parameters(network, 0)[0].T, Map(IDENTITY, (), (slopes,))))
+    step.append(
+        Product(errors[0], callers_parameters(network, 0)[0].T, Map(IDENTITY, (), (slopes,)))
+    )
     return Routine({"predict": [*step, Scatter(slopes, _data("out", slopes.columns))]})
 
 
@@ -170,7 +172,7 @@ def _forward(
     if not (sparse or table):
         step.append(Gather(x, x := Matrix("values", BATCH, x.columns)))
     for i, formula in enumerate(formulas):
-        coefs, bias = _parameters(network, i)
+        coefs, bias = callers_parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
         finish = Map(with_addend(formula), (bias,), outputs[: len(formula.results)])
         hollow = i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
@@ -181,12 +183,17 @@ def _forward(
     return step, x
 
 
-def _parameters(network: Network, i: int) -> tuple[Matrix, Matrix]:
+def callers_parameters(network: Network, i: int) -> tuple[Matrix, Matrix]:
     inputs, units, _ = network.layers[i]
     return (
         Matrix(f"parameter {2 * i}", inputs, units, external=True),
         Matrix(f"parameter {2 * i + 1}", 1, units, external=True),
     )
+
+
+def named_parameters(parameters: Sequence[Array]) -> dict[str, Array]:
+    """The arrays to bind to `callers_parameters`."""
+    return {f"parameter {i}": p if p.ndim == 2 else p[None] for i, p in enumerate(parameters)}
 
 
 def _data(name: str, columns: int, sparse: bool = False) -> Matrix:

@@ -13,7 +13,7 @@ from . import steps, updates
 from .cpu.orders import Orders
 from .devices import Device, Schedule
 from .network import Array, as_parameters
-from .operations import ENTRY, Matrix, companion
+from .operations import ENTRY, Matrix, Routine, companion
 
 _ORDER_ENTRIES = 2**16
 """Small data is shuffled for several epochs at once, up to this many rows in all."""
@@ -115,7 +115,9 @@ class Trainer:
         work = 3 * self._chunk * network.work_per_row(data.X)
         work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
         self._pace = device.pace(work * y.itemsize // 4)
-        self._machine = machine = device.machine(routine, y.dtype, self._chunk, n_jobs, work)
+        self._machine = machine = device.machine(
+            self._routine(routine), y.dtype, self._chunk, n_jobs, work
+        )
         self._weights = steps.weights(objective)
         for inputs, weights in zip(steps.inputs(network), self._weights):
             machine[updates.penalised(weights).rest][:] = 1
@@ -133,12 +135,18 @@ class Trainer:
         # Without shuffling, any number of epochs go through the same order.
         self._epochs_at_once = sys.maxsize if random is None else orders
         self._epoch_stride = 0 if random is None else self._rows
-        arrays = {"X": data.X, "y": y, "levels": data.levels}
+        arrays = {"X": data.X, "y": y, "levels": data.levels, **self._externals()}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
         for weights, entries in zip(self._weights, history):
             arrays[updates.history(weights).name] = entries.reshape(len(entries), -1)
         self._machine.bind(arrays, self._orders.flat)
+
+    def _routine(self, training: Routine) -> Routine:
+        return training
+
+    def _externals(self) -> dict[str, Any]:
+        return {}
 
     def __enter__(self) -> Trainer:
         return self
@@ -171,6 +179,9 @@ class Trainer:
 
     @state.setter
     def state(self, state: OptimiserState) -> None:
+        self._take(state)
+
+    def _take(self, state: OptimiserState) -> None:
         self._updates = state.updates
         for name, views in self.live_state.items():
             _fill(views, state.arrays[name])

@@ -11,6 +11,7 @@ from ..formulas.optimisers import KeepGradient, unit_length
 from ..formulas.tracing import trace
 from .operations import (
     BATCH,
+    Copy,
     Map,
     Matrix,
     Operand,
@@ -22,7 +23,7 @@ from .operations import (
     epilogue,
     mapping,
 )
-from .steps import LOSS, Objective, backpropagation, weights
+from .steps import ALARM, LOSS, WITH_ALARM, Objective, backpropagation, callers_parameters, weights
 
 SQUARED_LENGTH = Scalar("squared length")
 
@@ -92,6 +93,20 @@ def training(objective: Objective, target_columns: int, update: Update, chunked:
     if chunked:
         steps["accumulate"] = backpropagation(objective, targets, _accumulate)
     return Routine(steps)
+
+
+@lru_cache(maxsize=64)
+def in_place(objective: Objective, training: Routine) -> Routine:
+    """Its `update` starts from the caller's parameters and watches the new ones for `store`."""
+    own = weights(objective)
+    pairs = [
+        pair
+        for i, matrix in enumerate(own)
+        for pair in zip(callers_parameters(objective.network, i), (matrix.rest, matrix.first))
+    ]
+    watch = [Map(WITH_ALARM, (matrix,), (matrix, ALARM)) for matrix in own]
+    update = [*(Copy(*pair) for pair in pairs), *training.steps["update"], *watch]
+    return Routine({"update": update, "store": [Copy(ours, theirs) for theirs, ours in pairs]})
 
 
 def _accumulate(parameter: Matrix) -> Map | None:

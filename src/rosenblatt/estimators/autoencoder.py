@@ -18,6 +18,8 @@ from . import docstrings
 from .base import interval
 from .fitting import Given, Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
+from .predicting import SUMS
+from .streaming import streamed
 
 
 @docstrings.shared
@@ -114,6 +116,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         return self
 
     @available_if(TrainedNetwork._is_incremental)
+    @streamed
     @_fit_context(prefer_skip_nested_validation=True)
     def partial_fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -124,7 +127,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the code of each row."""
-        return self._outputs(X, layers=slice(self._depth()))
+        return self._outputs(X, SUMS, slice(self._depth()))
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the row that each code stands for."""
@@ -134,13 +137,11 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
                 f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}. "
                 "Pass what transform returns."
             )
-        return self._through(codes, self._link(), layers=decoder)
+        return self._through(codes, layers=decoder)
 
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return each row's mean squared error. It is large for rows unlike the training ones."""
-        return self._outputs(
-            X, link=self._link(), finish=lambda new, old: ((new - old) ** 2).mean(axis=1)
-        )
+        return self._outputs(X, finish=lambda new, old: ((new - old) ** 2).mean(axis=1))
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the mean `reconstruction_error`, so that higher is better."""
@@ -170,6 +171,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         X = self._checked(X, "no_validation", dtype, reset)
         return X, X
+
+    def _target_writer(self, X: Array, y: Any) -> Any:
+        return X, lambda y: True
 
     def _task(self, y: Array) -> Task:
         name, link = self._output_activation()

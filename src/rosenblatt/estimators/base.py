@@ -62,6 +62,14 @@ class Estimator(BaseEstimator):
             if name in arguments:
                 setattr(self, name, arguments[name])
 
+    def _settings_now(self) -> tuple[Any, ...]:
+        state = self.__dict__
+        return (
+            *map(state.get, self._parameter_constraints),
+            state.get("_skl_callbacks"),
+            state.get("classes_"),
+        )
+
     def _needs_no_check(self, X: Any, dtypes: tuple[Any, ...], reset: bool = False) -> bool:
         """Whether X is a matrix that this model can take, provided that it is finite."""
         return bool(

@@ -16,6 +16,9 @@ from ..engine.trainer import Data, OptimiserState
 from ..training.progress import Progress
 from ..training.rates import LearningRate
 
+FEW_ROWS = 32
+"""The loss of `partial_fit` on so few rows is no mark for a later `fit` to beat."""
+
 
 @dataclass
 class Memory:

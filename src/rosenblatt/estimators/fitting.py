@@ -19,12 +19,14 @@ from ..engine.trainer import Data, Strengths
 from ..formulas.activations import activation_formula
 from ..formulas.losses import Loss
 from ..training.loop import Ending, Run
-from . import advice, outcome, solvers, weights
+from . import advice, outcome, shortcuts, solvers, weights
 from .base import float_type
 from .callbacks import Callbacks
-from .continuity import Memory
+from .continuity import FEW_ROWS, Memory
 from .network_estimator import NetworkEstimator
+from .network_stream import stream_for
 from .sources import Given, InMemory, Source
+from .streaming import Stream
 
 __all__ = ["Given", "Task", "TrainedNetwork"]
 
@@ -63,6 +65,18 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         """The weights of rows with the targets `y`, given all `training` targets."""
         return sample_weight
 
+    def _target_writer(self, X: Array, y: Any) -> Any:
+        """A buffer for the encoded targets of the buffer X, and what fills it from such a `y`."""
+        raise NotImplementedError
+
+    def _stream(self, X: Array, y: Array | None) -> Stream | None:
+        return stream_for(self, X, y)
+
+    def _learned_now(self) -> tuple[Any, ...]:
+        if (memory := self.__dict__.get("_memory")) is None:
+            return ()
+        return memory, memory.rate, *self.coefs_, *self.intercepts_
+
     def _widths(self, features: int, outputs: int) -> list[int]:
         return [features, *self._hidden_widths(), outputs]
 
@@ -88,7 +102,9 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         with self._all_or_nothing("coefs_"):
             if fresh:
                 self._forget()
-            self._trace_functions()
+            if not incremental:
+                shortcuts.drop(self)
+            self._trace_functions(anew=fresh or not incremental)
             data = source.read(self._training_dtypes(fresh), fresh)
             task = self._task(data.y)
             widths = self._widths(data.X.shape[1], task.outputs)
@@ -107,6 +123,8 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             own, other = source.fingerprints()
             memory = self._recall(task, own, other, incremental)
             memory.widths = widths
+            if incremental and len(data.y) <= FEW_ROWS:
+                memory.contest = None
             splitter = None
             if other is None and self._stops_early:
                 splitter = memory.generator_to_split((own[:2], self.validation_fraction), random)
@@ -134,12 +152,14 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
                 # `run` has taken `start` as the best so far, but training may have got further.
                 if (resumed := memory.resume_from(start)) is not start:
                     trainer.parameters = resumed
-                ending = self._train(run, memory, callbacks, data)
+                ending = self._train(run, memory, callbacks, data, incremental)
             if ending is Ending.DIVERGED or (ending is Ending.OUT_OF_EPOCHS and not incremental):
                 advice.warn_of(ending, self, run, data)
         callbacks.after_fit()
 
-    def _train(self, run: Run, memory: Memory, callbacks: Callbacks, data: Data) -> Ending:
+    def _train(
+        self, run: Run, memory: Memory, callbacks: Callbacks, data: Data, in_place: bool
+    ) -> Ending:
         """Run, and store what was learned even if the user interrupts."""
         callbacks.attributes = lambda: outcome.attributes(self, run, run.latest, copy.copy)
         try:
@@ -149,7 +169,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             raise
         if ending is Ending.DIVERGED and not self._stops_early:
             raise advice.divergence(self, data)
-        outcome.store(self, run, memory)
+        outcome.store(self, run, memory, in_place)
         return ending
 
     @property
@@ -185,16 +205,16 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
 
     def _recall(self, task: Task, rows: Any, other: Any, incremental: bool) -> Memory:
         """The memory to go on from, given the fingerprints of the rows and the validation rows."""
-        judge: tuple[Any, ...]
-        if self._stops_early:
-            scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
-            judge = scoring, self.validation_fraction, other
-        else:
-            judge = self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
         earlier: Memory = getattr(self, "_memory", Memory())
-        memory = earlier.continued((rows, task, judge), incremental)
+        memory = earlier.continued((rows, task, self._judged_by(other)), incremental)
         memory.progress.rows_seen = getattr(self, "t_", 0)
         return memory
+
+    def _judged_by(self, validation_rows: Any) -> tuple[Any, ...]:
+        if self._stops_early:
+            scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
+            return scoring, self.validation_fraction, validation_rows
+        return self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
 
     def _objective(
         self,

@@ -11,7 +11,7 @@ from ..engine.network import Array
 
 def is_multilabel(y: Any) -> bool:
     """Whether `y` is a 0/1 matrix and not a column of labels. Anything else is an error."""
-    if y.ndim == 1 and y.dtype.kind in "biuUS":
+    if y.ndim == 1 and y.dtype.kind in "biuUST":
         return False
     kind = type_of_target(y, input_name="y")
     if kind not in ("binary", "multiclass", "multilabel-indicator"):

@@ -20,6 +20,8 @@ from . import docstrings, labels
 from .base import interval
 from .fitting import Given, Task, TrainedNetwork
 from .network_estimator import Activation
+from .predicting import SUMS
+from .streaming import class_numbers, streamed
 
 
 @docstrings.shared
@@ -121,6 +123,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         return self
 
     @available_if(TrainedNetwork._is_incremental)
+    @streamed
     @_fit_context(prefer_skip_nested_validation=True)
     @docstrings.shared
     def partial_fit(
@@ -147,17 +150,17 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
         self._require_fitted()
         if self.n_outputs_ > 1 and self.out_activation_ != "logistic":
-            return self._outputs(X, finish=lambda z, _: self.classes_[z.argmax(axis=1)])
+            return self._outputs(X, SUMS, finish=lambda z, _: self.classes_.take(z.argmax(axis=1)))
         if self.n_outputs_ == 1:
             return self._outputs(
                 X, None, finish=lambda p, _: self.classes_.take(p[:, 0] > 0.5, mode="clip")
             )
-        chosen = self._outputs(X, None, finish=lambda p, _: (p > 0.5).astype(int))
+        chosen = self._outputs(X, finish=lambda p, _: (p > 0.5).astype(int))
         return getattr(self, "_sparse_labels", np.asarray)(chosen)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
-        probabilities = self._outputs(X, None, paired=True)
+        probabilities = self._outputs(X, paired=True)
         if len(self.__dict__.get("classes_", ())) == 1:
             return np.ones_like(probabilities[:, :1])
         return probabilities
@@ -171,7 +174,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         if self.out_activation_ == "softmax":
             exact = self._outputs(X, link=Link(softmax=True))
         else:
-            z = self._outputs(X)
+            z = self._outputs(X, SUMS)
             exact = scipy.special.log_expit(np.hstack([-z, z]) if z.shape[1] == 1 else z)
         return np.where(np.isfinite(logarithms), logarithms, exact)
 
@@ -216,6 +219,12 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
                 "Give y in the same form as before, or start anew."
             )
         return task
+
+    def _target_writer(self, X: Array, y: Any) -> Any:
+        if y.ndim > 1 or self.out_activation_ not in ("softmax", "logistic"):
+            return None
+        numbers = np.zeros(len(X), X.dtype)
+        return numbers, class_numbers(self.classes_, numbers)
 
     def _decoded(self, y: Array) -> Any:
         return y.astype(int) if y.ndim == 2 else self.classes_[y.astype(np.intp)]

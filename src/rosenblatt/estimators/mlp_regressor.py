@@ -18,6 +18,8 @@ from . import docstrings
 from .base import interval
 from .fitting import Given, Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
+from .network_stream import real_targets
+from .streaming import streamed
 
 
 @docstrings.shared
@@ -129,6 +131,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         return self
 
     @available_if(TrainedNetwork._is_incremental)
+    @streamed
     @_fit_context(prefer_skip_nested_validation=True)
     @docstrings.shared
     def partial_fit(
@@ -145,7 +148,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     def predict(self, X: Any) -> Array:
         """Return a value for each row, or several if there are several targets or quantiles."""
-        outputs = self._outputs(X, None)
+        outputs = self._outputs(X)
         if (levels := getattr(self, "_levels", None)) is not None:
             # Sorting never makes the loss worse (Chernozhukov, Fernández-Val and Galichon, 2010).
             return np.sort(outputs, axis=1)[:, np.argsort(np.argsort(levels))]
@@ -173,7 +176,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         gradients = self._input_gradients(X)
         if (levels := getattr(self, "_levels", None)) is None:
             return gradients
-        sources = np.argsort(self._outputs(X, None))[:, np.argsort(np.argsort(levels))]
+        sources = np.argsort(self._outputs(X))[:, np.argsort(np.argsort(levels))]
         return np.take_along_axis(gradients, sources[:, :, None], axis=1)
 
     def _validate_params(self) -> None:
@@ -196,6 +199,12 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
                 f"The Poisson loss needs y >= 0, but y has {y.min():g}. Use another loss."
             )
         return X, y
+
+    def _target_writer(self, X: Array, y: Any) -> Any:
+        if y.shape[1:] == (1,) or y.dtype.kind not in "iuf":
+            return None
+        targets = np.zeros(y.shape, X.dtype)
+        return targets, real_targets(targets, 0 if self.loss == "poisson" else -np.inf)
 
     def _task(self, y: Array) -> Task:
         outputs, self._levels = 1 if y.ndim == 1 else y.shape[1], None

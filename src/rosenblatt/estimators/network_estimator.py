@@ -5,35 +5,25 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import InvalidParameterError, Options, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
-from ..engine import steps
 from ..engine.network import Array, Link, Network
-from ..engine.operations import Routine
-from ..engine.predictor import Standing, pull_back, run
+from ..engine.predictor import pull_back
 from ..formulas.activations import ACTIVATIONS, EXP, activation_formula
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula
 from ..formulas.tracing import TraceError, trace
-from . import shortcuts, weights
-from .base import N_JOBS, REAL_TYPES, Estimator, float_type, interval
+from . import weights
+from .base import N_JOBS, float_type, interval
+from .predicting import ALL, Predicting
 
-_BLOCK_ELEMENTS = 2**22
-"""Input that must be converted, and output that is reduced, pass through in blocks of this size."""
-
-
-_FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
-"""Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
 _SHAPING_OUTPUTS = ("activation", "out_activation_", "dtype", "_traced", "feature_names_in_")
-_ALL = slice(None)
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
@@ -42,8 +32,8 @@ _FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
 
 
-class NetworkEstimator(Estimator):
-    """`coefs_` and `intercepts_` are the only truth: every call reads what is in them now."""
+class NetworkEstimator(Predicting):
+    _weights_name = "coefs_"
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden_layer_sizes": ["array-like", *interval(Integral, 1)],
@@ -91,10 +81,6 @@ class NetworkEstimator(Estimator):
         *("_memory", "_traced", "_sparse_labels", "_levels"),
     )
 
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "coefs_"):  # scikit-learn's check builds the tags, which is slow.
-            check_is_fitted(self, "coefs_")
-
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
         sizes = list(sizes) if np.iterable(sizes) else [sizes]
@@ -127,12 +113,15 @@ class NetworkEstimator(Estimator):
             )
         return [*map(activation_formula, activation)]
 
-    def _trace_functions(self) -> None:
+    def _trace_functions(self, anew: bool = True) -> None:
         """Keep the graphs, so that a closure that changes after `fit` alters nothing."""
         given = {name: getattr(self, name, None) for name in _FORMULAS}
-        self._traced = {
-            name: (value, _graphs(value, _FORMULAS[name])) for name, value in given.items()
-        }
+        known = {} if anew else getattr(self, "_traced", {})
+        if not known or any(given[name] is not known[name][0] for name in known):
+            self._traced = {
+                name: (value, _graphs(value, _FORMULAS[name]) if anew else self._function(name))
+                for name, value in given.items()
+            }
 
     def _function(self, name: str) -> Any:
         """A parameter that may hold functions, with each replaced by its graph."""
@@ -188,7 +177,7 @@ class NetworkEstimator(Estimator):
         """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
         X, (link, softmax) = self._rows(X), self._link()
         both = with_slope(link)
-        network, parameters = self._prepared(X, _ALL)
+        network, parameters = self._prepared(X, ALL)
         count = network.widths[-1]
         slope = trace(lambda z: both(z)[1])
 
@@ -204,70 +193,17 @@ class NetworkEstimator(Estimator):
 
         return self._through(X, Link(slope, softmax), finish=pulled_back)
 
-    def _rows(self, X: Any) -> Any:
-        """Checked, except that a plain array's NaNs are left for the engine to notice."""
-        self._require_fitted()
-        return self._checked(X, "no_validation", "numeric", False, order=None, scan=False)
+    def _shaping_outputs(self) -> list[Any]:
+        return [*self.coefs_, *self.intercepts_, *map(self.__dict__.get, _SHAPING_OUTPUTS)]
 
-    def _outputs(
-        self,
-        X: Any,
-        link: Link | None = Link(),  # noqa: B008
-        layers: slice = _ALL,
-        finish: Callable[[Array, Array], Array] | None = None,
-        paired: bool = False,
-    ) -> Array:
-        """`_through`, for rows that a user gave."""
-        state = self.__dict__
-        if type(X) is np.ndarray and X.size <= _FEW_ELEMENTS and "coefs_" in state:
-            key = X.shape, X.dtype, link, layers.stop, paired
-            witnesses = [*self.coefs_, *self.intercepts_, *map(state.get, _SHAPING_OUTPUTS)]
-            if (shortcut := shortcuts.recall(self, key, witnesses)) is None:
-                made = self._shortcut(X, link, layers, paired)
-                shortcut = shortcuts.keep(self, key, witnesses, made)
-            if shortcut and (outputs := shortcut(X)) is not None:
-                return finish(outputs, X) if finish else outputs
-        return self._through(self._rows(X), link, layers, finish, paired)
-
-    def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
-        """A function from such rows to outputs, or to None if they need the long way. Or False."""
+    def _live_parameters(self) -> list[Array] | None:
         traced = getattr(self, "_traced", {}).get("activation", [None])[0]
         is_settled = isinstance(self.activation, str) or self.activation is traced
-        if not (is_settled and self._needs_no_check(X, REAL_TYPES)):
-            return False
-        network, parameters = self._prepared(X, layers)
-        own = self._parameters()[: len(parameters)]
-        stored = [p for pair in zip(self.coefs_, self.intercepts_) for p in pair]
-        is_live = all(
+        own, stored = self._parameters(), chain(*zip(self.coefs_, self.intercepts_))
+        are_views = (
             isinstance(b, np.ndarray) and np.may_share_memory(a, b) for a, b in zip(own, stored)
         )
-        if not is_live or len(X) * network.weight_count > _LITTLE_WORK:
-            return False
-        rows = np.empty(X.shape, parameters[0].dtype)
-        routine = self._routine(network, link, False, paired)
-        run, out, alarm = Standing.of(routine, parameters, {"X": rows})
-
-        def outputs(X: Array) -> Array | None:
-            rows[...] = X
-            run()
-            if alarm[0]:
-                alarm[0] = 0.0
-                return None
-            return out.copy()
-
-        copies = [pair for pair in zip(parameters, own) if pair[0] is not pair[1]]
-
-        @np.errstate(over="ignore")  # What overflows in X sets off the alarm.
-        def converting(X: Array) -> Array | None:
-            for copy, original in copies:
-                copy[...] = original
-            return outputs(X)
-
-        return converting if copies or not np.can_cast(X.dtype, rows.dtype) else outputs
-
-    def _routine(self, network: Network, link: Link | None, sparse: bool, paired: bool) -> Routine:
-        paired = paired and network.widths[-1] == 1
-        return steps.prediction(network, link or self._link(), sparse, None, paired)
+        return own if is_settled and all(are_views) else None
 
     def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
         parameters = self._parameters()
@@ -276,36 +212,6 @@ class NetworkEstimator(Estimator):
         first, end, _ = layers.indices(len(everything))
         parameters = [np.ascontiguousarray(p, dtype) for p in parameters[2 * first : 2 * end]]
         return Network(everything[first:end]), parameters
-
-    def _through(
-        self,
-        X: Any,
-        link: Link | None,
-        layers: slice = _ALL,
-        finish: Callable[[Array, Array], Array] | None = None,
-        paired: bool = False,
-    ) -> Array:
-        """Return `finish(link(sums of the last of the layers), X)`. None is the model's own link.
-
-        If `paired`, a single output p becomes two, 1 - p and p.
-        """
-        network, parameters = self._prepared(X, layers)
-        count, dtype, is_sparse = X.shape[0], parameters[0].dtype, scipy.sparse.issparse(X)
-        routine, refuse = self._routine(network, link, is_sparse, paired), partial(self._rescan, X)
-        width = X.nnz // count if is_sparse else X.shape[1]
-        size = max(256, _BLOCK_ELEMENTS // (width + network.widths[-1]))
-        if not finish and X.dtype == dtype and (is_sparse or X.flags.c_contiguous):
-            size = count
-        out = None
-        for start in range(0, count, size):
-            rows = _converted(X if count <= size else X[start : start + size], dtype)
-            block = run(network, routine, parameters, {"X": rows}, None, self.n_jobs, refuse)
-            block = finish(block, rows) if finish else block
-            if count <= size:
-                return block
-            out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out
-            out[start : start + size] = block
-        return np.asarray(out)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -332,16 +238,4 @@ def _has_functions(value: Any) -> bool:
 def _graphs(value: Any, arity: int) -> Any:
     if isinstance(value, list | tuple):
         return [_graphs(item, arity) for item in value]
-    return trace(value, arity) if callable(value) else value
-
-
-def _converted(X: Any, dtype: np.dtype[Any]) -> Any:
-    with np.errstate(over="raise"):
-        try:
-            return (
-                X.astype(dtype, copy=False)
-                if scipy.sparse.issparse(X)
-                else np.ascontiguousarray(X, dtype)
-            )
-        except FloatingPointError:
-            raise ValueError(f"Input X contains a value too large for {dtype}.") from None
+    return trace(value, arity) if callable(value) and not isinstance(value, Formula) else value

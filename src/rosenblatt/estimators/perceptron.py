@@ -20,21 +20,23 @@ from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu.kernels.perceptron import Form
 from ..engine.cpu.threads import thread_count
-from ..engine.cpu.unit import Epoch, Rows, Unit
+from ..engine.cpu.unit import Epoch, Rows, Unit, learner_in_place
 from ..engine.network import Array
 from ..formulas import perceptron_rules
 from ..formulas.tracing import trace
 from ..training import validation
 from ..training.perceptron_loop import Learned, Stopping, side_by_side, train
 from . import advice, labels
-from .base import N_JOBS, Estimator, float_type, interval
+from .base import N_JOBS, REAL_TYPES, float_type, interval
+from .linear import Linear
+from .streaming import Stream, class_numbers, streamed
 
 FLOATS = (np.float64, np.float32)
 _LARGEST_SEED = 2**31 - 1
 _Validate = Callable[[int, Array, float], float]
 
 
-class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
+class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
     """Rosenblatt's linear classifier, which moves its weights only when it makes a mistake.
 
     It has the parameters and attributes of scikit-learn's class of this name, and for the same
@@ -181,6 +183,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         self._warn_unless_converged(learned, X)
         return self
 
+    @streamed
     @_fit_context(prefer_skip_nested_validation=True)
     def partial_fit(
         self,
@@ -213,6 +216,74 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
             learned = self._beginning(coef, intercept)
             self._learn(X, numbers, sample_weight, learned, Stopping(1, None, 1))
         return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each row's score for each class, or with two classes for the second."""
+        scores = self._scores(X)
+        scores = scores.astype(np.result_type(scores, self.intercept_), copy=False)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Return the class of each row."""
+        return self._scores(X, self._winners)
+
+    def _winners(self, scores: Array, X: Any) -> Array:
+        if len(scores) == 1:
+            i = int(scores.item() > 0) if scores.size == 1 else scores.argmax()
+            return np.asarray(self.classes_)[i : i + 1].copy()
+        return np.take(
+            self.classes_, scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
+        )
+
+    def _learned_now(self) -> tuple[Any, ...]:
+        return self.__dict__.get("coef_"), self.__dict__.get("intercept_")
+
+    def _stream(self, X: Array, y: Array) -> Stream | None:
+        coef, intercept = self.coef_, self.intercept_
+        if (
+            self.verbose
+            or self.class_weight is not None
+            or not isinstance(self.random_state, Integral)
+            or not (type(coef) is np.ndarray and coef.dtype in FLOATS and y.ndim == 1)
+            or not (self._needs_no_check(X, REAL_TYPES) and np.can_cast(X.dtype, coef.dtype))
+            or not self._is_updatable(coef.shape, coef.dtype)
+        ):
+            return None
+        rows = Rows(np.zeros(X.shape, coef.dtype), np.zeros(len(X)), None)
+        seeds = self._draw(rows.targets)[0] if self.shuffle else [None] * len(coef)
+        units = [
+            make(rows, weights=weights, bias=0, seed=seed)
+            for make, weights, seed in zip(self._units(np.ones(len(self.classes_))), coef, seeds)
+        ]
+        features, count = rows.X[0], len(X)
+        run, mistakes = learner_in_place(units, coef, intercept)
+        write_targets = class_numbers(self.classes_, rows.targets)
+
+        def learn(model: Any, X: Array, y: Array) -> bool:
+            if not write_targets(y):
+                return False
+            features[...] = X
+            run()
+            if (made := mistakes[0]) < 0:
+                return False
+            model.t_ += count
+            model.mistakes_curve_.append(made)
+            return True
+
+        return learn
+
+    def _is_updatable(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
+        """Whether results of this kind can be written into the present arrays."""
+        wanted = [
+            ("coef_", shape, dtype),
+            ("intercept_", shape[:1], dtype if shape[0] > 1 else float),
+        ]
+        return shape == (len(self._positives()), self.n_features_in_) and all(
+            type(array := getattr(self, name, None)) is np.ndarray
+            and (array.shape, array.dtype) == (size, kind)
+            and array.flags.carray
+            for name, size, kind in wanted
+        )
 
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         """Check rows and number their labels. If `reset`, describe them in attributes."""
@@ -339,10 +410,13 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Estimator):
         self.t_ = getattr(self, "t_", 1.0) + self.n_iter_ * rows
         self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
-        self.intercept_ = np.array(
-            [one.bias for one in learned], dtype if len(learned) > 1 else float
-        )
-        self.coef_ = np.array([one.weights for one in learned], dtype)
+        coef = np.array([one.weights for one in learned], dtype)
+        intercept = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
+        if self._is_updatable(coef.shape, dtype):  # As scikit-learn's `partial_fit` does.
+            self.intercept_[...], self.coef_[...] = intercept, coef
+        else:
+            self.intercept_: Array = intercept
+            self.coef_: Array = coef
 
 
 @cache

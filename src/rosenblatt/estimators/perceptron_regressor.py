@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu.kernels.perceptron import Form
 from ..engine.cpu.unit import Rows, Unit
@@ -24,7 +24,8 @@ from ..formulas.perceptron_rules import least_mean_squares
 from ..formulas.tracing import trace
 from ..training.perceptron_loop import Learning, run_epoch
 from . import advice
-from .base import Estimator, interval
+from .base import interval
+from .linear import Linear
 
 _FORM = Form(trace(least_mean_squares, 2), classifies=False, l1=False, l2=False)
 _REFINEMENTS = 3
@@ -48,7 +49,7 @@ class Scales(NamedTuple):
         return (scipy.sparse.csr_array(X) - ones @ centres) @ scale
 
 
-class PerceptronRegressor(RegressorMixin, Estimator):
+class PerceptronRegressor(RegressorMixin, Linear):
     """A linear unit that learns a real target by the perceptron rule, one row at a time.
 
     The rule is ``w += eta0 * (y - ŷ) * x``, also known as least mean squares.
@@ -137,9 +138,7 @@ class PerceptronRegressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_ + intercept_``."""
-        check_is_fitted(self, "coef_")
-        X = self._checked(X, "no_validation", "numeric", False, order=None)
-        return np.asarray(X @ self.coef_ + self.intercept_)
+        return self._scores(X)[:, 0]
 
     def _fit(self, learn: Callable[[int], bool]) -> Self:
         """`learn` trains for at most so many epochs, and says whether it converged."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -143,13 +143,13 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
 
     def _learn_columns(self, table: frames.Table, rows: Array | slice) -> None:
         names = list(table.columns)
-        marked: list[Hashable] = [*table.categorical]
+        marked = set(table.categorical)
         for name in [] if self.categorical_features is None else self.categorical_features:
             if name not in table.columns and name not in range(len(names)):
                 raise ValueError(
                     f"categorical_features names {name!r}, which is not a column of X."
                 )
-            marked.append(name if name in table.columns else names[name])
+            marked.add(name if name in table.columns else names[name])
         self._encoder = Encoder.learn(table, marked, rows)
         self.n_features_in_ = len(names)
         self.column_kinds_ = {

@@ -47,6 +47,16 @@ def interleaved(coefs: Sequence[Any], intercepts: Sequence[Any], inputs: int | N
     return parameters
 
 
+def are_updatable(coefs: Sequence[Any], intercepts: Sequence[Any], dtype: Any) -> bool:
+    """Whether training in `dtype` can write its results into these very arrays."""
+    arrays = [*coefs, *intercepts]
+    return (
+        len({*map(id, arrays)}) == len(arrays) > 0
+        and all(type(a) is np.ndarray and a.dtype == dtype and a.flags.carray for a in arrays)
+        and all(bias.shape == matrix.shape[1:] for matrix, bias in zip(coefs, intercepts))
+    )
+
+
 def _dense(matrix: Any) -> Array:
     return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)
 

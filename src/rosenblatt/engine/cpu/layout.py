@@ -54,7 +54,7 @@ class Layout:
                 column = FIRST_ROW.column + 1 + len(self.scalars)
                 self.scalars.setdefault(operand.name, StepValue(column))
             elif operand.name not in self.storage:
-                matrix = replace(operand, transposed=False, trimmed=False)
+                matrix = replace(operand, transposed=False, trimmed=False, first_row=False)
                 self.storage[operand.name] = self._place(matrix, first)
                 first += 3 if matrix.sparse else 1
         scratch = [(kind, task) for kind in _SCRATCH for task in range(tasks)]
@@ -68,6 +68,8 @@ class Layout:
             view = view.part(range(batch), range(matrix.trimmed, view.columns))
         elif matrix.trimmed:
             view = view.part(range(1, view.rows), range(view.columns))
+        elif matrix.first_row:
+            view = view.part(range(1), range(view.columns))
         return view.T if matrix.transposed else view
 
     def sparse_views(self, matrix: Matrix) -> tuple[View, ...]:
@@ -140,7 +142,8 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
         if isinstance(operation, Scatter):
             along_batch += batch * operation.out.columns * 2 * lanes  # A number at a time.
         if isinstance(operation, Map | Softmax):
-            units = next(x.columns for x in writes(operation) if isinstance(x, Matrix))
+            out = next(x for x in writes(operation) if isinstance(x, Matrix))
+            units = out.columns * (out.rows == BATCH)
             along_units += batch * round_up(units, lanes) * _LOSS_COST
             along_batch += padded_batch * units * _LOSS_COST
     return along_batch < along_units

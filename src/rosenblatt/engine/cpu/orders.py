@@ -26,6 +26,7 @@ class Orders:
         ):
             # The kernel advances the generator in place: `get_state` takes longer than an epoch.
             self._work = np.zeros((2, WORDS), np.uint32)
+            self._held = random._bit_generator
             state = random._bit_generator.ctypes.state_address
             self._bases = np.array(
                 [self._table.ctypes.data, state, self._work.ctypes.data], np.uintp
@@ -42,7 +43,7 @@ class Orders:
                 self._random.shuffle(self._table[epoch])
         else:
             run = _shuffler(target.host(), *self._table.shape, epochs, previous)
-            with self._random._bit_generator.lock:
+            with self._held.lock:
                 run(self._bases.ctypes.data)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..operations import (
     EMBEDDED,
     ENTRY,
+    Copy,
     Embed,
     Gather,
     Lookup,
@@ -51,6 +52,8 @@ def record(step: list[Operation], layout: Layout, batch: int, tasks: int, ordere
                 _gather(r, operation, order)
             case Scatter():
                 _scatter(r, operation)
+            case Copy():
+                _copy_whole(r, operation)
             case Softmax():
                 _softmax(r, operation)
             case Snapshot():
@@ -96,11 +99,19 @@ def _scatter(r: Recording, scatter: Scatter) -> None:
         _copy(r, task, source, out, FIRST_ROW, out.row_stride)
 
 
+def _copy_whole(r: Recording, operation: Copy) -> None:
+    r.phases.begin(operation, None)
+    source, out = r.view(operation.source), r.view(operation.out)
+    if (source.rows, source.columns) != (out.rows, out.columns):
+        raise ValueError(f"{operation.source} does not fit {operation.out}")
+    _copy(r, 0, source, out)
+
+
 def _copy(
     r: Recording, task: int, source: View, out: View, first: StepValue | None = None, jump: int = 0
 ) -> None:
     where = {"source": source, "out": out, "out_first": first}
-    if source.column_stride == out.column_stride == 1 and jump in (0, out.row_stride):
+    if source.column_stride == out.column_stride == 1 < out.columns and jump in (0, out.row_stride):
         r.call(task, copy_rows, **where, source_first=None, order=None)
     elif source.rows > source.columns:  # The inner loop should be the longer one.
         r.call(task, copy_elements, source=source.T, out=out.T, out_first=first, jump=jump)

@@ -1,6 +1,6 @@
 """One perceptron in training: its buffers, and the calls of its kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,16 @@ import scipy.sparse
 from ..network import Array
 from . import sparse
 from .direct import Arguments
-from .kernels.perceptron import SETTINGS, STATE, Form, first_mistake, learn, permutation, permute
+from .kernels.perceptron import (
+    SETTINGS,
+    STATE,
+    Form,
+    first_mistake,
+    learn,
+    learn_in_place,
+    permutation,
+    permute,
+)
 from .layout import round_up
 
 _BYTES_AHEAD = 4096
@@ -80,9 +89,11 @@ class Unit:
 
         in_order = np.arange(rows.count, dtype=np.int32)
         self._order, self._shuffle = table.view(in_order), None
+        self._first_order = in_order
         if seed is not None:
+            self._first_order = in_order.copy()
             # The same swaps before every epoch are one permutation, so they are made only once.
-            by, self._spare = table.view(in_order.copy()), table.view(in_order.copy())
+            by, self._spare = table.view(self._first_order), table.view(in_order.copy())
             table.call(permutation, order=by, seed=table.view(np.array([seed or 1], np.int32)))()
             self._shuffle = table.call(permute, order=self._order, by=by, out=self._spare)
         self._passes = self._calls_of_one_epoch()
@@ -134,3 +145,35 @@ class Unit:
         size, everything = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row)), range(rows.count)
         parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
         return [table.call(learn, order=part, **arguments) for part in parts]
+
+
+def learner_in_place(
+    units: Sequence[Unit], coef: Array, intercept: Array
+) -> tuple[Callable[[], None], Any]:
+    """Return what gives new dense units their first epoch, on whatever is then in their rows.
+
+    It starts from `coef` and `intercept`, and writes to them. The second result's only item is
+    then the mistakes, or -1 if something was not finite and so nothing was written.
+    """
+    rows, count = units[0]._rows, len(units)
+    if not (
+        (coef.shape, coef.dtype, intercept.shape) == ((count, rows.width), rows.dtype, (count,))
+        and intercept.dtype in (rows.dtype, float)
+        and coef.flags.writeable & intercept.flags.writeable
+    ):
+        raise ValueError("The weights do not fit the rows, or cannot be written.")
+    table, numbers = Arguments(rows.dtype), np.stack([unit._numbers for unit in units])
+    mistakes = np.zeros(1, np.int64)
+    arrays = {
+        "X": rows.X[0],
+        "targets": rows.targets,
+        "coef": coef,
+        "intercept": intercept,
+        "numbers": numbers,
+        "orders": np.stack([unit._first_order for unit in units]),
+        "weights": np.zeros((count + 1, len(units[0]._weights)), rows.dtype),
+        "work": np.zeros((count + 1, numbers.shape[1])),
+        "out": mistakes,
+    }
+    views = {name: table.view(array) for name, array in arrays.items()}
+    return table.call(learn_in_place, **views, form=units[0]._form), mistakes.data

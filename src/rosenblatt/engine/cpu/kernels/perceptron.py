@@ -102,6 +102,61 @@ def learn(
 
 
 @Kernel
+def learn_in_place(
+    k: KernelBuilder,
+    X: Strided,
+    targets: Strided,
+    coef: Strided,
+    intercept: Strided,
+    numbers: Strided,
+    orders: Strided,
+    weights: Strided,
+    work: Strided,
+    out: Strided,
+    *,
+    form: Form,
+) -> None:
+    """One epoch for each row of `coef`, by way of the padded `weights`. `out` gets the mistakes.
+
+    If anything is not finite, `out` gets -1 instead, and `coef` and `intercept` stay as they are.
+    `weights` and `work`, which is for copies of the `numbers`, have a spare last row.
+    """
+    rows, alarm = DenseRows(k, X), Variable(k.lift(0, k.vector))
+    totals = work._replace(start=work.at(coef.rows))
+    received = weights._replace(start=weights.at(coef.rows))
+    totals.start[0] = totals.start[1] = 0
+    for row in k.loop(X.rows):
+        for _, x in rows.pieces(row):
+            alarm.value += x - x
+    bias, scale = (len(SETTINGS) + STATE.index(name) for name in ("bias", "scale"))
+    for unit in k.loop(coef.rows):
+        own, state, order = (m._replace(start=m.at(unit)) for m in (weights, work, orders))
+        for column, w in DenseRows(k, coef).pieces(unit):
+            (own.start + column).store(w)
+            (received.start + column).store(k.lift(0, k.vector))
+        for i in range(len(SETTINGS) + len(STATE)):
+            state.start[i] = numbers.at(unit, i).load()
+        state.start[bias] = intercept.start[unit].to("double")
+        learn.body(
+            k, (X,), targets, None, own, received, state, order, k.lift(1), totals, form=form
+        )
+        for j in k.loop(coef.columns, k.lanes):
+            (own.start + j).store(
+                w := (own.start + j).load(k.lanes) * state.start[scale].to(k.real.element)
+            )
+            alarm.value += (w - w) + (state.start[bias] * 0).to(k.real.element)
+    out.start[0] = -1
+    with k.when(alarm.value.reduce(operator.add).equals(0)):
+        out.start[0] = totals.start[1].to("i64")
+        for unit in k.loop(coef.rows):
+            intercept.start[unit] = work.at(unit, bias).load().to(intercept.start.element)
+            for j in k.loop(coef.columns, k.lanes):
+                coef.at(unit, j).store(
+                    weights.at(unit, j).load(k.lanes), k.first_lanes(coef.columns - j)
+                )
+
+
+@Kernel
 def first_mistake(
     k: KernelBuilder,
     X: tuple[Strided, ...],

@@ -1,0 +1,87 @@
+"""One update at a time, from buffers that the caller refills, with all else prepared."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from ..formulas.optimisers import Optimiser
+from . import steps, updates
+from .cpu.machine import Machine, Schedule
+from .network import Array
+from .operations import Routine
+from .trainer import Data, OptimiserState, Trainer
+
+_AHEAD = 256
+"""The scalars of this many updates are worked out at once."""
+
+
+class Stepper(Trainer):
+    """Its epoch is one batch. It reads the caller's `parameters`, and writes finite ones back.
+
+    The optimiser's state stays here, and `state` is a view of it.
+    """
+
+    def __init__(
+        self,
+        objective: steps.Objective,
+        optimiser: Optimiser,
+        data: Data,
+        parameters: Sequence[Array],
+        **options: Any,
+    ) -> None:
+        self._objective, self._callers = objective, parameters
+        super().__init__(objective, optimiser, data, batch_size=len(data.rows), n_jobs=1, **options)
+        machine, first = cast(Machine, self._machine), np.zeros(1, np.intp)
+        now = cast(Schedule, self._lay_out(range(1)).schedule)
+        self._update = machine.standing(now)
+        self._store = machine.standing(machine.schedule([("store", 1)], first, first))
+        self._now, self._loss, self._alarm = (
+            now.table[0],
+            now[steps.LOSS.name].data,
+            now[steps.ALARM.name].data,
+        )
+        self._ahead = machine.schedule([("update", self._rows)], *np.zeros((2, _AHEAD), np.intp))
+        self._ahead.table[:] = now.table
+        self._planned: tuple[float, int, int] = np.nan, 0, 0
+        self._live = self.live_state
+
+    def _externals(self) -> dict[str, Any]:
+        return steps.named_parameters(self._callers)
+
+    def _routine(self, training: Routine) -> Routine:
+        return updates.in_place(self._objective, training)
+
+    @property
+    def state(self) -> OptimiserState:
+        return OptimiserState(self._updates, self._live)
+
+    @state.setter
+    def state(self, state: OptimiserState) -> None:
+        if state.arrays is not self._live:
+            self._take(state)
+
+    def redraw(self, seed: int) -> None:
+        """Take a new seed for dropout, and a new order of the rows."""
+        if seed != self._strengths.seed:
+            self._strengths, self._planned = self._strengths._replace(seed=seed), (np.nan, 0, 0)
+        if self._rows > 1:
+            self._orders.flat[: self._rows] = np.arange(self._rows)
+            self._orders.advance(1)
+
+    def is_finite(self) -> bool:
+        return not self._alarm[0]
+
+    def run(self, epochs: int, rate: Callable[[Any], Any]) -> list[float]:
+        now, (planned, first, end) = rate(0.0), self._planned
+        if not (now == planned and first <= self._updates < end):
+            first = self._updates
+            earlier = np.arange(first, first + _AHEAD)
+            self._set_scalars(self._ahead, now, earlier, np.zeros_like(earlier))
+            self._planned = now, first, first + _AHEAD
+        self._now[...] = self._ahead.table[self._updates - first]
+        self._update()
+        if not self._alarm[0]:
+            self._store()
+        self._updates += 1
+        return [self._loss[0] / self._rows]

@@ -1,0 +1,45 @@
+"""What the two perceptrons share: they predict as a network of one layer."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..engine.network import Array, Network
+from .base import float_type
+from .predicting import Predicting
+
+
+class Linear(Predicting):
+    _weights_name = "coef_"
+
+    def _scores(self, X: Any, finish: Any = None) -> Array:
+        """`finish(X @ coef_.T + intercept_, X)`, with a column for each unit."""
+        if not scipy.sparse.issparse(X) and type(self.__dict__.get("coef_")) is np.ndarray:
+            return self._outputs(X, finish=finish)
+        # A vector of outputs is mostly padding here, so SciPy's scalar loop is the faster.
+        X = self._checked(self._rows(X), "no_validation", "numeric", False, order=None)
+        scores = (
+            X @ (self.coef_ if scipy.sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)).T
+        )
+        scores = (scores.toarray() if scipy.sparse.issparse(scores) else scores) + self.intercept_
+        return np.asarray(finish(scores, X) if finish else scores)
+
+    def _layer(self) -> list[Array]:
+        weights = np.atleast_2d(self.coef_).T
+        if weights.shape != (getattr(self, "n_features_in_", len(weights)), weights.shape[-1]):
+            raise ValueError(
+                f"coef_ has shape {self.coef_.shape}, but needs a column for each of the "
+                f"{self.n_features_in_} features."
+            )
+        return [weights, np.broadcast_to(self.intercept_, weights.shape[1:])]
+
+    def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
+        parameters = [np.ascontiguousarray(p, float_type(X, self.coef_)) for p in self._layer()]
+        return Network.dense(parameters[0].shape, []), parameters
+
+    def _shaping_outputs(self) -> list[Any]:
+        return [self.coef_, self.intercept_, self.__dict__.get("feature_names_in_")]
+
+    def _live_parameters(self) -> list[Array] | None:
+        return self._layer() if isinstance(self.intercept_, np.ndarray) else None

@@ -1,0 +1,105 @@
+"""A network's stream: see `streaming`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..engine.cpu.threads import thread_count
+from ..engine.network import Array
+from ..engine.stepper import Stepper
+from ..engine.trainer import Data
+from ..training.loop import Ending
+from . import advice, shortcuts, solvers, weights
+from .continuity import FEW_ROWS, fingerprint
+from .streaming import Stream
+
+_TAME = 1e12
+"""Past this loss or sum of squares, training may diverge, which the ordinary way can undo."""
+_MANY_WEIGHTS = 2**16
+_WORK_THAT_THREADS_PAY_FOR = 2**22
+
+
+def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
+    """None if the model's settings need the ordinary way."""
+    memory, parameters, rows = model._memory, model._parameters(), len(X)
+    dtype, network = parameters[0].dtype, model._network(weights.widths_of(parameters))
+    work = rows * network.weight_count
+    if (
+        model.verbose
+        or model.device != "cpu"
+        or getattr(model, "class_weight", None) is not None
+        or hasattr(model, "_skl_callbacks")
+        or hasattr(model, "feature_names_in_")
+        or X.dtype.kind not in "biuf"
+        or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
+        or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))
+        or network.widths != memory.widths
+        or (work > _WORK_THAT_THREADS_PAY_FOR and thread_count(model.n_jobs, work) > 1)
+        or work > 2**28
+    ):
+        return None
+    features = np.zeros(X.shape, dtype)
+    if (found := model._target_writer(features, y)) is None:
+        return None
+    if network.weight_count > _MANY_WEIGHTS:
+        shortcuts.drop(model)  # Each stream holds three copies of the weights.
+    targets, write_targets = found
+    data = Data(features, targets, None, np.arange(rows))
+    task, random = model._task(targets), check_random_state(model.random_state)
+    # A number seeds every call alike. A generator must give each call draws of its own.
+    redraws = not isinstance(model.random_state, int | np.integer)
+    objective, strengths = model._objective(
+        network, task, data, 1, np.random.RandomState(0) if redraws else random
+    )
+    stepper = Stepper(
+        objective,
+        solvers.optimiser(model),
+        data,
+        parameters,
+        strengths=strengths,
+        random=random if model.shuffle else None,
+    )
+    if not redraws:
+        stepper.redraw(strengths.seed)
+    redraws &= bool(model.dropout) or rows > 1
+    loop, progress = solvers.run(model, stepper, rows, memory, None, True), memory.progress
+    judge, losses = model._judged_by(None), loop.losses
+
+    def learn(model: Any, X: Array, y: Any) -> bool:
+        fitted = model.__dict__
+        is_ready = memory.optimiser and memory.weight_seen == memory.rows_weighed
+        if not (
+            is_ready and fitted["loss_"] < _TAME and np.vdot(X, X) < _TAME and write_targets(y)
+        ):
+            return False
+        features[...] = X
+        if redraws:
+            stepper.redraw(random.randint(2**31 - 1) if model.dropout else 0)
+        stepper.state, progress.rows_seen = memory.optimiser, fitted["t_"]
+        losses.clear()
+        if loop.run(None) is Ending.DIVERGED:
+            memory.optimiser = None
+            raise advice.divergence(model, data)
+        memory.optimiser = stepper.state
+        memory.contest = (fingerprint(data), task, judge) if rows > FEW_ROWS else None
+        memory.weight_seen += rows
+        memory.rows_weighed += rows
+        fitted["loss_curve_"] += losses
+        fitted["t_"], fitted["loss_"] = progress.rows_seen, losses[0]
+        fitted["best_loss_"] = progress.best_loss
+        return True
+
+    return learn
+
+
+def real_targets(out: Array, lowest: float) -> Any:
+    """Return what copies real targets into `out`, and says if they are all tame."""
+
+    def write(y: Array) -> bool:
+        if not (np.vdot(y, y) < _TAME and (lowest == -np.inf or y.min() >= lowest)):
+            return False
+        out[...] = y
+        return True
+
+    return write

@@ -1,0 +1,164 @@
+"""Run a fitted model's layers on rows that a user gave."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_is_fitted
+
+from ..engine import steps
+from ..engine.network import Array, Link, Network
+from ..engine.operations import Routine
+from ..engine.predictor import Standing, run
+from . import shortcuts
+from .base import REAL_TYPES, Estimator
+
+_BLOCK_ELEMENTS = 2**20
+"""Input that must be converted, and output that is reduced, pass through in blocks of this size."""
+_FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
+"""Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
+
+ALL = slice(None)
+SUMS = Link()
+
+Finish: TypeAlias = Callable[[Array, Array], Array]
+"""From a block's outputs and its rows to what is returned for them."""
+
+
+class Predicting(Estimator):
+    """The weights that users see are the only truth: every call reads what is in them now."""
+
+    _weights_name: ClassVar[str]
+
+    def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
+        """The layers, and their parameters in the dtype for X."""
+        raise NotImplementedError
+
+    def _link(self) -> Link:
+        return SUMS
+
+    def _shaping_outputs(self) -> list[Any]:
+        """The objects that `_prepared` and `_link` depend on."""
+        raise NotImplementedError
+
+    def _live_parameters(self) -> list[Array] | None:
+        """Views of the users' arrays, which show edits. None if they must be read at each call."""
+        raise NotImplementedError
+
+    def _require_fitted(self) -> None:
+        # scikit-learn's check builds the tags, which is slow.
+        if not hasattr(self, self._weights_name):
+            check_is_fitted(self, self._weights_name)
+
+    def _rows(self, X: Any) -> Any:
+        """Checked, except that a plain array's NaNs are left for the engine to notice."""
+        self._require_fitted()
+        return self._checked(X, "no_validation", "numeric", False, order=None, scan=False)
+
+    def _outputs(
+        self,
+        X: Any,
+        link: Link | None = None,
+        layers: slice = ALL,
+        finish: Finish | None = None,
+        paired: bool = False,
+    ) -> Array:
+        """`_through`, for rows that are not yet checked."""
+        if (
+            type(X) is np.ndarray
+            and X.size <= _FEW_ELEMENTS
+            and self._weights_name in self.__dict__
+        ):
+            key, witnesses = (X.shape, X.dtype, link, layers.stop, paired), self._shaping_outputs()
+            if (shortcut := shortcuts.recall(self, key, witnesses)) is None:
+                shortcut = shortcuts.keep(
+                    self, key, witnesses, self._shortcut(X, link, layers, paired)
+                )
+            if shortcut and (outputs := shortcut(X)) is not None:
+                return finish(outputs, X) if finish else outputs.copy()
+        return self._through(self._rows(X), link, layers, finish, paired)
+
+    def _through(
+        self,
+        X: Any,
+        link: Link | None = None,
+        layers: slice = ALL,
+        finish: Finish | None = None,
+        paired: bool = False,
+    ) -> Array:
+        """Return `finish(link(sums of the last of the layers), X)`. None is the model's own link.
+
+        If `paired`, a single output p becomes two, 1 - p and p. `finish` must make a new array.
+        """
+        network, parameters = self._prepared(X, layers)
+        count, dtype, is_sparse = X.shape[0], parameters[0].dtype, scipy.sparse.issparse(X)
+        routine, refuse = self._routine(network, link, is_sparse, paired), partial(self._rescan, X)
+        width = X.nnz // count if is_sparse else X.shape[1]
+        is_usable = X.dtype == dtype and (is_sparse or X.flags.c_contiguous)
+        size = max(256, _BLOCK_ELEMENTS // (width * (not is_usable) + network.widths[-1]))
+        size, out = count if is_usable and not finish else size, None
+        for start in range(0, count, size):
+            rows = _converted(X if count <= size else X[start : start + size], dtype)
+            block = run(
+                network,
+                routine,
+                parameters,
+                {"X": rows},
+                None,
+                getattr(self, "n_jobs", None),
+                refuse,
+            )
+            block = finish(block, rows) if finish else block
+            if count <= size:
+                return block
+            out = np.empty((count, *block.shape[1:]), block.dtype) if out is None else out
+            out[start : start + size] = block
+        return np.asarray(out)
+
+    def _routine(self, network: Network, link: Link | None, sparse: bool, paired: bool) -> Routine:
+        paired = paired and network.widths[-1] == 1
+        return steps.prediction(network, link or self._link(), sparse, None, paired)
+
+    def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
+        """A function from such rows to outputs, or to None if they need the long way. Or False."""
+        if not (self._needs_no_check(X, REAL_TYPES) and (own := self._live_parameters())):
+            return False
+        network, parameters = self._prepared(X, layers)
+        if len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK:
+            return False
+        rows = np.empty(X.shape, parameters[0].dtype)
+        routine = self._routine(network, link, False, paired)
+        compute, out, alarm = Standing.of(routine, parameters, {"X": rows})
+
+        def outputs(X: Array) -> Array | None:
+            rows[...] = X
+            compute()
+            if alarm[0]:
+                alarm[0] = 0.0
+                return None
+            return out
+
+        copies = [pair for pair in zip(parameters, own) if not np.may_share_memory(*pair)]
+
+        def converting(X: Array) -> Array | None:
+            for copy, original in copies:
+                copy[...] = original
+            return outputs(X)
+
+        if all(np.can_cast(given.dtype, rows.dtype) for given in (X, *own)):
+            return converting if copies else outputs
+        return np.errstate(over="ignore")(converting)  # What overflows in X sets off the alarm.
+
+
+def _converted(X: Any, dtype: np.dtype[Any]) -> Any:
+    with np.errstate(over="raise"):
+        try:
+            return (
+                X.astype(dtype, copy=False)
+                if scipy.sparse.issparse(X)
+                else np.ascontiguousarray(X, dtype)
+            )
+        except FloatingPointError:
+            raise ValueError(f"Input X contains a value too large for {dtype}.") from None

@@ -1,0 +1,86 @@
+"""`partial_fit` on a few rows, where checking and preparing would take far longer than learning.
+
+The ordinary way runs first, and so vouches for the settings and for input of that shape and dtype.
+Later calls of the same form go to a stream, which checks only the values. Whatever a stream does
+not like, it leaves to the ordinary way, so errors and warnings have one source.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from ..engine.network import Array
+from . import shortcuts
+
+Stream: TypeAlias = Callable[[Any, Array, Any], bool]
+"""Given the model, X and y, it learns and says so, or else changes nothing."""
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MOST_ROWS = 512
+
+
+def streamed(partial_fit: F) -> F:
+    """The model supplies `_settings_now`, `_learned_now` and `_stream`."""
+
+    @wraps(partial_fit)
+    def either_way(self: Any, *given: Any, **options: Any) -> Any:
+        X, y = given if len(given) == 2 else (given[0], None) if len(given) == 1 else (None, None)
+        if type(X) is not np.ndarray or type(y) is not np.ndarray:
+            X, y = _as_array(X), _as_array(y)
+        if X is None or (options and not _changes_nothing(self, **options)):
+            return partial_fit(self, *given, **options)
+        form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
+        settings = self._settings_now()
+        witnesses = settings + self._learned_now()
+        if (stream := shortcuts.recall(self, form, witnesses)) is None and shortcuts.recall(
+            self, (form, "vouched for"), settings
+        ):
+            stream = self._stream(X, y) or False
+            shortcuts.keep(self, form, settings + self._learned_now(), stream)
+        if stream and stream(self, X, y):
+            return self
+        partial_fit(self, *given, **options)
+        if len(X) <= MOST_ROWS and (y is not None or len(given) == 1):
+            shortcuts.keep(self, (form, "vouched for"), self._settings_now(), True)
+        return self
+
+    return cast(F, either_way)
+
+
+def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
+    """Return what writes the number of each label into `out`, and says if it knew them all."""
+    number = {label: float(i) for i, label in enumerate(classes.tolist())}
+    cells: Any = out.data
+
+    def write(y: Array) -> bool:
+        try:
+            for i, label in enumerate(y.tolist()):
+                cells[i] = number[label]
+        except (KeyError, TypeError):
+            return False
+        return True
+
+    return write
+
+
+def _as_array(given: Any) -> Array | None:
+    if type(given) is list and len(given) <= MOST_ROWS:
+        try:
+            return np.array(given)
+        except ValueError:
+            return None
+    return given if type(given) is np.ndarray else None
+
+
+def _changes_nothing(
+    model: Any, /, classes: Any = None, sample_weight: Any = None, **others: Any
+) -> bool:
+    if others or sample_weight is not None:
+        return False
+    if classes is None or (known := getattr(model, "classes_", None)) is None:
+        return classes is None
+    given = classes.tolist() if type(classes) is np.ndarray else classes
+    return type(given) is list and given == known.tolist()

@@ -1,0 +1,208 @@
+"""Small calls that are kept ready must be indistinguishable from the ordinary ones."""
+
+import copy
+import gc
+import pickle
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import pytest
+import sklearn.linear_model
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn.base import clone
+
+from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor, Perceptron, PerceptronRegressor
+from rosenblatt.estimators import shortcuts
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.standard_normal((400, 19))
+THREE = np.array(["a", "b", "c"])[X[:, :3].argmax(axis=1)]
+TWO, REAL = (X[:, 0] > 0).astype(int), X[:, :2] ** 2
+LEARNERS = [
+    (MLPClassifier((21, 3), random_state=0), THREE),
+    (MLPClassifier(40, dropout=0.2, label_smoothing=0.1, weight_decay=0.1, random_state=1), TWO),
+    (MLPClassifier(9, dropout=0.2), THREE),
+    (MLPClassifier(9, solver="sgd", learning_rate="invscaling", shuffle=False), TWO),
+    (MLPClassifier(9, solver="sgd", learning_rate="adaptive", n_iter_no_change=1), TWO),
+    (MLPRegressor(hidden_layer_sizes=17, activation=lambda z: z * np.tanh(z)), REAL),
+    (MLPRegressor("poisson", 17, random_state=np.random.RandomState(0)), REAL[:, 0]),
+    (MLPRegressor("quantile", 17, quantile=[0.1, 0.9], random_state=0), REAL[:, 0]),
+    (Autoencoder(12, random_state=0), None),
+    (Perceptron(), TWO),
+    (Perceptron(rule="classic", shuffle=False, fit_intercept=False), 2 * TWO - 1),
+    (Perceptron(penalty="elasticnet", alpha=0.01), THREE),
+]
+
+
+def the_long_way():
+    return mock.patch.object(shortcuts, "recall", lambda *_: None)
+
+
+def feed(model, X, y, sizes, between=lambda model, call: None):
+    np.random.seed(0)
+    options = {"classes": np.unique(y)} if hasattr(model, "class_weight") else {}
+    for call, size in enumerate(sizes):
+        rows = slice(3 * call, 3 * call + size)
+        model.partial_fit(*[part[rows] for part in (X, y) if part is not None], **options)
+        between(model, call)
+    return model
+
+
+def assert_same(model, other):
+    for name, value in vars(model).items():
+        if name.endswith("_"):
+            for ours, theirs in zip(
+                *([v] if np.isscalar(v) or v is None else v for v in (value, vars(other)[name])),
+                strict=True,
+            ):
+                assert_array_equal(ours, theirs, err_msg=name)
+    assert vars(model).keys() == vars(other).keys()
+
+
+def weights_of(model):
+    return model.coef_ if hasattr(model, "coef_") else model.coefs_[0]
+
+
+@pytest.mark.parametrize("model, y", LEARNERS)
+def test_a_stream_learns_what_the_ordinary_way_does(model, y, dtype, fence):
+    def meddle(model, call):
+        if call == 12:
+            weights_of(model)[0] *= 0.5
+        if call == 16:
+            model.set_params(alpha=0.02)
+        if call == 25:
+            vars(model).update(vars(copy.deepcopy(model)))
+
+    sizes = [1] * 5 + [7, 40] * 15
+    with the_long_way():
+        expected = feed(clone(model), X.astype(dtype), y, sizes, meddle)
+    kind = type(model)
+    with mock.patch.object(kind, "_arrays", autospec=True, side_effect=kind._arrays) as checking:
+        assert_same(feed(clone(model), X.astype(dtype), y, sizes, meddle), expected)
+    assert checking.call_count <= 10
+
+
+@pytest.mark.parametrize("model, y", [LEARNERS[0], LEARNERS[-1]])
+def test_streams_at_every_width(model, y, every_width, fence):
+    with the_long_way():
+        expected = feed(clone(model), X, y, [3] * 4)
+    assert_same(feed(clone(model), X, y, [3] * 4), expected)
+
+
+def test_a_long_stream_keeps_its_schedule():
+    model, rows, y = MLPClassifier(5, random_state=0), np.tile(X, (3, 1)), np.tile(TWO, 3)
+    with the_long_way():
+        expected = feed(clone(model), rows, y, [2] * 300)
+    assert_same(feed(model, rows, y, [2] * 300), expected)
+
+
+@pytest.mark.parametrize("model", [MLPClassifier(8, random_state=0), Perceptron()])
+@pytest.mark.parametrize(
+    "row, label, cause",
+    [(np.nan, 0, "NaN"), (np.inf, 1, "infinity"), (0.0, 5, "classes not in")],
+)
+def test_a_stream_refuses_bad_rows_and_loses_nothing(model, row, label, cause):
+    model, twin = (feed(clone(model), X, TWO, [1] * 5) for _ in range(2))
+    with pytest.raises(ValueError, match=cause):
+        model.partial_fit(np.full((1, 19), row), np.array([label]))
+    assert_same(feed(model, X, TWO, [1] * 3), feed(twin, X, TWO, [1] * 3))
+
+
+def test_a_stream_that_diverges_keeps_its_weights():
+    model = MLPRegressor(hidden_layer_sizes=3, activation=lambda z: np.log(z + 50), random_state=0)
+    before = copy.deepcopy(feed(model, X, REAL[:, 0], [1] * 5))
+    with pytest.raises(ValueError, match="non-finite"):
+        model.partial_fit(1e4 * X[:1], REAL[:1, 0])
+    assert_same(model, before)
+    assert np.isfinite(feed(model, X, REAL[:, 0], [1] * 5).loss_)
+
+
+@pytest.mark.parametrize("model", [MLPClassifier(8), Perceptron()])
+def test_partial_fit_updates_in_place_unless_it_may_not(model):
+    weights = weights_of(feed(model := clone(model), X, TWO, [50]))
+    assert weights_of(feed(model, X, TWO, [50, 50, 300])) is weights
+    model = pickle.loads(pickle.dumps(model))
+    (frozen := weights_of(model)).flags.writeable, before = False, weights.copy()
+    feed(model, X, 1 - TWO, [50] * 3)
+    assert_array_equal(frozen, before)
+    assert (weights_of(model) != before).any()
+
+
+def by_hand(model, rows):
+    (w, v), (b, c) = model.coefs_, model.intercepts_
+    return softmax(np.maximum(rows @ w + b, 0) @ v + c, axis=1)
+
+
+@pytest.mark.parametrize("given", [np.float32, np.float64, np.int64])
+def test_small_predictions_follow_every_edit(dtype, given):
+    model = MLPClassifier(20, max_iter=3, random_state=0).fit(X.astype(dtype), THREE)
+    rows = (3 * X[:2]).astype(given)
+    for edit in [
+        lambda: None,
+        lambda: model.coefs_[0].__imul__(2),
+        lambda: model.intercepts_.__setitem__(1, np.arange(3, dtype=dtype)),
+        lambda: setattr(model, "coefs_", [np.asfortranarray(w) for w in model.coefs_]),
+        lambda: model.coefs_[1].__imul__(-1),
+        lambda: model.intercepts_.__setitem__(1, [0.0, 1.0, 0.0]),
+        lambda: model.intercepts_[1].reverse() or model.intercepts_[1].__setitem__(0, 4.0),
+        lambda: model.fit(X, THREE[::-1]),
+    ]:
+        edit()
+        assert_allclose(model.predict_proba(rows), by_hand(model, rows), atol=1e-5)
+
+
+@pytest.mark.parametrize("y", [TWO, THREE, np.arange(400) % 37])
+@pytest.mark.parametrize("hidden", [5, (100,), (64, 64)])
+def test_a_row_has_the_same_bits_in_any_batch(y, hidden, every_width, fence):
+    model = MLPClassifier(hidden, max_iter=1, random_state=0).fit(X.astype("f4"), y)
+    rows = fence(np.tile(X.astype("f4"), (3, 1)))
+    expected = model.predict_proba(rows)
+    for count in (1, 13, 400):
+        assert_array_equal(model.predict_proba(rows[:count]), expected[:count])
+
+
+@pytest.mark.parametrize("model", [MLPRegressor(max_iter=1), Perceptron(), PerceptronRegressor()])
+@pytest.mark.parametrize("rows", [1, 5000])
+@pytest.mark.parametrize("value, cause", [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_prediction_notices_what_is_not_finite(model, rows, value, cause):
+    model, good = clone(model).fit(X, TWO), np.ones((rows, 19))
+    expected, bad = model.predict(good), good.copy()
+    bad[-1, -1] = value
+    with pytest.raises(ValueError, match=cause):
+        model.predict(bad)
+    assert_array_equal(model.predict(good), expected)
+
+
+@pytest.mark.parametrize("y", [TWO, THREE])
+@pytest.mark.parametrize("rows", [1, 3, 400])
+def test_perceptron_scores_are_scikit_learns(y, rows, dtype):
+    ours, theirs = (
+        kind(max_iter=3, tol=None).fit(X.astype(dtype), y)
+        for kind in (Perceptron, sklearn.linear_model.Perceptron)
+    )
+    ours.coef_[...], ours.intercept_[...] = theirs.coef_, theirs.intercept_
+    for given in (X[:rows], X[:rows].astype(dtype)):
+        assert_allclose(
+            ours.decision_function(given), theirs.decision_function(given), atol=1e-4, strict=True
+        )
+        assert_array_equal(ours.predict(given), theirs.predict(given), strict=True)
+
+
+def test_threads_share_a_model_and_results_are_their_own():
+    model = MLPClassifier(20, max_iter=3, random_state=0).fit(X, THREE)
+    with ThreadPoolExecutor(8) as pool:
+        results = [*pool.map(model.predict_proba, np.tile(X, (5, 1))[:, None])]
+    assert_array_equal(np.vstack(results), np.tile(model.predict_proba(X), (5, 1)))
+
+
+@pytest.mark.parametrize("model", [MLPClassifier(8), Perceptron()])
+def test_shortcuts_die_with_their_model(model):
+    model = feed(clone(model), X, TWO, [1] * 3)
+    model.predict(X[:1])
+    weights = weakref.ref(weights_of(model))
+    del model
+    gc.collect()
+    assert weights() is None
