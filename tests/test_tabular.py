@@ -256,3 +256,21 @@ def test_nets_train_in_other_processes_too(model):
     with joblib.parallel_config("loky"):
         spread = clone(model).set_params(n_jobs=2).fit(FRAME, Y)
     assert_array_equal(spread.predict(NEW), model.predict(NEW))
+
+
+def test_a_wide_table_finds_the_columns_that_matter():
+    X = np.random.default_rng(0).standard_normal((1500, 333))
+    model = TabularRegressor("fast", random_state=0).fit(X, 2 * X[:, 332] + X[:, 17])
+    assert np.argsort(-model.feature_importances_)[:2].tolist() == [332, 17]
+    assert model.feature_importances_[[332, 17]].sum() > 0.9
+
+
+def test_one_dict_gives_the_bits_of_a_table():
+    model = TabularClassifier("fast", random_state=0).fit(FRAME, np.digitize(Y, [1, 3]))
+    rows = NEW[:40].astype(object).where(NEW[:40].notna(), None).to_dict("records")
+    rows += [{**rows[2], name: gap} for name in FRAME for gap in (None, np.nan, pd.NA)]
+    rows += [{**rows[2], "city": "Atlantis", "size": "1000001.5", "when": "2024-03-01"}]
+    expected = model.predict_proba(rows)
+    assert_array_equal(np.vstack([model.predict_proba(row) for row in rows]), expected)
+    with pytest.raises(ValueError, match=r"'size'.*'large'"):
+        model.predict_proba({**rows[0], "size": "large"})

@@ -12,6 +12,8 @@ from ..training.table_net import Net, squared_errors
 
 _ROWS = 1200
 """Held-out rows, of all nets together."""
+_TRIALS = 100
+"""Each trial passes over all columns, so a wider table's columns are first tried in groups."""
 _CELLS_AT_ONCE = 2**20
 
 
@@ -23,23 +25,48 @@ def by_shuffling(
     random: np.random.RandomState,
 ) -> Array:
     """How much worse held-out rows are predicted when a column is shuffled, as shares."""
-    # The first version of the rows is intact, and each of the others has one column shuffled.
-    versions = [[slice(0), slice(0)], *(places for _, _, *places in encoder.places())]
-    errors = np.zeros(len(versions))
-    for net, data in pairs:
-        rows = random.permutation(data.rows)[: _ROWS // len(pairs)]
-        own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
-        weights = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
-        at_once = max(1, _CELLS_AT_ONCE // (len(rows) * len(versions)))
-        for start in range(0, len(versions), at_once):
-            some = versions[start : start + at_once]
-            parts = [np.tile(part, (len(some), 1, 1)) for part in own]
-            for i, places in enumerate(some):
-                for part, other, place in zip(parts, others, places):
-                    part[i, :, place] = other[:, place]
-            mixed = Encoded(*(np.concatenate(part) for part in parts))
-            sums = net.sums(mixed.positions, mixed.levels(encoder.level_count))
-            each = squared_errors(loss, sums, np.tile(data.y[rows], len(some)))
-            errors[start : start + at_once] += (each.reshape(len(some), -1) * weights).sum(axis=1)
-    gains = (errors[1:] - errors[0]).clip(0)
+    places = [places for _, _, *places in encoder.places()]
+    samples = [random.permutation(data.rows)[: _ROWS // len(pairs)] for _, data in pairs]
+
+    def harm(groups: list[range]) -> Array:
+        spans = [
+            [slice(a.start, b.stop) for a, b in zip(places[group[0]], places[group[-1]])]
+            for group in groups
+        ]
+        intact, *errors = sum(
+            _errors(encoder, loss, net, data._replace(rows=rows), encoded, [[], *spans])
+            for (net, data), rows in zip(pairs, samples)
+        )  # type: ignore[misc]
+        return np.asarray((np.array(errors) - intact).clip(0))
+
+    columns = range(len(places))
+    size = -(-len(columns) // _TRIALS)
+    groups = [columns[start : start + size] for start in columns[::size]]
+    found = harm(groups)
+    gains = np.repeat(found / size, size)[: len(columns)]
+    if size > 1:
+        singles = [j for i in np.argsort(-found)[: max(1, _TRIALS // size)] for j in groups[i]]
+        gains[singles] = harm([columns[j : j + 1] for j in singles])
+    gains *= [column.is_used for column in encoder.columns.values()]
     return np.asarray(gains / (gains.sum() or 1))
+
+
+def _errors(
+    encoder: Encoder, loss: Loss, net: Net, data: Data, encoded: Encoded, trials: list[list[slice]]
+) -> Array:
+    """The error on the data's rows in each trial, which shuffles some positions and some codes."""
+    rows = data.rows
+    own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
+    weights = 1 if data.sample_weight is None else data.sample_weight[rows]
+    at_once, errors = max(1, _CELLS_AT_ONCE // sum(part.size for part in own)), []
+    for start in range(0, len(trials), at_once):
+        some = trials[start : start + at_once]
+        parts = [np.tile(part, (len(some), 1, 1)) for part in own]
+        for i, places in enumerate(some):
+            for part, other, place in zip(parts, others, places):
+                part[i, :, place] = other[:, place]
+        mixed = Encoded(*(np.concatenate(part) for part in parts))
+        sums = net.sums(mixed.positions, mixed.levels(encoder.level_count))
+        each = squared_errors(loss, sums, np.tile(data.y[rows], len(some)))
+        errors.append((each.reshape(len(some), -1) * weights).sum(axis=1))
+    return np.concatenate(errors)
