@@ -151,7 +151,8 @@ def test_small_predictions_follow_every_edit(dtype, given):
         lambda: model.fit(X, THREE[::-1]),
     ]:
         edit()
-        assert_allclose(model.predict_proba(rows), by_hand(model, rows), atol=1e-5)
+        for _ in range(3):
+            assert_allclose(model.predict_proba(rows), by_hand(model, rows), atol=1e-5)
 
 
 @pytest.mark.parametrize("y", [TWO, THREE, np.arange(400) % 37])
@@ -160,7 +161,7 @@ def test_a_row_has_the_same_bits_in_any_batch(y, hidden, every_width, fence):
     model = MLPClassifier(hidden, max_iter=1, random_state=0).fit(X.astype("f4"), y)
     rows = fence(np.tile(X.astype("f4"), (3, 1)))
     expected = model.predict_proba(rows)
-    for count in (1, 13, 400):
+    for count in (1, 1, 13, 13, 400, 400):
         assert_array_equal(model.predict_proba(rows[:count]), expected[:count])
 
 
@@ -184,7 +185,7 @@ def test_perceptron_scores_are_scikit_learns(y, rows, dtype):
         for kind in (Perceptron, sklearn.linear_model.Perceptron)
     )
     ours.coef_[...], ours.intercept_[...] = theirs.coef_, theirs.intercept_
-    for given in (X[:rows], X[:rows].astype(dtype)):
+    for given in (X[:rows], X[:rows].astype(dtype)) * 2:
         assert_allclose(
             ours.decision_function(given), theirs.decision_function(given), atol=1e-4, strict=True
         )
@@ -201,7 +202,7 @@ def test_threads_share_a_model_and_results_are_their_own():
 @pytest.mark.parametrize("model", [MLPClassifier(8), Perceptron()])
 def test_shortcuts_die_with_their_model(model):
     model = feed(clone(model), X, TWO, [1] * 3)
-    model.predict(X[:1])
+    model.predict(X[:1]), model.predict(X[:1])
     weights = weakref.ref(weights_of(model))
     del model
     gc.collect()

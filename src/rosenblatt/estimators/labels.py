@@ -25,7 +25,13 @@ def is_multilabel(y: Any) -> bool:
 def classes_of(y: Any) -> Array:
     if is_multilabel(y):
         return np.arange(y.shape[1])
+    if _are_small_integers(y):
+        return np.flatnonzero(np.bincount(y)).astype(y.dtype)
     return np.array(sorted(set(y))) if y.dtype == object else np.unique(y)
+
+
+def _are_small_integers(y: Array) -> bool:
+    return y.dtype.kind == "i" and y.ndim == 1 and 0 <= y.min(initial=0) <= y.max(initial=0) < 2**16
 
 
 def classes_to_learn(known: Array | None, given: Any) -> Array:
@@ -44,6 +50,11 @@ def classes_to_learn(known: Array | None, given: Any) -> Array:
 
 def class_numbers(y: Array, classes: Array) -> Array:
     """The position of each label among the sorted classes."""
+    if _are_small_integers(y) and len(y) > 1000 + int(y.max()):
+        # Looking each label up in a table is several times faster than searching for it.
+        present = np.flatnonzero(counts := np.bincount(y))
+        counts[present] = class_numbers(present.astype(y.dtype), classes)
+        return counts.take(y)
     try:
         numbers = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
         known = classes[numbers] == y

@@ -15,7 +15,8 @@ class Linear(Predicting):
 
     def _scores(self, X: Any, finish: Any = None) -> Array:
         """`finish(X @ coef_.T + intercept_, X)`, with a column for each unit."""
-        if not scipy.sparse.issparse(X) and type(self.__dict__.get("coef_")) is np.ndarray:
+        is_dense = type(X) is np.ndarray or not scipy.sparse.issparse(X)
+        if is_dense and type(self.__dict__.get("coef_")) is np.ndarray:
             return self._outputs(X, finish=finish)
         # A vector of outputs is mostly padding here, so SciPy's scalar loop is the faster.
         X = self._checked(self._rows(X), "no_validation", "numeric", False, order=None)

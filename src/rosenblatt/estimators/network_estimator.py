@@ -23,7 +23,14 @@ from . import weights
 from .base import N_JOBS, float_type, interval
 from .predicting import ALL, Predicting
 
-_SHAPING_OUTPUTS = ("activation", "out_activation_", "dtype", "_traced", "feature_names_in_")
+_SHAPING_OUTPUTS = (
+    "activation",
+    "out_activation_",
+    "dtype",
+    "_traced",
+    "feature_names_in_",
+    "n_features_in_",
+)
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]

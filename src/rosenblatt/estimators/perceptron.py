@@ -229,8 +229,8 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
 
     def _winners(self, scores: Array, X: Any) -> Array:
         if len(scores) == 1:
-            i = int(scores.item() > 0) if scores.size == 1 else scores.argmax()
-            return np.asarray(self.classes_)[i : i + 1].copy()
+            i = int(scores.item() > 0 if scores.size == 1 else scores.argmax())
+            return np.array(self.classes_[i : i + 1])
         return np.take(
             self.classes_, scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
         )

@@ -20,6 +20,9 @@ _BLOCK_ELEMENTS = 2**20
 _FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
 """Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
 
+_SEEN_ONCE = object()
+"""Preparing costs several calls, so a shape that never comes again is not worth it."""
+
 ALL = slice(None)
 SUMS = Link()
 
@@ -66,18 +69,17 @@ class Predicting(Estimator):
         paired: bool = False,
     ) -> Array:
         """`_through`, for rows that are not yet checked."""
-        if (
-            type(X) is np.ndarray
-            and X.size <= _FEW_ELEMENTS
-            and self._weights_name in self.__dict__
-        ):
-            key, witnesses = (X.shape, X.dtype, link, layers.stop, paired), self._shaping_outputs()
-            if (shortcut := shortcuts.recall(self, key, witnesses)) is None:
-                shortcut = shortcuts.keep(
-                    self, key, witnesses, self._shortcut(X, link, layers, paired)
-                )
-            if shortcut and (outputs := shortcut(X)) is not None:
-                return finish(outputs, X) if finish else outputs.copy()
+        if type(X) is not np.ndarray or self._weights_name not in self.__dict__:
+            return self._through(self._rows(X), link, layers, finish, paired)
+        form, witnesses = (X.dtype, link, layers.stop, paired), self._shaping_outputs()
+        shortcut = shortcuts.recall(self, (form, X.shape), witnesses)
+        if shortcut is _SEEN_ONCE:
+            made = self._shortcut(X, link, layers, paired)
+            shortcut = shortcuts.keep(self, (form, X.shape), witnesses, made)
+        if shortcut and (outputs := shortcut(X)) is not None:
+            return finish(outputs, X) if finish else outputs.copy()
+        if shortcut is None and X.size <= _FEW_ELEMENTS:
+            shortcuts.keep(self, (form, X.shape), witnesses, _SEEN_ONCE)
         return self._through(self._rows(X), link, layers, finish, paired)
 
     def _through(
@@ -92,9 +94,9 @@ class Predicting(Estimator):
 
         If `paired`, a single output p becomes two, 1 - p and p. `finish` must make a new array.
         """
-        network, parameters = self._prepared(X, layers)
-        count, dtype, is_sparse = X.shape[0], parameters[0].dtype, scipy.sparse.issparse(X)
-        routine, refuse = self._routine(network, link, is_sparse, paired), partial(self._rescan, X)
+        count, is_sparse = X.shape[0], type(X) is not np.ndarray and scipy.sparse.issparse(X)
+        network, parameters, routine = self._plan(X, is_sparse, link, layers, paired)
+        dtype, refuse = parameters[0].dtype, partial(self._rescan, X)
         width = X.nnz // count if is_sparse else X.shape[1]
         is_usable = X.dtype == dtype and (is_sparse or X.flags.c_contiguous)
         size = max(256, _BLOCK_ELEMENTS // (width * (not is_usable) + network.widths[-1]))
@@ -117,19 +119,35 @@ class Predicting(Estimator):
             out[start : start + size] = block
         return np.asarray(out)
 
-    def _routine(self, network: Network, link: Link | None, sparse: bool, paired: bool) -> Routine:
+    def _plan(
+        self, X: Any, sparse: bool, link: Link | None, layers: slice, paired: bool
+    ) -> tuple[Network, list[Array], Routine]:
+        """Remembered if the parameters are the users' own arrays, and so can never be stale."""
+        key = X.dtype, sparse, link, layers.start, layers.stop, paired
+        witnesses = self._shaping_outputs()
+        plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
+        if plan:
+            return plan
+        network, parameters = self._prepared(X, layers)
         paired = paired and network.widths[-1] == 1
-        return steps.prediction(network, link or self._link(), sparse, None, paired)
+        plan = (
+            network,
+            parameters,
+            steps.prediction(network, link or self._link(), sparse, None, paired),
+        )
+        own = (self._live_parameters() or [])[2 * (layers.start or 0) :]
+        if own and all(map(np.may_share_memory, parameters, own)):
+            shortcuts.keep(self, key, witnesses, plan)
+        return plan
 
     def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
         """A function from such rows to outputs, or to None if they need the long way. Or False."""
         if not (self._needs_no_check(X, REAL_TYPES) and (own := self._live_parameters())):
             return False
-        network, parameters = self._prepared(X, layers)
+        network, parameters, routine = self._plan(X, False, link, layers, paired)
         if len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK:
             return False
         rows = np.empty(X.shape, parameters[0].dtype)
-        routine = self._routine(network, link, False, paired)
         compute, out, alarm = Standing.of(routine, parameters, {"X": rows})
 
         def outputs(X: Array) -> Array | None:
