@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test lint bench docs test-gpu bench-gpu
 
 demo: .venv/has-core
 	$(BIN)/rosenblatt demo
@@ -18,6 +18,12 @@ lint: .venv/has-lint
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+test-gpu: .venv/has-test .venv/has-gpu
+	$(BIN)/python -m pytest tests/test_gpu*.py
+
+bench-gpu: .venv/has-gpu-peers
+	$(BIN)/python -m benchmarks.gpu
+
 docs: .venv/has-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
@@ -28,6 +34,10 @@ $(BIN)/python:
 
 .venv/has-core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-gpu-peers: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[gpu]" "jax[cuda13]"
 	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/python

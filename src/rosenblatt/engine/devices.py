@@ -9,6 +9,7 @@ import numpy as np
 
 from .cpu import machine as cpu
 from .cpu.threads import thread_count
+from .gpu import machine as gpu
 from .network import Array
 from .operations import Matrix, Routine
 from .pacing import Pace, pace_of
@@ -60,8 +61,8 @@ class Device(NamedTuple):
         self, routine: Routine, dtype: np.dtype[Any], capacity: int, n_jobs: int | None, work: int
     ) -> Machine[Any]:
         """For steps of at most `capacity` rows, and about `work` multiply-adds."""
-        if self.name != "cpu":
-            raise ValueError(f"There is no back end for {self.name!r}.")
+        if self.name == "cuda":
+            return gpu.Machine(routine, dtype, capacity, self.tf32)
         return cpu.Machine(routine, dtype, capacity, thread_count(n_jobs, work), ordered=True)
 
     def pace(self, work: int) -> Pace:

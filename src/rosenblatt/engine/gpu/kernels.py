@@ -1,0 +1,256 @@
+"""Write the Triton kernel of one launch.
+
+Shapes are literals in the source. What changes from step to step is in row `cursor + ahead` of
+three tables: `scalars`, `picks` (the step's rows of the data) and `totals` (each block's sums).
+
+In a private matrix, the padding and the rows beyond a short batch are always zero. So a product
+may read them, and need not wait to learn how many rows its step has.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..operations import (
+    BATCH,
+    Gather,
+    Map,
+    Matrix,
+    Noise,
+    Operand,
+    Operation,
+    Product,
+    Scalar,
+    Softmax,
+    reads,
+    writes,
+)
+from .launches import BAND, Job, Tile, band, conflicts, covering, names, result
+from .layout import ROWS, Layout
+from .lowering import lower, noise
+from .source import Source
+
+TABLES = ("cursor", "scalars", "picks", "totals")
+
+OPTIONS = {"num_warps": 4, "num_stages": 4, "enable_fp_fusion": True}
+"""A stage is a turn of a product's loop whose tiles are in shared memory, or on their way."""
+
+_STAGE = 4608
+"""The most numbers in one turn's two tiles. All stages then fit the 99 KB of a small GPU."""
+
+_FULL_PRECISION_DEPTH = 32
+"""Without tensor cores, a thread holds its rows and columns of both tiles in registers."""
+
+_SMALL_TILE = 2048
+"""Up to this size, a tile has the registers to load its epilogue's inputs before its product."""
+
+
+class Kernel(NamedTuple):
+    source: str
+    blocks: int
+    buffers: tuple[str, ...]
+    """The names of its arguments, after `ahead` and `slots`, the width of `totals`."""
+
+
+ADVANCE = Kernel(
+    "def kernel(ahead, slots, cursor):\n"
+    "    step = tl.load(cursor) + ahead\n"
+    "    tl.debug_barrier()\n"
+    "    tl.store(cursor, step)\n",
+    1,
+    ("cursor",),
+)
+
+
+class Index(NamedTuple):
+    """Consecutive numbers along one axis of a tile. All blocks' together stay below `stop`."""
+
+    name: str
+    stop: int
+
+
+def write(launch: Sequence[Job], layout: Layout, slots: list[str], tf32: bool) -> Kernel:
+    """`slots` grows by the scalar that each block's sum, a column of `totals`, belongs to."""
+    k, first = Source(), 0
+    k.line("step = tl.load(cursor) + ahead")
+    for job in launch:
+        with k.under(f"{'elif' if first else 'if'} tl.program_id(0) < {first + job.blocks}"):
+            _Block(k, job, first, layout, slots, tf32).write()
+        first += job.blocks
+    used = [x for job in launch for op in job.operations for x in (*reads(op), *writes(op))]
+    buffers = (*TABLES, *sorted(names(used)))
+    header = f"def kernel(ahead, slots, {', '.join(map(_pointer, buffers))}):"
+    return Kernel("\n".join([header, *k.lines, ""]), first, buffers)
+
+
+def _pointer(name: str) -> str:
+    return name.replace(" ", "_")
+
+
+def _masked(conditions: Sequence[str]) -> str:
+    return " & ".join(f"({condition})" for condition in conditions)
+
+
+class _Block:
+    """Writes what each block of a job does."""
+
+    def __init__(
+        self, k: Source, job: Job, first: int, layout: Layout, slots: list[str], tf32: bool
+    ) -> None:
+        self.k, self.job, self.layout, self.slots, self.tf32 = k, job, layout, slots, tf32
+        self.number = k.let(f"tl.program_id(0) - {first}", "block")
+        height = job.tile.rows if job.tile else BAND
+        start = f"{self.number} // {job.across} * {height}"
+        self.rows = self._index(start, height, job.down * height, 0)
+        self.held: dict[Operand, str] = {}
+        """Tiles that this block has stored, and still has in its registers."""
+        operands = [x for operation in job.operations for x in reads(operation)]
+        if any(isinstance(x, Matrix) and x.external for x in operands):
+            capacity, row = layout.capacity, self.rows.name
+            self.picked = k.let(
+                f"tl.load(picks + step * {capacity} + {row}, {row} < {capacity}, 0)", "picked"
+            )
+        if result(job.operations[0]).rows == BATCH:
+            self.count = k.let(f"{self._scalar(ROWS)}.to(tl.int32)", "count")
+
+    def write(self) -> None:
+        unseen: list[Operation] = []
+        for operation in self.job.operations:
+            if conflicts(operation, unseen):
+                self._wait_for_all_threads()
+                unseen.clear()
+            unseen.append(operation)
+            self.k.line(f"# {type(operation).__name__}: {result(operation).name}")
+            tile = self.job.tile or band(self.layout.shape(result(operation))[1])
+            match operation:
+                case Product():
+                    self._product(operation, tile)
+                case Map():
+                    columns = self._columns(tile)
+                    self._finish(operation, self._inputs(operation, columns), columns, tile)
+                case Gather():
+                    columns = self._columns(tile)
+                    self._store(
+                        operation.out, self._load(operation.source, self.rows, columns), columns
+                    )
+                case Softmax():
+                    self._softmax(operation.scores, tile)
+
+    def _product(self, product: Product, tile: Tile) -> None:
+        k, columns, depth = self.k, self._columns(tile), self.layout.shape(product.left)[1]
+        stride, precision = min(covering(depth), covering(_STAGE // sum(tile) + 1) // 2), "tf32"
+        if not self.tf32:
+            stride, precision = min(stride, _FULL_PRECISION_DEPTH), "ieee"
+        is_small = tile.rows * tile.columns <= _SMALL_TILE
+        inputs = self._inputs(product.epilogue, columns) if is_small else None
+        total = k.let(f"tl.full({tuple(tile)}, 0.0, tl.float32)", "total")
+        for start in k.loop(depth, stride):
+            across, down = (self._sweep(start, stride, depth, axis) for axis in (1, 0))
+            left = self._load(product.left, self.rows, across)
+            right = self._load(product.right, down, columns)
+            k.line(f'{total} = tl.dot({left}, {right}, {total}, input_precision="{precision}")')
+        inputs = self._inputs(product.epilogue, columns) if inputs is None else inputs
+        self._finish(product.epilogue, [total, *inputs], columns, tile)
+
+    def _softmax(self, scores: Matrix, tile: Tile) -> None:
+        k, width = self.k, scores.columns
+
+        def part(start: str) -> tuple[Index, str]:
+            columns = self._sweep(start, tile.columns, width, 1)
+            values = self.held.get(scores) or self._load(scores, self.rows, columns)
+            return columns, k.let(f'tl.where({columns.name} < {width}, {values}, float("-inf"))')
+
+        top = k.let(f'tl.full(({tile.rows}, 1), float("-inf"), tl.float32)', "top")
+        total = k.let(f"tl.full(({tile.rows}, 1), 0.0, tl.float32)", "total")
+        for start in k.loop(width, tile.columns):
+            k.line(f"{top} = tl.maximum({top}, tl.max({part(start)[1]}, 1)[:, None])")
+        for start in k.loop(width, tile.columns):
+            k.line(f"{total} += tl.sum(tl.exp({part(start)[1]} - {top}), 1)[:, None]")
+        for start in k.loop(width, tile.columns):
+            columns, values = part(start)
+            self._wait_for_all_threads()
+            self._store(scores, k.let(f"{values} - {top} - tl.log({total})"), columns)
+        if width > tile.columns:
+            del self.held[scores]
+
+    def _inputs(self, operation: Map, columns: Index) -> list[str]:
+        shape = self.layout.shape(result(operation))
+
+        def load(operand: Operand) -> str:
+            if isinstance(operand, Scalar):
+                return self.k.let(f"{self._scalar(operand)}.to(tl.float32)")
+            if isinstance(operand, Noise):
+                place = f"{self.rows.name} * {shape[1]} + {columns.name}"
+                return noise(self.k, place, self._scalar(operand.seed), operand.stream)
+            own = self.layout.shape(operand)
+            if own == shape and operand in self.held:
+                return self.held[operand]
+            # A single row or column is broadcast.
+            rows = self.rows if own[0] == shape[0] else None
+            return self._load(operand, rows, columns if own[1] == shape[1] else None)
+
+        return [load(operand) for operand in operation.inputs]
+
+    def _finish(self, operation: Map, inputs: list[str], columns: Index, tile: Tile) -> None:
+        results = lower(self.k, operation.formula, inputs, (tile.rows, tile.columns))
+        if names(operation.inputs) & names(operation.outputs):
+            # Triton may have several threads load an element that one of them then overwrites.
+            self._wait_for_all_threads()
+        for output, value in zip(operation.outputs, results, strict=True):
+            if isinstance(output, Matrix):
+                self._store(output, value, columns)
+            elif isinstance(output, Scalar):
+                slot = f"step * slots + {len(self.slots)} + {self.number}"
+                real = self._zero_outside(result(operation), value, columns)
+                self.k.line(f"tl.store(totals + {slot}, tl.sum({real}))")
+                self.slots += [output.name] * self.job.blocks
+
+    def _load(self, matrix: Matrix, rows: Index | None, columns: Index | None) -> str:
+        address, mask = self._address(matrix, rows, columns)
+        return self.k.let(f"tl.load({address}, {mask}, 0.0)" if mask else f"tl.load({address})")
+
+    def _store(self, matrix: Matrix, value: str, columns: Index) -> None:
+        self.held[matrix] = value = self._zero_outside(matrix, value, columns)
+        address, mask = self._address(matrix, self.rows, columns)
+        self.k.line(f"tl.store({address}, {value}, {mask or None})")
+
+    def _zero_outside(self, matrix: Matrix, value: str, columns: Index) -> str:
+        height, width = self.layout.shape(matrix)
+        count = self.count if matrix.rows == BATCH else height
+        inside = _masked([f"{self.rows.name} < {count}", f"{columns.name} < {width}"])
+        return self.k.let(f"tl.where({inside}, {value}, 0.0)")
+
+    def _address(
+        self, matrix: Matrix, rows: Index | None, columns: Index | None
+    ) -> tuple[str, str]:
+        """Pointers to a tile, and the mask that keeps them within the matrix if one is needed."""
+        view = self.layout.view(matrix)
+        if matrix.transposed:
+            rows, columns = columns, rows
+        terms = [_pointer(matrix.name), *[str(view.offset)] * bool(view.offset)]
+        if rows:
+            terms.append(f"{self.picked if matrix.external else rows.name} * {view.pitch}")
+        if columns:
+            terms.append(columns.name)
+        bounds = (rows, view.rows), (columns, view.readable_columns)
+        mask = [f"{index.name} < {end}" for index, end in bounds if index and index.stop > end]
+        return " + ".join(terms), _masked(mask)
+
+    def _scalar(self, scalar: Scalar) -> str:
+        columns = self.layout.scalars
+        return f"tl.load(scalars + step * {len(columns)} + {columns[scalar.name]})"
+
+    def _columns(self, tile: Tile) -> Index:
+        across = self.job.across
+        start = f"{self.number} % {across} * {tile.columns}"
+        return self._index(start, tile.columns, across * tile.columns, 1)
+
+    def _sweep(self, start: str, size: int, length: int, axis: int) -> Index:
+        return self._index(start, size, -(-length // size) * size, axis)
+
+    def _index(self, start: str, size: int, stop: int, axis: int) -> Index:
+        numbers = f"({start} + tl.arange(0, {size})){['[:, None]', '[None, :]'][axis]}"
+        return Index(self.k.let(numbers, "ij"[axis]), stop)
+
+    def _wait_for_all_threads(self) -> None:
+        """Of this block. It also makes their stores visible to each other."""
+        self.k.line("tl.debug_barrier()")

@@ -1,0 +1,92 @@
+"""Lower a formula to lines of Triton."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from ...formulas.graph import Formula, Real
+from ...formulas.tracing import trace
+from .source import Source
+
+
+def _expm1(x: Real) -> Real:
+    series: Real = 0
+    for n in range(9, 0, -1):
+        series = x * (1 / math.factorial(n) + series)
+    return np.where(abs(x) < 0.5, series, np.exp(x) - 1)
+
+
+def _log1p(x: Real) -> Real:
+    total = 1 + x
+    lost = (x - (total - 1)) / total
+    return np.log(total) + np.where(np.isnan(lost), 0, lost)
+
+
+def _tanh(x: Real) -> Real:
+    less_one = np.expm1(-2 * abs(x))
+    return np.where(x < 0, less_one, -less_one) / (less_one + 2)
+
+
+_PRIMITIVES: dict[str, str | Callable[..., Real]] = {
+    "add": "{0} + {1}",
+    "subtract": "{0} - {1}",
+    "multiply": "{0} * {1}",
+    "divide": "{0} / {1}",
+    "negative": "{0} * -1.0",  # Triton's own minus loses the sign of 0.
+    "absolute": "tl.abs({0})",
+    "less": "{0} < {1}",
+    "less_equal": "{0} <= {1}",
+    "equal": "{0} == {1}",
+    "logical_and": "{0} & {1}",
+    "logical_or": "{0} | {1}",
+    "logical_not": "~{0}",
+    "where": "tl.where({0}, {1}, {2})",
+    **{name: f"tl.{name}({{0}})" for name in ["sqrt", "exp", "log", "sin", "cos", "erf"]},
+    # The interpreter has no libdevice, so the rest are built from the above on every device.
+    "expm1": _expm1,
+    "log1p": _log1p,
+    "tanh": _tanh,
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+}
+
+_trace = cache(trace)
+
+
+def lower(k: Source, formula: Formula, inputs: Sequence[str], shape: tuple[int, int]) -> list[str]:
+    """Write the lines of `formula` on tiles of a shape, and return the names of its results."""
+
+    def constant(value: float) -> str:
+        with np.errstate(over="ignore"):
+            single = float(np.float32(value))
+        literal = repr(single) if math.isfinite(single) else f'float("{single}")'
+        return k.let(f"tl.full({shape}, {literal}, tl.float32)")
+
+    def apply(rule: str | Callable[..., Real], *arguments: str) -> str:
+        if isinstance(rule, str):
+            return k.let(rule.format(*arguments))
+        return lower(k, _trace(rule, len(arguments)), arguments, shape)[0]
+
+    primitives = {name: partial(apply, rule) for name, rule in _PRIMITIVES.items()}
+    return formula.evaluate(inputs, constant, {**primitives, "power": partial(_power, k)})
+
+
+def _power(k: Source, x: str, y: str) -> str:
+    """exp(y log x), in float64 because y magnifies the logarithm's rounding."""
+    exponent = k.let(f"{y}.to(tl.float64) * tl.log(tl.abs({x}).to(tl.float64))")
+    is_one = k.let(f"({y} == 0) | (tl.abs({x}) == 1)")
+    size = k.let(f"tl.where({is_one}, 1.0, tl.exp({exponent}).to(tl.float32))")
+    is_odd = k.let(f"{y} - 2 * tl.floor({y} * 0.5) == 1")
+    signed = k.let(f"tl.where({is_odd} & ({x}.to(tl.int32, bitcast=True) < 0), -1.0, 1.0) * {size}")
+    is_complex = k.let(f'({x} < 0) & ({x} > float("-inf")) & (tl.floor({y}) != {y})')
+    return k.let(f'tl.where({is_complex}, float("nan"), {signed})')
+
+
+def noise(k: Source, place: str, seed: str, stream: int) -> str:
+    """A uniform number for each place, with the very bits of the CPU's `Counters`."""
+    seed = k.let(f"{seed}.to(tl.int64).to(tl.uint32)")
+    x = k.let(f"({place}).to(tl.uint32) + {seed} + {(stream << 26) % 2**32}")
+    x = k.let(f"({x} ^ {x} >> 16) * 0x7FEB352D ^ {seed}")
+    x = k.let(f"({x} ^ {x} >> 15) * 0x846CA68B")
+    return k.let(f"({x} >> 8).to(tl.float32) * {2.0**-24}")
