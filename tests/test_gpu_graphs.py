@@ -122,3 +122,10 @@ def test_graphs_are_freed_without_the_garbage_collector(cuda, monkeypatch, ctrl_
     fitted = model("MLPRegressor").fit(*targets(16))
     assert cuda.captures == 1 and not alive
     assert_same_model(fitted, model("MLPRegressor", "cpu").fit(*targets(16)), 2e-5)
+
+
+def test_every_call_of_partial_fit_is_on_the_gpu(cuda):
+    (X, y), fitted = (array.astype(np.float32) for array in targets(16)), model("MLPRegressor")
+    for _ in range(4):
+        fitted.partial_fit(X, y)
+    assert cuda.copied == [(16, 5), (16, 1)] * 4

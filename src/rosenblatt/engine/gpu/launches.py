@@ -120,7 +120,8 @@ def band(columns: int) -> Tile:
 def _check(step: Sequence[Operation]) -> None:
     sums = {x for operation in step for x in writes(operation) if isinstance(x, Scalar)}
     for operation in step:
-        is_known = isinstance(operation, Product | Map | Gather | Softmax)
+        is_log_softmax = isinstance(operation, Softmax) and operation.logarithm
+        is_known = is_log_softmax or isinstance(operation, Product | Map | Gather)
         if not is_known or sums.intersection(reads(operation)):
             raise ValueError('This model trains only on the CPU. Use device="cpu".')
 
@@ -134,7 +135,7 @@ def _reading_data_in_place(step: Sequence[Operation]) -> list[Operation]:
             return replace(operation, inputs=tuple(sources.get(x, x) for x in operation.inputs))
         if isinstance(operation, Product) and operation.left.rest in sources:
             # The data lacks the column of ones, so the first row of the weights is added instead.
-            finish, bias = operation.epilogue, replace(operation.right, rows=1)
+            finish, bias = operation.epilogue, operation.right.first
             finish = Map(with_addend(finish.formula), (bias, *finish.inputs), finish.outputs)
             return Product(sources[operation.left.rest], operation.right.rest, finish)
         return operation

@@ -1,6 +1,5 @@
 """Where each matrix and scalar of a routine lives on the GPU."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..operations import BATCH, Matrix, Routine, Scalar
@@ -36,7 +35,7 @@ class Layout:
             if isinstance(operand, Scalar):
                 self.scalars.setdefault(operand.name, len(self.scalars))
             else:
-                self.matrices[operand.name] = replace(operand, transposed=False, trimmed=False)
+                self.matrices[operand.name] = operand
         self.private = {n: self._storage(m) for n, m in self.matrices.items() if not m.external}
         """The shape of each private matrix, padding included."""
 
@@ -45,6 +44,8 @@ class Layout:
         if matrix.external:
             return View(rows, columns, columns, 0, columns)
         pitch = self.private[matrix.name][1]
+        if matrix.first_row:
+            return View(1, columns, pitch, 0, pitch)
         if matrix.trimmed and matrix.rows == BATCH:
             return View(rows, columns - 1, pitch, 1, columns - 1)
         return View(rows - matrix.trimmed, columns, pitch, matrix.trimmed * pitch, pitch)
