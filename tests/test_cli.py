@@ -113,7 +113,7 @@ def test_predict_and_score_agree_with_the_library(model, new):
     )
     assert score["model"]["accuracy"] > 0.85 > score["constant"]["accuracy"]
     assert not score["warnings"]
-    assert "trained on about 100%" in output("score", model, model.with_name("orders.csv"))
+    assert "trained on this file" in output("score", model, model.with_name("orders.csv"))
 
 
 def test_every_format_trains_the_same_model(model, new):

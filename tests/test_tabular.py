@@ -17,6 +17,7 @@ from sklearn.metrics import recall_score
 
 from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.tables.bins import Bins
+from rosenblatt.tables.columns import calendar
 
 TABLES = Path(__file__).parents[2] / "shared/data/tables"
 
@@ -274,3 +275,12 @@ def test_one_dict_gives_the_bits_of_a_table():
     assert_array_equal(np.vstack([model.predict_proba(row) for row in rows]), expected)
     with pytest.raises(ValueError, match=r"'size'.*'large'"):
         model.predict_proba({**rows[0], "size": "large"})
+
+
+@pytest.mark.parametrize("span, gaps", [(40, False), (40, True), (90_000, False)])
+def test_the_calendar_agrees_with_pandas(span, gaps):
+    hours = np.random.default_rng(0).integers(-24 * span, 24 * span, 1000)
+    times = pd.Series(np.datetime64(0, "us") + hours.astype("m8[h]")).shift(int(gaps))
+    on = times.dt
+    expected = [on.day_of_year - 1, on.day - 1, on.day_of_week, on.hour]
+    assert_array_equal(calendar(times.to_numpy())[1:], expected)

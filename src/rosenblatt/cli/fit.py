@@ -18,7 +18,7 @@ from ..sheets.options import Options
 from ..sheets.sheet import Sheet
 from . import measures, page, show, suspects, terminal, trial
 from .outputs import writing
-from .saved import Memory
+from .saved import Memory, checksum
 from .study import Study, study
 
 _FEW_ROWS = 100
@@ -85,14 +85,13 @@ def run(
             "notes": notes,
             "warnings": [*_warnings(table, score, unique_rows)],
         }
-        used = [name for name, kind in model.column_kinds_.items() if kind != "ignored"]
         memory = Memory(
             table.columns,
             table.target,
             options.missing,
             sheet.delimiter,
             None if outcome.classes else float(table.y.mean()),
-            suspects.fingerprint(table.features.select(used)) if are_copies and used else [],
+            checksum(data),
         )
         save(model, temporaries[0], notes={"account": account, "reading": memory._asdict()})
         if report:

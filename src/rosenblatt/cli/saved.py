@@ -1,5 +1,6 @@
 """A model file, as the commands see it. Files saved from Python have no notes to go by."""
 
+import hashlib
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,13 @@ class Memory(NamedTuple):
     missing: Sequence[str] = ()
     delimiter: str | None = None
     mean: float | None = None
-    fingerprint: Sequence[int] = ()
+    checksum: str = ""
+    """Of the whole training file. Hashes of single rows would tell who was in it."""
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Saved:

@@ -11,9 +11,9 @@ from ..sheets.columns import Column, Distinct
 from ..sheets.grid import Grid
 from ..sheets.levels import Levels
 from ..sheets.options import Options
-from . import measures, suspects, terminal
+from . import measures, terminal
 from .feed import Feed
-from .saved import Saved
+from .saved import Saved, checksum
 
 
 def run(model: Path, data: Path, target: str | None, as_json: bool, options: Options) -> None:
@@ -25,7 +25,7 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
         raise ValueError(f"{model.name} does not record its target's name. Pass --target.")
     column = learned or Column(target, "number" if saved.classes is None else "category")
     feed = Feed(saved, data, options, column._replace(name=target))
-    place, parts, seen = feed.sheet.find(target), [], []
+    place, parts = feed.sheet.find(target), []
     with terminal.progress("Scoring", None, "rows") as advance:
         for grid, X in feed:
             if saved.classes is None:
@@ -35,8 +35,6 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
                 truth = _true_classes(saved.classes, feed, grid, place)
                 part, is_known = [truth, *_choices(saved, X, truth)], truth >= 0
             parts.append([values[is_known] for values in part])
-            if saved.memory.fingerprint:
-                seen.append(suspects.recognised(X.select(saved.used), [*saved.memory.fingerprint]))
             advance(len(truth))
     if not (rows := sum(len(part[0]) for part in parts)):
         raise ValueError(f"No row of {data.name} has a value in {target!r} to compare with.")
@@ -44,10 +42,10 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
     notes, warnings = [*feed.notes()], []
     if rows < feed.rows:
         notes.append(f"Left out {feed.rows - rows:,} of {feed.rows:,} rows, which have no target.")
-    if (sample := np.concatenate(seen or [np.empty(0)])).sum() > 0.05 * len(sample):
+    if saved.memory.checksum and saved.memory.checksum == checksum(data):
         warnings.append(
-            f"The model was trained on about {sample.mean():.0%} of these rows, so this score is "
-            "too good. rosenblatt show gives the score on rows that were held out."
+            "The model was trained on this file, so this score is too good. rosenblatt show gives "
+            "the score on rows that were held out."
         )
     if as_json:
         return terminal.say_json({"target": target, **score, "notes": notes, "warnings": warnings})

@@ -16,7 +16,6 @@ _ID_WORDS = {"id", "uuid", "guid"}
 _COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
 _TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
 _LEAK_ROWS = 4000
-_FINGERPRINT = 200
 
 
 def is_id(name: str, values: pa.Array, is_alone: bool) -> bool:
@@ -68,7 +67,7 @@ def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterat
 
 
 def row_hashes(features: pa.Table) -> Array:
-    """The same for equal rows, in whatever file they are."""
+    """The same for equal rows."""
     hashes = np.zeros(len(features), np.uint64)
     for values in features.columns:
         hashes = (hashes ^ _bits(values)) * np.uint64(0x9E3779B97F4A7C15)
@@ -101,14 +100,3 @@ def repeat_by_chance(features: pa.Table, firsts: Array) -> bool:
             return False
         twins *= ((counts / len(firsts)) ** 2).sum()
     return twins >= 0.25
-
-
-def fingerprint(features: pa.Table) -> list[int]:
-    """The smallest hashes: a fair sample of the rows, by which to recognise them later."""
-    return list(np.unique(row_hashes(features) >> np.uint64(24))[:_FINGERPRINT].tolist())
-
-
-def recognised(features: pa.Table, sample: list[int]) -> Array:
-    """For each row that the fingerprint would hold if it had been trained on, whether it does."""
-    short = (row_hashes(features) >> np.uint64(24)).astype(np.int64)
-    return np.isin(short[short <= max(sample)] if len(sample) == _FINGERPRINT else short, sample)

@@ -15,7 +15,7 @@ from .frames import Coded, Values
 _SAMPLE = 2000
 _FEW_VALUES = 32
 """Text with no more distinct values than this is a category, even if it looks like numbers."""
-_DAY = 86_400
+_DAY, _EPOCH = 86_400, np.datetime64(0, "s")
 
 
 def kind_of(values: Values) -> str:
@@ -88,19 +88,23 @@ def as_time(name: Hashable, value: Any) -> Any:
 
 def calendar(times: Any) -> list[Any]:
     """The trend in seconds, the day of the year, of the month and of the week, and the hour."""
-    seconds, year, month = (
-        (times.astype(unit) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        for unit in ("M8[us]", "M8[Y]", "M8[M]")
-    )
+    seconds = (times - _EPOCH) / np.timedelta64(1, "s")
     days = np.floor(seconds / _DAY)
-    weekday = days + 3 - 7 * np.floor((days + 3) / 7)
-    return [
-        seconds,
-        days - year / _DAY,
-        days - month / _DAY,
-        weekday,
-        (seconds - _DAY * days) / 3600,
-    ]
+    span = np.ptp(days) if np.ndim(days) else np.inf  # NaN if any is missing.
+    if span < np.size(days) / 2:
+        # NumPy's calendar is slow, so it is asked only once about each day.
+        first = days.min()
+        places = (days - first).astype(np.intp)
+        counts = [c.take(places) for c in _day_counts(first + np.arange(span + 1))]
+    else:
+        counts = _day_counts(days)
+    return [seconds, *counts, (seconds - _DAY * days) / 3600]
+
+
+def _day_counts(days: Any) -> list[Any]:
+    dates = _EPOCH + days * np.timedelta64(1, "D")
+    year, month = ((dates - dates.astype(u)) / np.timedelta64(1, "D") for u in ("M8[Y]", "M8[M]"))
+    return [year, month, days + 3 - 7 * np.floor((days + 3) / 7)]
 
 
 def as_levels(values: Values) -> Coded:

@@ -115,7 +115,9 @@ def _from_series(name: Any, frame: Any) -> Values:
     if kind in (nw.String, nw.Boolean) or (kind in (nw.Categorical, nw.Enum) and _is_text(series)):
         array = series.to_arrow().dictionary_encode()
         array = array.combine_chunks() if hasattr(array, "chunks") else array
-        codes = array.indices.cast("int64").fill_null(len(array.dictionary))
+        codes = array.indices
+        if codes.null_count:
+            codes = codes.cast("int64").fill_null(len(array.dictionary))
         return Coded([*array.dictionary.to_pylist(), None], codes.to_numpy())
     return Coded.of(name, series.to_list())
 
