@@ -66,12 +66,12 @@ def pytorch(workload):
     return fit
 
 
-def jax_scan(workload):
+def jax_scan(workload, platform="cpu"):
     """An epoch is one compiled `scan`. The shuffle is NumPy's, which is the faster on a CPU."""
     import jax
     import jax.numpy as jnp
 
-    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_platforms", platform)
     X, y = map(jnp.asarray, workload.data())
     activation = {"relu": jax.nn.relu, "tanh": jnp.tanh}[workload.activation]
 

@@ -10,7 +10,6 @@ from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import pairwise
-from unittest import mock
 
 from . import contenders, harness
 from .contenders import ALPHA, RATE
@@ -34,11 +33,8 @@ def rosenblatt(workload, tf32):
 
 
 def jax_scan(workload):
-    """The CPU's contender, without the setting that holds it there. TF32 is JAX's default."""
-    import jax
-
-    with mock.patch.object(jax.config, "update"):
-        return contenders.jax_scan(workload)
+    """TF32 is JAX's default."""
+    return contenders.jax_scan(workload, "cuda")
 
 
 def pytorch_graph(workload):

@@ -14,6 +14,8 @@ class Workload(NamedTuple):
     epochs: int
     activation: str = "relu"
     dtype: str = "float32"
+    density: float = 1
+    """The share of X that is not zero."""
 
     def __str__(self):
         layers = (
@@ -37,6 +39,8 @@ class Workload(NamedTuple):
         """Classes that can be learned, so that gradients and activations look like real ones."""
         random = np.random.default_rng(0)
         X = random.standard_normal((self.rows, self.widths[0])).astype(self.dtype)
+        if self.density < 1:
+            X *= random.random(X.shape) < self.density
         y = (X @ random.standard_normal((self.widths[0], self.widths[-1]))).argmax(axis=1)
         y[: self.widths[-1]] = np.arange(self.widths[-1])
         return X, y
@@ -66,5 +70,6 @@ EXTREMES = [
     Workload("all rows", (64, 100, 10), 20000, 20000, 20),
     Workload("features", (5000, 100, 10), 200, 4000, 4),
     Workload("classes", (64, 100, 1000), 200, 10000, 4),
+    Workload("80% zeros", (784, 128, 10), 200, 10000, 8, density=0.2),
     Workload("deep", (32, *[64] * 20, 5), 128, 6400, 6),
 ]

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import sklearn.neural_network
 from helpers import KINDS, assert_same_model, both, classes, problem, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import train_test_split
 
+from rosenblatt import MLPClassifier
 from rosenblatt.training.validation import split
 
 SOLVERS = st.fixed_dictionaries(
@@ -157,3 +159,18 @@ def test_the_split_is_train_test_splits(labels, fraction, stratify):
     for a, b in zip(split(len(labels), fraction, ours, by), expected):
         assert_array_equal(a, b)
     assert ours.random() == theirs.random()
+
+
+@pytest.mark.parametrize("hidden", [(130,), (57, 9)])
+def test_data_that_is_mostly_zeros(hidden, every_width, fence, any_thread_count):
+    random = np.random.default_rng(0)
+    X = fence(random.random((700, 131)) * (random.random((700, 131)) < 0.2))
+    y = X[:, :3].argmax(axis=1)
+    theirs = sklearn.neural_network.MLPClassifier(hidden, max_iter=3, random_state=0).fit(X, y)
+    ours, threaded = (
+        MLPClassifier(hidden, max_iter=3, random_state=0, n_jobs=n).fit(X, y) for n in (1, 3)
+    )
+    assert_allclose(ours.coefs_[0], theirs.coefs_[0], atol=1e-9)
+    assert_array_equal(ours.coefs_[0], threaded.coefs_[0])
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+    assert_array_equal(ours.predict_proba(X)[:5], ours.predict_proba(X[:5]))

@@ -60,6 +60,8 @@ class Objective:
     dropped: tuple[int, ...] = ()
     """The layers whose outputs are subject to dropout."""
     table: TableLayer | None = None
+    hollow: bool = False
+    """A hint that dense data is mostly zeros, as pixels and one-hot columns are."""
 
 
 def weights(objective: Objective) -> list[Matrix]:
@@ -91,6 +93,7 @@ def backpropagation(
     errors, outputs = _errors(objective.network), Matrix("outputs", BATCH, layers[-1].units)
     data = _data("X", layers[0].inputs, objective.sparse)
     hollow = {i for i, layer in enumerate(layers) if _is_zero_below_zero(layer.activation)}
+    hollow |= {-1} if objective.hollow else set()
 
     step: list[Operation] = [] if objective.sparse or objective.table else [Gather(data, x[0].rest)]
     for i, layer in enumerate(layers):
@@ -128,14 +131,15 @@ def prediction(
     sparse: bool,
     table: TableLayer | None = None,
     paired: bool = False,
+    hollow: bool = False,
 ) -> Routine:
     """One kind of step, from `X` to `out`. They and the parameters are external.
 
-    If `paired`, the only output p becomes two, 1 - p and p.
+    If `paired`, the only output p becomes two, 1 - p and p. `hollow` is as in `Objective`.
     """
     activations = [layer.activation for layer in network.layers[:-1]]
     last = IDENTITY if link.softmax else link.formula
-    step, out = _forward(network, [*activations, last], sparse, table)
+    step, out = _forward(network, [*activations, last], sparse, table, hollow)
     if isinstance(first := step[0], Gather) and not table:
         step.insert(1, Map(WITH_ALARM, (first.out,), (first.out, ALARM)))
     if link.softmax:
@@ -164,7 +168,11 @@ def pullback(network: Network, sparse: bool) -> Routine:
 
 
 def _forward(
-    network: Network, formulas: list[Formula], sparse: bool, table: TableLayer | None = None
+    network: Network,
+    formulas: list[Formula],
+    sparse: bool,
+    table: TableLayer | None = None,
+    hollow: bool = False,
 ) -> tuple[list[Operation], Matrix]:
     """Run as many layers as there are formulas, on the caller's parameters. Slopes are kept."""
     x = _data("X", network.widths[0], sparse)
@@ -175,11 +183,10 @@ def _forward(
         coefs, bias = callers_parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
         finish = Map(with_addend(formula), (bias,), outputs[: len(formula.results)])
-        hollow = i > 0 and _is_zero_below_zero(network.layers[i - 1].activation)
         step += (
             table.predict(coefs, finish) if table and i == 0 else _layer(x, coefs, finish, hollow)
         )
-        x = outputs[0]
+        x, hollow = outputs[0], _is_zero_below_zero(network.layers[i].activation)
     return step, x
 
 
@@ -209,6 +216,14 @@ def _layer(x: Matrix, weights: Matrix, finish: Map, hollow: bool = False) -> lis
         return [Product(x, weights, finish, (hollow, False))]
     sums = Matrix("sums", BATCH, weights.columns)
     return [Lookup(x, weights, sums), replace(finish, inputs=(sums, *finish.inputs))]
+
+
+def is_hollow(X: Any) -> bool:
+    """Whether a sample of many dense rows is mostly zeros. A wrong guess changes no weight."""
+    if not isinstance(X, np.ndarray) or len(X) <= 512:
+        return False
+    sample = X[:: len(X) // 16]
+    return 2 * int(np.count_nonzero(sample != 0)) < sample.size
 
 
 def _is_zero_below_zero(activation: Formula) -> bool:

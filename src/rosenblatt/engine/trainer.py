@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +88,8 @@ class Trainer:
         grouped: bool = False,
         device: Device = Device(),  # noqa: B008
     ) -> None:
+        if not objective.table and steps.is_hollow(data.X):
+            objective = replace(objective, hollow=True)
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)

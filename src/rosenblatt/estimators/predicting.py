@@ -123,7 +123,8 @@ class Predicting(Estimator):
         self, X: Any, sparse: bool, link: Link | None, layers: slice, paired: bool
     ) -> tuple[Network, list[Array], Routine]:
         """Remembered if the parameters are the users' own arrays, and so can never be stale."""
-        key = X.dtype, sparse, link, layers.start, layers.stop, paired
+        hollow = steps.is_hollow(X)
+        key = X.dtype, hollow, sparse, link, layers.start, layers.stop, paired
         witnesses = self._shaping_outputs()
         plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
         if plan:
@@ -133,7 +134,7 @@ class Predicting(Estimator):
         plan = (
             network,
             parameters,
-            steps.prediction(network, link or self._link(), sparse, None, paired),
+            steps.prediction(network, link or self._link(), sparse, None, paired, hollow),
         )
         own = (self._live_parameters() or [])[2 * (layers.start or 0) :]
         if own and all(map(np.may_share_memory, parameters, own)):

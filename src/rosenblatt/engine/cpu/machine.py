@@ -101,6 +101,7 @@ class Machine:
         self._layout = layout = self._plan.layout
         self._bases = np.zeros(layout.slots, np.uintp)
         self._buffers: dict[int, Array] = {}
+        self._arrays: dict[Matrix, Array] = {}
         self._program_slots: dict[tuple[str, int], int] = {}
         self._bound: list[Array] = []
         self._rows_available, self._entries = -1, 0
@@ -122,7 +123,11 @@ class Machine:
 
     def __getitem__(self, matrix: Matrix) -> Array:
         """A private matrix, without its padding, to read or write in place."""
-        view = self._layout.view(matrix, self._layout.capacity)
+        if matrix not in self._arrays:
+            self._arrays[matrix] = self._as_array(self._layout.view(matrix, self._layout.capacity))
+        return self._arrays[matrix]
+
+    def _as_array(self, view: View) -> Array:
         strides = view.row_stride * self._dtype.itemsize, view.column_stride * self._dtype.itemsize
         buffer, offset = self._buffers[view.slot].data, view.offset * self._dtype.itemsize
         return np.ndarray((view.rows, view.columns), self._dtype, buffer, offset, strides)
