@@ -37,6 +37,7 @@ LINK = 1.25e9
 @contextmanager
 def cluster(workers, **options):
     options |= {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as local,
         Client(local) as client,

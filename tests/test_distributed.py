@@ -46,7 +46,11 @@ IN_ORDER = {"n_models": 1, "mix": False}
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Even without a dashboard the scheduler serves HTTP, by default on a port that may be taken.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
+        # Or the cluster gives up on a worker that is down when an earlier loss times out.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as c,
     ):
@@ -246,7 +250,7 @@ def test_a_rerun_gives_the_same_bits_wherever_its_tasks_run(client, monkeypatch)
     assert_same_model(first, noisy_fit())
 
 
-@pytest.mark.parametrize("moment", ["shuffle", "round"])
+@pytest.mark.parametrize("moment", ["dealing", "round"])
 def test_a_killed_worker_costs_time_and_not_the_result(client, moment, monkeypatch):
     monkeypatch.setattr(networks, "_ROUND_BATCHES", 2)
     expected, workers = noisy_fit(), client.run(os.getpid)
@@ -254,14 +258,14 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, moment, monkeypat
 
     def kill_and_gather(cluster, futures):
         calls.append(futures)
-        if len(calls) == {"shuffle": 3, "round": 9}[moment]:
+        if len(calls) == {"dealing": 3, "round": 9}[moment]:
             os.kill(workers[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
         return gather(cluster, futures)
 
     monkeypatch.setattr(Cluster, "gather", kill_and_gather)
     assert_same_model(noisy_fit(), expected)
     assert victim not in client.nthreads()
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_nothing_stays_on_the_workers_and_no_rows_reach_the_client(client, monkeypatch):
@@ -375,6 +379,8 @@ def test_parquet_files_keep_their_names_labels_and_index(tmp_path):
     expected = pd.DataFrame(model.predict_proba(local), local.index, model.classes_)
     pd.testing.assert_frame_equal(chances.compute(), expected)
     assert labels.compute().to_dict() == expected.idxmax(axis=1).to_dict()
+    with pytest.raises(ValueError, match="y contains NaN"):
+        distributed.fit(model, X, rows["label"].where(rows["a"] < 2))
     with pytest.raises(ValueError, match="same order"):
         distributed.predict(model, X[list("edcba")])
 

@@ -17,7 +17,7 @@ import dask.config
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped, unused-ignore]
-import pyarrow  # type: ignore[import-untyped, unused-ignore]
+import pyarrow
 from dask.base import annotate
 from dask.delayed import delayed
 

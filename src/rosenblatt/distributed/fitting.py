@@ -65,7 +65,8 @@ def fit(
     >>> from rosenblatt import MLPClassifier, distributed
     >>> X = da.random.default_rng(0).normal(size=(4000, 2), chunks=1000)
     >>> y = X[:, 0] * X[:, 1] > 0
-    >>> with Client(n_workers=2, host="127.0.0.1", dashboard_address=None):
+    >>> local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    >>> with Client(n_workers=2, dashboard_address=None, **local):
     ...     model = distributed.fit(MLPClassifier(max_iter=20, random_state=0), X, y)
     >>> model.predict([[1, 1], [1, -1]])
     array([ True, False])

@@ -85,8 +85,10 @@ class Reader:
         model = self.kind(**self.parameters)
         vars(model).update(self.description)
         X, y, weights = given
-        y = np.ravel(y) if getattr(y, "shape", ())[1:] == (1,) else y
         try:
+            if isinstance(y, pd.Series | pd.DataFrame) and y.isna().any(axis=None):
+                raise ValueError("Input y contains NaN or another missing value. Drop those rows.")
+            y = np.ravel(y) if getattr(y, "shape", ())[1:] == (1,) else y
             X, y = model._arrays(X, y, self.dtype, not self.description, some_classes=True)
             if weights is not None:
                 weights = _check_sample_weight(
