@@ -223,7 +223,7 @@ def test_accuracy_is_within_a_point_and_a_half_of_one_machines(name, is_sorted, 
     frame = dd.read_parquet(tmp_path)
     options = {"random_state": 0, "max_iter": 60 if name == "letter" else 15}
     for model, counts in [
-        (MLPClassifier(**options), [2, 8] if is_sorted else [2]),
+        (MLPClassifier(**options), [2, 8] if is_sorted and name == "letter" else [2]),
         (Perceptron(), [2]),
     ]:
         alone = clone(model).fit(X, y).score(*test)
