@@ -1,4 +1,4 @@
-"""Print the benchmarks as Markdown, and draw the README's chart."""
+"""Print the benchmarks as Markdown, then every target with its verdict, and draw the chart."""
 
 import argparse
 from importlib.metadata import version
@@ -6,14 +6,21 @@ from pathlib import Path
 
 from rosenblatt.engine.cpu.target import host
 
-from . import chart, fit, limits, options, perceptron, small_jobs, textbook
-from .harness import ALL_CORES
+from . import calls, chart, commands, fit, limits, options, perceptron, small_jobs, textbook
+from .harness import ALL_CORES, VERDICTS, row
 
 SECTIONS = {
     "six": fit.six,
     "like": fit.like_them,
     "extremes": fit.extremes,
     "float64": fit.float64,
+    "threads": fit.threads,
+    "predict": calls.predictions,
+    "streams": calls.streams,
+    "rows": calls.tables,
+    "search": calls.search,
+    "others": calls.others,
+    "commands": commands.measure,
     "iris": small_jobs.iris,
     "solvers": options.solvers,
     "options": options.overheads,
@@ -22,8 +29,8 @@ SECTIONS = {
     "perceptron": perceptron.fit,
     "book": textbook.examples,
 }
-ONE_CORE = ["limits", "iris", "solvers", "options", "perceptron", "book"]
-"""These have their targets on one core, and so run only on the first number of cores."""
+EACH_CORE_COUNT = ["six", "like", "extremes", "float64", "predict", "crowding"]
+"""The others run only on the first number of cores, or choose their own."""
 
 
 def main():
@@ -37,10 +44,14 @@ def main():
     packages = ["numpy", "scikit-learn", "torch", "jax", "llvmlite"]
     print(f"{machine}; {', '.join(f'{name} {version(name)}' for name in packages)}")
     for name in chosen.only:
-        for cores in chosen.cores if name not in ONE_CORE else chosen.cores[:1]:
+        for cores in chosen.cores if name in EACH_CORE_COUNT else chosen.cores[:1]:
             results = SECTIONS[name](cores)
             if name == "six" and cores == 1:
                 chart.draw(results, chosen.chart, f"float32, one core ({machine})")
+
+    print("\n### Targets\n")
+    for cells in [("", "measured", "target", ""), ("---", "---:", "---:", "---"), *VERDICTS]:
+        row(*cells)
 
 
 if __name__ == "__main__":

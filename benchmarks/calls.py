@@ -150,7 +150,7 @@ def _book(library, call, widths, rows):
 
     random = np.random.default_rng(0)
     x, y = random.standard_normal((widths[0], rows)), random.standard_normal((1, rows))
-    w = book.network_initializer(list(widths), 0.1)
+    w = book.initialize_network_weights(list(widths), 0.1, 0)
 
     def model(x, w):
         for layer in w[0]:

@@ -1,14 +1,15 @@
 """The command line: reading against pandas, the memory of predict, and whole processes.
 
-Run as `python -m benchmarks.commands`. It writes about 400 MB to a temporary folder.
+It writes about 400 MB to a temporary folder.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,8 @@ def reading(folder, cores):
         assert rows["we"] == rows["pandas"]
         row(path.stem, f"{seconds['pandas']:.3f}", f"{seconds['we']:.3f}")
         shares.append(seconds["pandas"] / seconds["we"])
-    target("Our speed over that of pandas.read_csv alone, at worst", min(shares), 0.5)
+    print()
+    target(f"Reading and encoding on {cores} core(s), worst over pandas", min(shares), 0.5)
 
 
 def whole_process(*arguments):
@@ -97,13 +99,18 @@ def commands(folder):
         ["export", model],
     ]:
         row(arguments[0], f"{min(whole_process(*arguments)[0] for _ in range(3)):.2f}")
+    for statement in [
+        "import rosenblatt",
+        "from rosenblatt import MLPClassifier",
+        "from sklearn.neural_network import MLPClassifier",
+    ]:
+        seconds = timeit.repeat(
+            partial(subprocess.run, [sys.executable, "-c", statement]), number=1
+        )
+        row(statement, f"{min(seconds):.2f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
-    sections = ["reading", "memory", "commands"]
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    chosen = parser.parse_args().only
+def measure(_):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for shape in SHAPES:
@@ -111,13 +118,7 @@ def main():
             write_table(data, 5000, shape)
             whole_process("fit", data, "-t", "y", "--preset", "fast", "-o", model)
             write_table(data, 500_000, shape)
-        for cores in sorted({1, ALL_CORES}) if "reading" in chosen else []:
+        for cores in sorted({1, ALL_CORES}):
             reading(folder, cores)
-        if "memory" in chosen:
-            memory(folder)
-        if "commands" in chosen:
-            commands(folder)
-
-
-if __name__ == "__main__":
-    main()
+        memory(folder)
+        commands(folder)

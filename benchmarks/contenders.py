@@ -24,10 +24,10 @@ def _estimator(kind, workload, **options):
     return lambda: float(model.fit(X, y).loss_)
 
 
-def rosenblatt(workload):
+def rosenblatt(workload, n_jobs=None):
     from rosenblatt import MLPClassifier
 
-    return _estimator(MLPClassifier, workload)
+    return _estimator(MLPClassifier, workload, n_jobs=n_jobs)
 
 
 def scikit_learn(workload):

@@ -1,7 +1,11 @@
 """Whole `fit` calls, beside scikit-learn, PyTorch and JAX."""
 
+import numpy as np
+
 from . import contenders, workloads
-from .harness import geometric_mean, race, row, table, target
+from .harness import ALL_CORES, geometric_mean, process, race, row, table, target
+
+PEERS = ["scikit-learn", "PyTorch", "JAX"]
 
 
 def compare(title, cases, cores, entrants=contenders.ALL):
@@ -39,38 +43,70 @@ def _ratios(results, peers):
     ]
 
 
-def _judge(results):
-    fastest = _ratios(results, ["scikit-learn", "PyTorch", "JAX"])
-    target("Geometric mean over the fastest peer", geometric_mean(fastest), 2)
-    target("Worst workload over the fastest peer", min(fastest), 1)
-    target(
-        "Geometric mean over scikit-learn", geometric_mean(_ratios(results, ["scikit-learn"])), 8
-    )
+def _named(title, cores):
+    return f"{title}, {cores} core{'s' * (cores > 1)}"
+
+
+def _judge(name, results, mean_aim, worst_aim):
+    fastest = _ratios(results, PEERS)
+    target(f"{name}: mean over the fastest peer", geometric_mean(fastest), mean_aim)
+    target(f"{name}: worst over the fastest peer", min(fastest), worst_aim)
+    over_sklearn = geometric_mean(_ratios(results, ["scikit-learn"]))
+    target(f"{name}: mean over scikit-learn", over_sklearn, 8)
+
+
+def _square_product():
+    a, b, out = np.random.default_rng(0).random((3, 1024, 1024), np.float32)
+    return lambda: np.matmul(a, b, out=out).size
 
 
 def six(cores):
     results = compare("The six workloads", workloads.SIX, cores)
-    _judge(results)
+    _judge(_named("Six workloads", cores), results, 2.5, 1.05)
+    if cores == 1:
+        with process(1) as ask:
+            ask((_square_product, ()))
+            peak = 2 * 1024**3 / min(ask("time")[0] for _ in range(30))
+        print(f"- NumPy's 1024³ product: {peak / 1e9:.0f} GFLOP/s")
+        for workload in workloads.SIX[3:]:
+            own = workload.flops * workload.steps / results[workload]["rosenblatt"]
+            target(f"{workload.name}: GFLOP/s over NumPy's product", own / peak, 0.92)
     return results
 
 
 def like_them(cores):
-    _judge(compare("Shapes like them", workloads.LIKE_THEM, cores))
+    results = compare("Shapes like them", workloads.LIKE_THEM, cores)
+    _judge(_named("Shapes like them", cores), results, 2, 1)
 
 
 def extremes(cores):
     results = compare("Extreme shapes", workloads.EXTREMES, cores)
-    target(
-        "Worst workload over the fastest peer",
-        min(_ratios(results, ["scikit-learn", "PyTorch", "JAX"])),
-        1,
-    )
+    name = _named("Extreme shapes", cores)
+    target(f"{name}: worst over the fastest peer", min(_ratios(results, PEERS)), 1)
 
 
 def float64(cores):
     cases = [workload._replace(dtype="float64") for workload in workloads.SIX]
     entrants = {name: contenders.ALL[name] for name in ["rosenblatt", "scikit-learn"]}
     results = compare("The six workloads in float64", cases, cores, entrants)
-    target(
-        "Geometric mean over scikit-learn", geometric_mean(_ratios(results, ["scikit-learn"])), 5
-    )
+    mean = geometric_mean(_ratios(results, ["scikit-learn"]))
+    target(f"{_named('float64', cores)}: mean over scikit-learn", mean, 5)
+
+
+def threads(_):
+    """Our own steps on 1, 2, 4, ... threads, taking turns in one process."""
+    counts = sorted({*(2**i for i in range(ALL_CORES.bit_length())), ALL_CORES})
+    table("Threads: µs a step", ALL_CORES, "layers / batch", *map(str, counts), "automatic")
+    gains = {}
+    with process(ALL_CORES) as ask:
+        for workload in workloads.SIX:
+            seconds = dict.fromkeys([*counts, None], np.inf)
+            for n_jobs in [*seconds] * 3:
+                ask((contenders.rosenblatt, (workload, n_jobs)))
+                seconds[n_jobs] = min(seconds[n_jobs], *(ask("time")[0] for _ in range(2)))
+            row(str(workload), *(f"{s / workload.steps * 1e6:,.1f}" for s in seconds.values()))
+            gains[workload.name] = {n: seconds[1] / s for n, s in seconds.items()}
+    print()
+    for name in ["table", "wide"] * (2 in counts):
+        target(f"{name}: 2 threads over 1", gains[name][2], 1.8)
+    target("The automatic count over 1 thread, worst", min(g[None] for g in gains.values()), 1)

@@ -11,6 +11,8 @@ from unittest import mock
 import joblib
 
 ALL_CORES = joblib.cpu_count(only_physical_cores=True)
+VERDICTS = []
+"""Every target so far, for the closing table."""
 _THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 
 
@@ -97,4 +99,5 @@ def table(title, cores, *headings):
 
 def target(claim, measured, least):
     verdict = "met" if measured >= least else "**MISSED**"
+    VERDICTS.append((claim, f"{measured:.2f}×", f"{least:g}×", verdict))
     print(f"- {claim}: {measured:.2f}× (target {least:g}×, {verdict})", flush=True)

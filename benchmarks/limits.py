@@ -45,7 +45,7 @@ def measure(cores):
     delays.append(_seconds_to_stop(Perceptron(tol=None, n_jobs=cores), *large[0].data()))
     row("Perceptron, 2,000,000 rows", f"{delays[-1]:.3f}")
     print()
-    target("0.2 s over the slowest", 0.2 / max(delays), 1)
+    target("Ctrl-C: 0.2 s over the longest delay", 0.2 / max(delays), 1)
 
     table("One process", cores, "after", "MB resident", "threads")
     (X, y), process = Workload("", (4, 3), 1, 50, 1).data(), psutil.Process()

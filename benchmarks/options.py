@@ -54,8 +54,8 @@ def solvers(cores):
         counts = " / ".join(map(str, iterations.values()))
         row(f"{case} {case.dtype * (case in SPARSE)}", *times, counts, f"{ratios[case]:.1f}")
     print()
-    target("Worst L-BFGS", min(ratios[case] for case in LBFGS), 2)
-    target("Worst sparse", min(ratios[case] for case in SPARSE), 4)
+    target("L-BFGS, worst over scikit-learn", min(ratios[case] for case in LBFGS), 2)
+    target("Sparse MLP, worst over scikit-learn", min(ratios[case] for case in SPARSE), 4)
 
 
 OPTIONS = {
@@ -93,7 +93,11 @@ def overheads(cores):
     for name, time in seconds.items():
         row(name, f"{time / DEFAULT.steps * 1e6:.1f}", f"{time / seconds['none'] - 1:.0%}")
     print()
-    target("125% over the slowest", 1.25 * seconds["none"] / max(seconds.values()), 1)
+    target(
+        "Options: 125% of the plain step over the slowest",
+        1.25 * seconds["none"] / max(seconds.values()),
+        1,
+    )
 
 
 def _four_fits(threads, workload):
@@ -110,4 +114,4 @@ def crowding(cores):
         ratios.append(1.3 * seconds["in turn"] / seconds["at once"])
         row(str(case), *(f"{time * 1e3:,.1f}" for time in seconds.values()))
     print()
-    target("1.3 times the time in turn over the time at once", min(ratios), 1)
+    target("Four fits: 1.3 times their time in turn over that at once", min(ratios), 1)

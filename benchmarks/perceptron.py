@@ -55,5 +55,11 @@ def fit(cores):
         times = [f"{seconds[entrant] * 1e3:,.1f}" for entrant in entrants]
         row(name, *times, " / ".join(map(str, epochs.values())), f"{ratios[case]:.1f}")
     print()
-    target("Worst of the first three, dense", min(ratios[case] for case in DENSE), 3)
-    target("Worst sparse", min(ratios[case] for case in SPARSE), 2)
+    target(
+        "Perceptron fit, large dense, worst over scikit-learn",
+        min(ratios[case] for case in DENSE),
+        3,
+    )
+    target(
+        "Perceptron fit, sparse, worst over scikit-learn", min(ratios[case] for case in SPARSE), 2
+    )

@@ -40,6 +40,6 @@ def iris(cores):
     for name, mine, other in zip(["first in a new process", "later ones"], ours, theirs):
         row(name, f"{mine * 1e3:.1f}", f"{other * 1e3:.1f}")
     print()
-    target("First fit in a process", theirs[0] / ours[0], 1)
-    target("Later fits", theirs[1] / ours[1], 8)
+    target("iris, first fit in a process, over scikit-learn", theirs[0] / ours[0], 1)
+    target("iris, later fits, over scikit-learn", theirs[1] / ours[1], 8)
     target("One second over the time of compilation", 1 / (cold - ours[0]), 1)

@@ -97,4 +97,4 @@ def examples(cores):
         times = [f"{seconds[entrant] * 1e3:,.1f}" for entrant in entrants]
         row(f"{example.number}: {example.steps:,} steps", *times, f"{ratios[-1]:.0f}")
     print()
-    target("Geometric mean over autograd", geometric_mean(ratios), 100)
+    target("The book's examples, mean over autograd", geometric_mean(ratios), 100)

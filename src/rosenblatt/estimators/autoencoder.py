@@ -154,7 +154,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
 
     def _depth(self) -> int:
         """The encoder's layers."""
-        return len(self._parameters()) // 4
+        self._require_fitted()
+        return len(self.coefs_) // 2
 
     def _widths(self, features: int, outputs: int) -> list[int]:
         encoder = [features, *self._hidden_widths()]

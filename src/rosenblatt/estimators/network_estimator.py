@@ -171,14 +171,13 @@ class NetworkEstimator(Predicting):
         -------
         ndarray of shape (n_samples, units)
         """
-        hidden = self._network(weights.widths_of(self._parameters())).layers[:-1]
+        self._require_fitted()
+        hidden = self._hidden_activations(len(self.coefs_) - 1)
         if not (isinstance(layer, Integral) and -len(hidden) <= layer < len(hidden)):
             raise ValueError(
                 f"layer={layer!r} is not one of the model's {len(hidden)} hidden layers."
             )
-        return self._outputs(
-            X, link=Link(hidden[layer].activation), layers=slice(layer % len(hidden) + 1)
-        )
+        return self._outputs(X, link=Link(hidden[layer]), layers=slice(layer % len(hidden) + 1))
 
     def _input_gradients(self, X: Any) -> Array:
         """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""

@@ -51,10 +51,10 @@ def read(path: Path) -> tuple[Any, dict[str, Array]]:
             raise ValueError(_FOREIGN)
         if length > MAX_HEADER_BYTES:
             raise ValueError(_TOO_LARGE)
-        start += file.read(length - 1)
-        metadata = _metadata(_parsed(start[_LENGTH_BYTES:]))
+        metadata = _metadata(_parsed(b"{" + file.read(length - 1)))
+        file.seek(0)
         try:
-            tensors = safetensors.numpy.load(start + file.read())
+            tensors = safetensors.numpy.load(file.read())
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise _damaged(f"its tensors cannot be read: {error}") from None
     if metadata.get("sha256") != _checksum(text := metadata.get("model", ""), tensors):

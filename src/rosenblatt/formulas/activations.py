@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import erf, expit
@@ -70,6 +70,8 @@ def activation_formula(activation: str | Callable[[Real], Real]) -> Formula:
     """Return the graph of a named activation, or trace a function as it behaves now."""
     if isinstance(activation, str):
         return _named(activation)
+    if isinstance(activation, np.ufunc):  # Unlike a closure, it cannot change.
+        return _of_ufunc(activation)
     formula = activation if isinstance(activation, Formula) else trace(activation)
     if len(formula.results) != 1:
         raise TraceError("An activation returns one value. Leave its derivative to rosenblatt.")
@@ -82,5 +84,7 @@ def _named(name: str) -> Formula:
         raise ValueError(f"No activation is called {name!r}. Choose from {', '.join(ACTIVATIONS)}.")
     return trace(ACTIVATIONS[name])
 
+
+_of_ufunc = lru_cache(maxsize=32)(trace)
 
 IDENTITY, EXP = trace(identity), trace(np.exp)
