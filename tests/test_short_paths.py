@@ -207,3 +207,35 @@ def test_shortcuts_die_with_their_model(model):
     del model
     gc.collect()
     assert weights() is None
+
+
+@pytest.mark.parametrize(
+    "learner, edit",
+    [
+        (7, lambda model: model.quantile.__setitem__(0, 0.4)),
+        (1, lambda model: delattr(model, "loss_curve_")),
+        (1, lambda model: model.coefs_[1].setflags(write=False)),
+        (9, lambda model: delattr(model, "coef_")),
+        (9, lambda model: delattr(model, "mistakes_curve_")),
+        (9, lambda model: model.coef_.setflags(write=False)),
+    ],
+)
+def test_a_stream_notices_rare_edits(learner, edit):
+    model, y = LEARNERS[learner]
+    course = [3] * 12, lambda model, call: call == 5 and edit(model)
+    with the_long_way():
+        expected = feed(clone(model), X, y, *course)
+    assert_same(feed(clone(model), X, y, *course), expected)
+
+
+def test_repeated_calls_keep_their_dtype():
+    model = Autoencoder(5, max_iter=1, dtype="float32").fit(X)
+    assert {model.reconstruction_error(X[:2]).dtype for _ in range(3)} == {np.dtype("f4")}
+
+
+def test_a_perceptron_predicts_by_its_subclasss_scores():
+    class Eager(Perceptron):
+        def decision_function(self, X):
+            return super().decision_function(X) + 1e9
+
+    assert Eager().fit(X, TWO).predict(X).all()

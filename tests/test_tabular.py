@@ -284,3 +284,77 @@ def test_the_calendar_agrees_with_pandas(span, gaps):
     on = times.dt
     expected = [on.day_of_year - 1, on.day - 1, on.day_of_week, on.hour]
     assert_array_equal(calendar(times.to_numpy())[1:], expected)
+
+
+DAYS = [datetime.date(2024, 1, day) for day in (1, 9, 20)]
+MOMENTS = pd.to_datetime(DAYS).tz_localize("Asia/Tokyo")
+HUGE = [10**18, 10**18 + 1, 10**18 + 2]
+
+
+@pytest.mark.parametrize(
+    "column, given",
+    [
+        (pl.Series([*"abc"] * 60, dtype=pl.Categorical), "abc"),
+        (pl.Series([*"abc"] * 60, dtype=pl.Enum([*"cba"])), "abc"),
+        (pl.Series([1, 2, 3] * 60, dtype=pl.Int128), ["1", "2", "3.0"]),
+        (pl.Series(DAYS * 60), DAYS),
+        (pl.Series(DAYS * 60), np.array(DAYS, "M8[ns]")),
+        (pd.Series([*MOMENTS] * 60), MOMENTS),
+        (pd.Series(HUGE * 60), HUGE),
+        (pd.Series([*HUGE[:2], None] * 60, dtype="int64[pyarrow]"), [*HUGE[:2], None]),
+        (pd.Series(["00501", "94105", "10001"] * 60), [501, 94105.0, 10001]),
+        (pd.Series(np.arange(180) % 3, dtype="m8[s]"), np.arange(3).astype("m8[s]")),
+    ],
+)
+def test_a_level_is_found_however_it_is_spelled(column, given):
+    frame = column.to_frame("c")
+    model = TabularRegressor("fast", categorical_features=[True], random_state=0)
+    expected = model.fit(frame, [0, 10, 20] * 60).predict(frame[:3])
+    assert_allclose(expected, [0, 10, 20], atol=1)
+    rows = [{"c": value} for value in given]
+    assert_array_equal(model.predict(rows), expected)
+    assert_array_equal([model.predict(row)[0] for row in rows], expected)
+
+
+def test_durations_are_seconds_in_any_unit():
+    waits = np.arange(300).astype("m8[s]")
+    model = TabularRegressor("fast", random_state=0).fit({"wait": waits}, np.arange(300))
+    for wait in (waits[100], waits[100].astype("m8[ns]"), datetime.timedelta(seconds=100)):
+        assert (
+            model.predict({"wait": wait})
+            == model.predict([{"wait": wait}])
+            == model.predict({"wait": waits[100:101]})
+        )
+
+
+def test_columns_with_labels_are_never_matched_by_position():
+    frame = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=["a", "b", 0])
+    model = TabularRegressor("fast", categorical_features=[False] * 3, random_state=0)
+    expected = model.fit(frame, frame["a"]).predict(frame)
+    assert set(model.column_kinds_.values()) == {"number"}
+    assert_array_equal(model.predict(frame[[0, "b", "a"]].assign(extra=1)), expected)
+    with pytest.raises(ValueError, match="column 0 is missing"):
+        model.predict(frame.rename(columns={0: 1}))
+    with pytest.raises(ValueError, match="column 0 is missing"):
+        model.fit(frame.to_numpy(), frame["a"]).predict({"a": 1, "b": 2, "c": 3})
+
+
+@pytest.mark.parametrize("preset", ["fast", "default"])
+@pytest.mark.parametrize("positives", [2, 5, 10])
+def test_a_rare_class_keeps_about_its_rate(preset, positives):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((2000, 3)), random.permutation(2000) < positives
+    rate = TabularClassifier(preset, random_state=0).fit(X, y).predict_proba(X)[:, 1].mean()
+    assert 0.2 < rate / y.mean() < 5
+
+
+def test_validation_rows_count_once_in_intervals():
+    model = TabularRegressor("fast", random_state=0).fit(FRAME, Y, X_val=NEW[:4], y_val=NEW_Y[:4])
+    assert np.isinf(model.predict_interval(NEW[:1])).all()
+
+
+def test_bad_labels_and_class_weights_are_refused():
+    with pytest.raises(ValueError, match="missing"):
+        TabularClassifier().fit([[1], [2], [3]], ["a", "b", np.nan])
+    with pytest.raises(ValueError, match="class_weight"):
+        TabularClassifier(class_weight={0: np.nan, 1: 1}).fit([[1], [2]], [0, 1])

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import dask.config
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+import pandas as pd
 import pyarrow
 from dask.base import annotate
 from dask.delayed import delayed

@@ -17,7 +17,6 @@ from ..engine.network import Array
 from ..engine.steps import Objective
 from ..engine.trainer import Data, OptimiserState, Strengths, Trainer
 from ..estimators import scoring, solvers
-from ..estimators.continuity import Memory
 from ..estimators.sources import Given, relative, require_both, require_same_columns, validation_on
 from ..formulas.optimisers import SGD, KeepGradient, Optimiser
 from ..training.progress import Judge, Verdict
@@ -100,10 +99,8 @@ class OnCluster:
         self._rounds = Rounds(cluster, legs, np.random.default_rng(seed), model.shuffle)
         return stream.starts[-1]
 
-    def mean_weight(self, memory: Memory) -> float:
-        memory.rows_weighed += sum(leg.rows for leg in self._rounds.legs)
-        memory.weight_seen += sum(leg.weight for leg in self._rounds.legs)
-        return memory.mean_weight(self._stand_in._replace(rows=np.arange(0)))
+    def total_weight(self) -> float:
+        return sum(leg.weight for leg in self._rounds.legs)
 
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         if not self._judged:

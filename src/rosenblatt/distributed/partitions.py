@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+import pandas as pd
 import scipy.sparse
 from dask.delayed import delayed
 from dask.sizeof import sizeof

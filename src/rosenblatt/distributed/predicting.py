@@ -6,7 +6,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+import pandas as pd
 import scipy.sparse
 from dask.delayed import delayed
 

@@ -16,9 +16,10 @@ from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
 from . import docstrings
 from .base import interval
-from .fitting import Given, Task, TrainedNetwork
+from .fitting import Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
 from .predicting import SUMS
+from .sources import Given
 from .streaming import streamed
 
 

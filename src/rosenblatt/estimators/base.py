@@ -29,6 +29,7 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 
 
 _FLOATS = (np.float64, np.float32)
+_SHAPING_INPUT = ("classes_", "n_features_in_", "feature_names_in_", "_skl_callbacks")
 _PLAIN = {int, float, bool, str, type(None)}
 REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
 
@@ -83,12 +84,8 @@ class Estimator(BaseEstimator):
                 setattr(self, name, arguments[name])
 
     def _settings_now(self) -> tuple[Any, ...]:
-        state = self.__dict__
-        return (
-            *map(state.get, self._parameter_constraints),
-            state.get("_skl_callbacks"),
-            state.get("classes_"),
-        )
+        get = self.__dict__.get
+        return *map(get, self._parameter_constraints), *map(get, _SHAPING_INPUT)
 
     def _needs_no_check(self, X: Any, dtypes: tuple[Any, ...], reset: bool = False) -> bool:
         """Whether X is a matrix that this model can take, provided that it is finite."""

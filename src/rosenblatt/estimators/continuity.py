@@ -83,11 +83,10 @@ class Memory:
         again.set_state(self.split[1])
         return again
 
-    def mean_weight(self, data: Data) -> float:
-        """Count these training rows in, and return the mean weight of all so far."""
-        rows, weights = data.rows, data.sample_weight
-        self.rows_weighed += len(rows)
-        self.weight_seen += len(rows) if weights is None else float(weights[rows].sum())
+    def mean_weight(self, rows: int, weight: float) -> float:
+        """Count in more training rows, and return the mean weight of all so far."""
+        self.rows_weighed += rows
+        self.weight_seen += weight
         if not self.weight_seen:
             raise ValueError("Every training row has a weight of zero. Give some a weight.")
         return self.weight_seen / self.rows_weighed

@@ -128,7 +128,7 @@ preset : {"fast", "default", "best"}, default="default"
 time_limit : float or None, default=None
     Seconds within which to finish, by running fewer epochs. The result then depends on the clock.
 categorical_features : list of str or int, optional
-    The names or positions of columns whose numbers are only codes.
+    The names, positions or boolean mask of the columns whose numbers are only codes.
 n_jobs : int or None, default=None
     The most threads to use. None means the cores that this process may use.
 random_state : int, RandomState or None, default=None

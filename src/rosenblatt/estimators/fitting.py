@@ -28,8 +28,6 @@ from .network_stream import stream_for
 from .sources import Given, InMemory, Source
 from .streaming import Stream
 
-__all__ = ["Given", "Task", "TrainedNetwork"]
-
 _COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
 """At the peak: the engine's weights and state, the model's, and for lbfgs SciPy's history."""
 
@@ -73,9 +71,10 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         return stream_for(self, X, y)
 
     def _learned_now(self) -> tuple[Any, ...]:
-        if (memory := self.__dict__.get("_memory")) is None:
+        get = self.__dict__.get
+        if (memory := get("_memory")) is None or get("coefs_") is None:
             return ()
-        return memory, memory.rate, *self.coefs_, *self.intercepts_
+        return memory, memory.rate, get("loss_curve_"), *self.coefs_, *self.intercepts_
 
     def _widths(self, features: int, outputs: int) -> list[int]:
         return [features, *self._hidden_widths(), outputs]
@@ -129,7 +128,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             if other is None and self._stops_early:
                 splitter = memory.generator_to_split((own[:2], self.validation_fraction), random)
             rows = source.divide(splitter, random)
-            mean_weight = source.mean_weight(memory)
+            mean_weight = memory.mean_weight(rows, source.total_weight())
             objective, strengths = self._objective(network, task, data, mean_weight, random)
             judge = source.judge(objective, strengths, task.scoring)
             if judge and self._stops_early and hasattr(self, "coefs_"):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from ..engine.network import Array
@@ -74,6 +75,13 @@ def indicator(y: Any, classes: Array) -> Array:
         raise ValueError(f"y has {y.shape[1]} columns, but the model has {len(classes)} labels.")
     dense: Array = y.toarray() if scipy.sparse.issparse(y) else y
     return np.asarray(dense != 0)
+
+
+def class_weights(class_weight: Any, classes: Array, y: Array) -> Array:
+    by_class: Array = compute_class_weight(class_weight, classes=classes, y=y)
+    if not (np.isfinite(by_class).all() and by_class.min() >= 0):
+        raise ValueError(f"class_weight must be finite and not negative: {class_weight}.")
+    return by_class
 
 
 def refuse_balancing(class_weight: Any) -> None:

@@ -40,7 +40,8 @@ class Linear(Predicting):
         return Network.dense(parameters[0].shape, []), parameters
 
     def _shaping_outputs(self) -> list[Any]:
-        return [self.coef_, self.intercept_, self.__dict__.get("feature_names_in_")]
+        get = self.__dict__.get
+        return [self.coef_, self.intercept_, get("feature_names_in_"), get("n_features_in_")]
 
     def _live_parameters(self) -> list[Array] | None:
         return self._layer() if isinstance(self.intercept_, np.ndarray) else None

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import ClassifierMixin, _fit_context
 from sklearn.utils import column_or_1d
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from ..engine.network import Array, Link
 from ..formulas import losses
 from . import docstrings, labels
 from .base import interval
-from .fitting import Given, Task, TrainedNetwork
+from .fitting import Task, TrainedNetwork
 from .network_estimator import Activation
 from .predicting import SUMS
+from .sources import Given
 from .streaming import class_numbers, streamed
 
 
@@ -234,11 +234,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
             return sample_weight
         if y.ndim == 2:
             raise ValueError("class_weight needs one label a row. For several, pass sample_weight.")
-        by_class: Array = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self._decoded(training)
-        )
-        if not (np.isfinite(by_class).all() and by_class.min() >= 0):
-            raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
+        by_class = labels.class_weights(self.class_weight, self.classes_, self._decoded(training))
         return by_class[y.astype(np.intp)] * (1 if sample_weight is None else sample_weight)
 
     def __sklearn_tags__(self) -> Any:

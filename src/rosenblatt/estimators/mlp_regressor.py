@@ -15,10 +15,11 @@ from sklearn.utils.metaestimators import available_if
 from ..engine.network import Array
 from ..formulas import losses
 from . import docstrings
-from .base import interval
-from .fitting import Given, Task, TrainedNetwork
+from .base import REAL_TYPES, interval
+from .fitting import Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
 from .network_stream import real_targets
+from .sources import Given
 from .streaming import streamed
 
 
@@ -201,10 +202,14 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         return X, y
 
     def _target_writer(self, X: Array, y: Any) -> Any:
-        if y.shape[1:] == (1,) or y.dtype.kind not in "iuf":
+        if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
             return None
         targets = np.zeros(y.shape, X.dtype)
-        return targets, real_targets(targets, 0 if self.loss == "poisson" else -np.inf)
+        write = real_targets(targets, 0 if self.loss == "poisson" else -np.inf)
+        if isinstance(levels := self.quantile, Real):
+            return targets, write
+        known = list(levels)  # A list can be edited in place.
+        return targets, lambda y: list(levels) == known and write(y)
 
     def _task(self, y: Array) -> Task:
         outputs, self._levels = 1 if y.ndim == 1 else y.shape[1], None

@@ -11,6 +11,7 @@ from ..engine.stepper import Stepper
 from ..engine.trainer import Data
 from ..training.loop import Ending
 from . import advice, shortcuts, solvers, weights
+from .base import REAL_TYPES
 from .continuity import FEW_ROWS, fingerprint
 from .streaming import Stream
 
@@ -31,7 +32,8 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         or getattr(model, "class_weight", None) is not None
         or hasattr(model, "_skl_callbacks")
         or hasattr(model, "feature_names_in_")
-        or X.dtype.kind not in "biuf"
+        or not hasattr(model, "loss_curve_")
+        or X.dtype not in REAL_TYPES
         or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
         or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))
         or network.widths != memory.widths
@@ -64,6 +66,7 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         stepper.redraw(strengths.seed)
     redraws &= bool(model.dropout) or rows > 1
     loop, progress = solvers.run(model, stepper, rows, memory, None, True), memory.progress
+    stored = [*model.coefs_, *model.intercepts_]
     judge, losses = model._judged_by(None), loop.losses
 
     def learn(model: Any, X: Array, y: Any) -> bool:
@@ -73,6 +76,9 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
             is_ready and fitted["loss_"] < _TAME and np.vdot(X, X) < _TAME and write_targets(y)
         ):
             return False
+        for array in stored:
+            if not array.flags.writeable:
+                return False
         features[...] = X
         if redraws:
             stepper.redraw(random.randint(2**31 - 1) if model.dropout else 0)

@@ -20,16 +20,16 @@ from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu.kernels.perceptron import Form
 from ..engine.cpu.threads import thread_count
-from ..engine.cpu.unit import Epoch, Rows, Unit, learner_in_place
+from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
 from ..formulas import perceptron_rules
 from ..formulas.tracing import trace
 from ..training import validation
 from ..training.perceptron_loop import Learned, Stopping, side_by_side, train
-from . import advice, labels
-from .base import N_JOBS, REAL_TYPES, float_type, interval
+from . import advice, labels, perceptron_stream
+from .base import N_JOBS, float_type, interval
 from .linear import Linear
-from .streaming import Stream, class_numbers, streamed
+from .streaming import Stream, streamed
 
 FLOATS = (np.float64, np.float32)
 _LARGEST_SEED = 2**31 - 1
@@ -225,6 +225,8 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row."""
+        if type(self).decision_function is not Perceptron.decision_function:
+            return np.asarray(super().predict(X))
         return self._scores(X, self._winners)
 
     def _winners(self, scores: Array, X: Any) -> Array:
@@ -236,54 +238,11 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         )
 
     def _learned_now(self) -> tuple[Any, ...]:
-        return self.__dict__.get("coef_"), self.__dict__.get("intercept_")
+        get = self.__dict__.get
+        return get("coef_"), get("intercept_"), get("mistakes_curve_")
 
     def _stream(self, X: Array, y: Array) -> Stream | None:
-        coef, intercept = self.coef_, self.intercept_
-        if (
-            self.verbose
-            or self.class_weight is not None
-            or not isinstance(self.random_state, Integral)
-            or not (type(coef) is np.ndarray and coef.dtype in FLOATS and y.ndim == 1)
-            or not (self._needs_no_check(X, REAL_TYPES) and np.can_cast(X.dtype, coef.dtype))
-            or not self._is_updatable(coef.shape, coef.dtype)
-        ):
-            return None
-        rows = Rows(np.zeros(X.shape, coef.dtype), np.zeros(len(X)), None)
-        seeds = self._draw(rows.targets)[0] if self.shuffle else [None] * len(coef)
-        units = [
-            make(rows, weights=weights, bias=0, seed=seed)
-            for make, weights, seed in zip(self._units(np.ones(len(self.classes_))), coef, seeds)
-        ]
-        features, count = rows.X[0], len(X)
-        run, mistakes = learner_in_place(units, coef, intercept)
-        write_targets = class_numbers(self.classes_, rows.targets)
-
-        def learn(model: Any, X: Array, y: Array) -> bool:
-            if not write_targets(y):
-                return False
-            features[...] = X
-            run()
-            if (made := mistakes[0]) < 0:
-                return False
-            model.t_ += count
-            model.mistakes_curve_.append(made)
-            return True
-
-        return learn
-
-    def _is_updatable(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
-        """Whether results of this kind can be written into the present arrays."""
-        wanted = [
-            ("coef_", shape, dtype),
-            ("intercept_", shape[:1], dtype if shape[0] > 1 else float),
-        ]
-        return shape == (len(self._positives()), self.n_features_in_) and all(
-            type(array := getattr(self, name, None)) is np.ndarray
-            and (array.shape, array.dtype) == (size, kind)
-            and array.flags.carray
-            for name, size, kind in wanted
-        )
+        return perceptron_stream.stream_for(self, X, y)
 
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         """Check rows and number their labels. If `reset`, describe them in attributes."""
@@ -412,7 +371,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
         coef = np.array([one.weights for one in learned], dtype)
         intercept = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
-        if self._is_updatable(coef.shape, dtype):  # As scikit-learn's `partial_fit` does.
+        if perceptron_stream.is_updatable(self, dtype):  # As scikit-learn's `partial_fit` does.
             self.intercept_[...], self.coef_[...] = intercept, coef
         else:
             self.intercept_: Array = intercept

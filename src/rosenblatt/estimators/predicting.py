@@ -20,6 +20,7 @@ _BLOCK_ELEMENTS = 2**20
 _FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
 """Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
 
+_FEW_COPIES = 2**16
 _SEEN_ONCE = object()
 """Preparing costs several calls, so a shape that never comes again is not worth it."""
 
@@ -71,13 +72,16 @@ class Predicting(Estimator):
         """`_through`, for rows that are not yet checked."""
         if type(X) is not np.ndarray or self._weights_name not in self.__dict__:
             return self._through(self._rows(X), link, layers, finish, paired)
-        form, witnesses = (X.dtype, link, layers.stop, paired), self._shaping_outputs()
+        form, witnesses = (
+            (X.dtype, link, layers.start, layers.stop, paired),
+            self._shaping_outputs(),
+        )
         shortcut = shortcuts.recall(self, (form, X.shape), witnesses)
         if shortcut is _SEEN_ONCE:
             made = self._shortcut(X, link, layers, paired)
             shortcut = shortcuts.keep(self, (form, X.shape), witnesses, made)
         if shortcut and (outputs := shortcut(X)) is not None:
-            return finish(outputs, X) if finish else outputs.copy()
+            return finish(*outputs) if finish else outputs[0].copy()
         if shortcut is None and X.size <= _FEW_ELEMENTS:
             shortcuts.keep(self, (form, X.shape), witnesses, _SEEN_ONCE)
         return self._through(self._rows(X), link, layers, finish, paired)
@@ -142,26 +146,26 @@ class Predicting(Estimator):
         return plan
 
     def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
-        """A function from such rows to outputs, or to None if they need the long way. Or False."""
+        """False, or a function from such rows to the arguments of `Finish`, or to None."""
         if not (self._needs_no_check(X, REAL_TYPES) and (own := self._live_parameters())):
             return False
         network, parameters, routine = self._plan(X, False, link, layers, paired)
-        if len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK:
+        copies = [pair for pair in zip(parameters, own) if not np.may_share_memory(*pair)]
+        is_much = len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK
+        if is_much or sum(copy.size for copy, _ in copies) > _FEW_COPIES:
             return False
         rows = np.empty(X.shape, parameters[0].dtype)
         compute, out, alarm = Standing.of(routine, parameters, {"X": rows})
 
-        def outputs(X: Array) -> Array | None:
+        def outputs(X: Array) -> tuple[Array, Array] | None:
             rows[...] = X
             compute()
             if alarm[0]:
                 alarm[0] = 0.0
                 return None
-            return out
+            return out, rows
 
-        copies = [pair for pair in zip(parameters, own) if not np.may_share_memory(*pair)]
-
-        def converting(X: Array) -> Array | None:
+        def converting(X: Array) -> tuple[Array, Array] | None:
             for copy, original in copies:
                 copy[...] = original
             return outputs(X)

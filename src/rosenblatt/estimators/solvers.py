@@ -1,8 +1,7 @@
 """From a network's parameters to the solver that they ask for."""
 
-from typing import Any, cast
+from typing import Any
 
-from ..engine.trainer import Trainer
 from ..formulas.optimisers import SGD, Adam, KeepGradient, Optimiser
 from ..training.lbfgs import Lbfgs
 from ..training.loop import Learner, Loop, Run
@@ -59,7 +58,7 @@ def run(
     incremental: bool,
 ) -> Run:
     epochs, report = 1 if incremental else model.max_iter, print if model.verbose else None
-    shared = cast(Trainer, trainer), memory.progress, epochs, model.tol, validate, report
+    shared = trainer, memory.progress, epochs, model.tol, validate, report
     if model.solver == "lbfgs":
         memory.progress.forget_best()
         return Lbfgs(*shared, model.max_fun)

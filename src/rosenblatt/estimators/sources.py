@@ -17,7 +17,7 @@ from ..training import validation
 from ..training.loop import Learner
 from ..training.progress import Judge
 from . import scoring
-from .continuity import Memory, fingerprint
+from .continuity import fingerprint
 
 
 class Given(NamedTuple):
@@ -45,8 +45,8 @@ class Source(Protocol):
     def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
         """Set validation rows aside if there is a `splitter`. Return how many are left to train."""
 
-    def mean_weight(self, memory: Memory) -> float:
-        """Count the training rows into `memory`, and return the mean weight of all so far."""
+    def total_weight(self) -> float:
+        """Of the training rows."""
 
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         """What scores parameters on the validation rows, if there are any."""
@@ -89,8 +89,9 @@ class InMemory:
             self._data, self._other = data._replace(rows=training), data._replace(rows=held_out)
         return len(self._data.rows)
 
-    def mean_weight(self, memory: Memory) -> float:
-        return memory.mean_weight(self._data)
+    def total_weight(self) -> float:
+        rows, weights = self._data.rows, self._data.sample_weight
+        return len(rows) if weights is None else float(weights[rows].sum())
 
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         if (data := self._other) is None:

@@ -38,7 +38,7 @@ def streamed(partial_fit: F) -> F:
         if (stream := shortcuts.recall(self, form, witnesses)) is None and shortcuts.recall(
             self, (form, "vouched for"), settings
         ):
-            stream = self._stream(X, y) or False
+            stream = (self._weights_name in self.__dict__ and self._stream(X, y)) or False
             shortcuts.keep(self, form, settings + self._learned_now(), stream)
         if stream and stream(self, X, y):
             return self
@@ -52,7 +52,8 @@ def streamed(partial_fit: F) -> F:
 
 def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
     """Return what writes the number of each label into `out`, and says if it knew them all."""
-    number = {label: float(i) for i, label in enumerate(classes.tolist())}
+    known = classes.tolist()
+    number = {label: float(i) for i, label in enumerate(known)}
     cells: Any = out.data
 
     def write(y: Array) -> bool:
@@ -61,7 +62,7 @@ def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
                 cells[i] = number[label]
         except (KeyError, TypeError):
             return False
-        return True
+        return bool(classes.tolist() == known)
 
     return write
 

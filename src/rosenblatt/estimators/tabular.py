@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
+from itertools import compress, starmap
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -46,6 +46,8 @@ class HeldOut(NamedTuple):
     sums: Array
     y: Array
     weights: Array | None
+    rows: Array
+    """Their numbers. Several nets may have held out the same row."""
 
 
 class TabularEstimator(CallbackSupportMixin, Estimator):
@@ -144,7 +146,15 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     def _learn_columns(self, table: frames.Table, rows: Array | slice) -> None:
         names = list(table.columns)
         marked = set(table.categorical)
-        for name in [] if self.categorical_features is None else self.categorical_features:
+        given = [] if self.categorical_features is None else list(self.categorical_features)
+        if given and all(isinstance(item, bool | np.bool_) for item in given):
+            if len(given) != len(names):
+                raise ValueError(
+                    f"categorical_features is a mask of {len(given)} values, but X has "
+                    f"{len(names)} columns. Give one for each, or the columns' names."
+                )
+            given = [*compress(names, given)]
+        for name in given:
             if name not in table.columns and name not in range(len(names)):
                 raise ValueError(
                     f"categorical_features names {name!r}, which is not a column of X."
@@ -162,7 +172,9 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         if not hasattr(self, "_nets"):  # scikit-learn's check builds the tags, which is slow.
             check_is_fitted(self, "_encoder")
         table = frames.read(X)
-        if not (table.is_named and hasattr(self, "feature_names_in_")):
+        own = self._encoder.columns
+        is_labelled = all(list(names) != [*range(len(names))] for names in (table.columns, own))
+        if not (is_labelled or frames.are_records(X)):
             if len(table.columns) != self.n_features_in_:
                 raise ValueError(
                     f"X has {len(table.columns)} features, but {type(self).__name__} is expecting "
@@ -294,10 +306,12 @@ def _checked_target(y: Any, rows: int, name: str) -> Array:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     label = getattr(y, "name", None) or name
     values: Array = column_or_1d(np.asarray(y), warn=True)
+    # Among text, NumPy would spell a NaN out.
+    items = np.asarray(y, object).ravel() if isinstance(y, list | tuple) else values
     if len(values) != rows:
         raise ValueError(f"X has {rows} rows, but {name} has {len(values)}. They must match.")
     missing = (
-        np.array([*map(frames.is_missing, values)]) if values.dtype == object else values != values
+        np.array([*map(frames.is_missing, items)]) if items.dtype == object else items != items
     )
     if missing.any():
         raise ValueError(
@@ -320,8 +334,9 @@ def _parts(
         rows = random.permutation(data.rows)
         if stratified:
             rows = rows[np.argsort(data.y[rows], kind="stable")]
-        for i in range(min(parts, count - dealt)):
-            yield data._replace(rows=np.sort(rows[i::parts]))
+        used = min(parts, count - dealt)
+        for i in range(used):  # Spaced out, or the few rows of a rare class could all fall between.
+            yield data._replace(rows=np.sort(rows[i * parts // used :: parts]))
 
 
 def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:
@@ -329,5 +344,8 @@ def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:
     rows = np.concatenate([data.rows for _, data in pairs])
     sums = np.concatenate([net.sums(data.X, data.levels, data.rows) for net, data in pairs])
     return HeldOut(
-        sums, first.y[rows], None if first.sample_weight is None else first.sample_weight[rows]
+        sums,
+        first.y[rows],
+        None if first.sample_weight is None else first.sample_weight[rows],
+        rows,
     )

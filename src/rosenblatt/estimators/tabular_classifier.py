@@ -8,7 +8,6 @@ import scipy.optimize
 import scipy.special
 from sklearn.base import ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.class_weight import compute_class_weight
 
 from ..engine.network import Array
 from ..formulas.losses import Loss, softmax_log_loss
@@ -80,9 +79,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             )
         self._class_weights = None
         if self.class_weight is not None:
-            self._class_weights = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y
-            )
+            self._class_weights = labels.class_weights(self.class_weight, self.classes_, y)
         return softmax_log_loss(), len(self.classes_)
 
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
@@ -99,7 +96,10 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         step = max(1, len(held_out.y) // 50_000)
         sums, y = held_out.sums[::step].astype(float), held_out.y[::step].astype(np.intp)
         weights = None if held_out.weights is None else held_out.weights[::step]
-        own = sums[np.arange(len(y)), y]
+        # As if one more row, of no known class, had been seen (Platt, 1999). Otherwise rows that
+        # are all predicted rightly, as when they lack a rare class, would call for certainty.
+        doubt = 1 / (len(np.unique(held_out.rows[::step])) + 1)
+        own = (1 - doubt) * sums[np.arange(len(y)), y] + doubt * sums.mean(axis=1)
 
         def log_loss(factor: float) -> float:
             losses = scipy.special.logsumexp(factor * sums, axis=1) - factor * own

@@ -124,8 +124,9 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
             self._predictions(held_out.sums),
             self._offset + self._unit * held_out.y.astype(float),
         )
-        step = max(1, len(y) // 20_000)
-        self._misses = np.sort((abs(y - values) / self._spread(values))[::step])
+        distinct = np.unique(held_out.rows, return_index=True)[1]
+        sample = distinct[:: max(1, len(distinct) // 20_000)]
+        self._misses = np.sort((abs(y - values) / self._spread(values))[sample])
         self.validation_score_ = (
             float(r2_score(y, values, sample_weight=held_out.weights)) if len(y) > 1 else np.nan
         )

@@ -60,9 +60,11 @@ class Bins:
         locator(np.ascontiguousarray(values, float), self.description, out)()
         return out
 
-    def mirrored(self, values: Array) -> tuple[Array, Array]:
-        """The rows beyond the training range, and their positions if mirrored at its end."""
+    def mirrored(self, values: Array) -> tuple[Array, Array] | None:
+        """Any rows beyond the training range, and their positions if mirrored at its end."""
         rows = np.flatnonzero((values < self.low) | (values > self.high))
+        if not len(rows):
+            return None
         end, reach = values[rows].clip(self.low, self.high), REACH * self.high - REACH * self.low
         return rows, self.positions(end - (values[rows] - end).clip(-reach, reach))
 

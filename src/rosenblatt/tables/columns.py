@@ -59,6 +59,8 @@ def as_number(value: Any) -> float | None:
     if value is None or (isinstance(value, str) and not value.strip()):
         return math.nan
     try:
+        if isinstance(value, np.timedelta64):
+            return float(value / np.timedelta64(1, "s"))
         return value.total_seconds() if isinstance(value, datetime.timedelta) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
@@ -113,6 +115,13 @@ def as_levels(values: Values) -> Coded:
         return values
     distinct, codes = np.unique(values, return_inverse=True)
     return Coded([None if value != value else value for value in distinct.tolist()], codes)
+
+
+def as_level(value: Any) -> Any:
+    """One key for a moment or a duration, however the library that held it spells that."""
+    if isinstance(value, datetime.date | np.datetime64):
+        return np.datetime64(as_time("", value), "us").item()
+    return value.astype("m8[us]").item() if isinstance(value, np.timedelta64) else value
 
 
 def _is_period(kind: type) -> bool:

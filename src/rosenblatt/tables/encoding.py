@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Levels:
         counts: Counter[Any] = Counter()
         # Ties go by the first row, which does not depend on the library that held the table.
         for i in np.lexsort([firsts, -sizes])[: 2 * MAX_LEVELS]:
-            counts[values.distinct[seen[i]]] += sizes[i]
+            counts[columns.as_level(values.distinct[seen[i]])] += sizes[i]
         fewest = 2 if len(values.codes) < 10_000 else 5
         common = [level for level, count in counts.most_common(MAX_LEVELS) if count >= fewest]
         has_pool = len(common) < len(counts)
@@ -43,9 +44,28 @@ class Levels:
     def __len__(self) -> int:
         return len(self.numbers) + (self.other >= 0)
 
+    def find(self, value: Any) -> int:
+        """Text and numbers stand for each other, since a trip through a CSV file swaps them."""
+        if (number := self.numbers.get(value)) is not None:
+            return number
+        if not isinstance(value, str):
+            return self.numbers.get(columns.as_level(value), self._spelled.get(value, self.other))
+        amount = columns.as_number(value) if self._are_numbers else None
+        return self.other if amount is None else self.numbers.get(amount, self.other)
+
+    @cached_property
+    def _spelled(self) -> dict[float, int]:
+        """The numbers that texts spell. Of 7 and 007, the commoner wins."""
+        texts = [(level, i) for level, i in self.numbers.items() if isinstance(level, str)]
+        return {x: i for text, i in reversed(texts) if (x := columns.as_number(text)) is not None}
+
+    @cached_property
+    def _are_numbers(self) -> bool:
+        return not any(isinstance(level, str) for level in self.numbers)
+
     def codes(self, values: Coded, first: int) -> Array:
         """Each row's level, numbered from `first`, or -1."""
-        own = np.array([self.numbers.get(value, self.other) for value in values.distinct], np.int32)
+        own = np.array([*map(self.find, values.distinct)], np.int32)
         return np.asarray(np.where(own < 0, own, own + first)[values.codes])
 
 
@@ -135,8 +155,8 @@ class Encoder:
             used = [(bins, values) for bins, values in zip(column.bins, numbers) if bins]
             for j, (bins, values) in enumerate(used, numbers_place.start):
                 encoded.positions[:, j] = bins.positions(values)
-                if beyond is not None and ((values < bins.low) | (values > bins.high)).any():
-                    beyond.append((j, *bins.mirrored(values)))
+                if beyond is not None and (mirrored := bins.mirrored(values)):
+                    beyond.append((j, *mirrored))
             if column.levels is not None:
                 encoded.codes[:, code_place.start] = column.levels.codes(levels(), first)
                 first += len(column.levels)

@@ -57,7 +57,7 @@ def read(X: Any) -> Table:
         if (rows := lengths.pop()) is None:
             return read([X])
         return Table(rows, {name: partial(_values, name, v) for name, v in X.items()}, True)
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+    if are_records(X):
         keys = dict.fromkeys(name for row in X for name in row)
         return Table(len(X), {name: partial(_from_rows, name, X) for name in keys}, True)
     if not nw.dependencies.is_into_dataframe(X):
@@ -66,9 +66,17 @@ def read(X: Any) -> Table:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Several columns are called {repeated[0]!r}. Rename or drop all but one.")
     frame = nw.from_native(X, eager_only=True)
-    columns = {name: partial(_from_series, name, frame) for name in names}
+    columns: dict[Hashable, Callable[[], Values]] = {
+        name: partial(_from_series, name, frame) for name in names
+    }
     marked = tuple(name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum))
-    return Table(len(frame), {**columns}, all(isinstance(name, str) for name in names), marked)
+    return Table(len(frame), columns, all(isinstance(name, str) for name in names), marked)
+
+
+def are_records(X: Any) -> bool:
+    """Whether X is a dict or a list of dicts, whose order of columns means nothing."""
+    rows = X if isinstance(X, list | tuple) and X else [X]
+    return all(isinstance(row, Mapping) for row in rows)
 
 
 def is_missing(value: Any) -> bool:
@@ -109,8 +117,9 @@ def _from_series(name: Any, frame: Any) -> Values:
         return np.asarray(
             (local.cast(nw.Datetime) if kind == nw.Date else local).to_numpy(), "M8[us]"
         )
-    if kind.is_integer() or kind.is_float():
-        whole = series.cast(nw.Float64).fill_null(np.nan) if series.null_count() else series
+    if kind.is_float() or (kind.is_integer() and _fit_floats(series)):
+        needs_cast = series.null_count() or kind in (nw.Int128, nw.UInt128)
+        whole = series.cast(nw.Float64).fill_null(np.nan) if needs_cast else series
         return np.asarray(whole.to_numpy(), float)
     if kind in (nw.String, nw.Boolean) or (kind in (nw.Categorical, nw.Enum) and _is_text(series)):
         array = series.to_arrow().dictionary_encode()
@@ -122,16 +131,24 @@ def _from_series(name: Any, frame: Any) -> Values:
     return Coded.of(name, series.to_list())
 
 
+def _fit_floats(integers: Any) -> bool:
+    """Larger ones, such as hashed IDs, would be rounded into each other."""
+    ends = (integers.min(), integers.max()) if len(integers) else ()
+    return all(is_missing(end) or abs(int(end)) <= 2**53 for end in ends)
+
+
 def _is_text(categories: Any) -> bool:
     """pandas' categories may be of any types, of which Arrow takes only some."""
     levels = getattr(getattr(categories.to_native(), "dtype", None), "categories", None)
-    return levels is None or levels.inferred_type == "string"
+    return bool(getattr(levels, "inferred_type", "string") == "string")
 
 
 def _values(name: Hashable, column: Any) -> Values:
     if not isinstance(column, np.ndarray):
         return Coded.of(name, column.to_pylist() if hasattr(column, "to_pylist") else list(column))
-    if column.ndim == 1 and column.dtype.kind in "iufM":
+    if column.ndim == 1 and (
+        column.dtype.kind in "fM" or (column.dtype.kind in "iu" and _fit_floats(column))
+    ):
         return column.astype("M8[us]" if column.dtype.kind == "M" else float)
     if column.dtype.kind == "m":
         column = column.astype("m8[us]")  # Finer ones would become plain integers.

@@ -1,5 +1,6 @@
 """Encode a single row, as a server gets it, into buffers that are used again and again."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -30,9 +31,7 @@ class RowEncoder:
         self._lookups, first = [], 0
         for name, column in used.items():
             if (levels := column.levels) is not None:
-                codes = {level: first + number for level, number in levels.numbers.items()}
-                other = levels.other if levels.other < 0 else first + levels.other
-                self._lookups.append((name, places.get(name), codes, other))
+                self._lookups.append((name, places.get(name), levels, first))
                 first += len(levels)
 
         blank = encoder.blank(1)
@@ -47,21 +46,23 @@ class RowEncoder:
     def encode(self, row: Mapping[Hashable, Any]) -> bool:
         """False if it is no plain row. The encoder of whole tables then knows what to do."""
         try:
-            values = [row[name] for name in self._numbers]
+            values = [
+                value if type(value := row[name]) is float else _as_number(value)
+                for name in self._numbers
+            ]
             for name in self._dates:
                 values += columns.calendar(np.datetime64(columns.as_time(name, row[name]), "us"))
-            self._values[:] = values
             codes = []
-            for name, place, known, other in self._lookups:
-                level = row[name] if place is None else np.isnan(self._values[place])
-                if (code := known.get(level)) is None:
+            for name, place, levels, first in self._lookups:
+                level = row[name] if place is None else math.isnan(values[place])
+                if (code := levels.numbers.get(level)) is None:
                     if is_column(level):
                         return False
-                    code = known.get(None, other) if is_missing(level) else other
-                codes.append(code)
+                    code = levels.find(None if is_missing(level) else level)
+                codes.append(code if code < 0 else first + code)
         except (KeyError, TypeError, ValueError, OverflowError):
             return False
-        self.levels.data[:] = 1
+        self._values[:], self.levels.data[:] = values, 1
         if -1 in codes:
             self.levels.data[:], codes = np.array(codes) >= 0, [max(code, 0) for code in codes]
         self.levels.indices[:] = codes
@@ -73,3 +74,9 @@ class RowEncoder:
     @property
     def is_beyond_range(self) -> bool:
         return bool(((self._picked < self._limits[0]) | (self._picked > self._limits[1])).any())
+
+
+def _as_number(value: Any) -> float:
+    if is_column(value) or (number := columns.as_number(value)) is None:
+        raise ValueError
+    return number

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from ..engine.network import Array
-from ..engine.trainer import OptimiserState, Trainer
+from ..engine.trainer import OptimiserState
 from .progress import Judge, Progress, Verdict
 from .rates import LearningRate
 
@@ -52,8 +52,7 @@ class Observer(Protocol):
 class Run:
     """One call's training by any solver. After an interruption it still describes a model."""
 
-    trainer: Trainer
-    """Or any other `Learner`."""
+    trainer: Learner
     progress: Progress
     max_epochs: int
     tolerance: float

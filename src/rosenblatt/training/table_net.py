@@ -109,6 +109,7 @@ def squared_errors(loss: Loss, sums: Array, y: Array) -> Array:
 class _AveragedLoop(Loop):
     """Keeps the best running average of the weights, and shortens its schedule to be on time."""
 
+    trainer: Trainer
     matrices: Sequence[Matrix]
     clock: Clock
 
