@@ -13,6 +13,8 @@ from rosenblatt.engine import predictor
 from rosenblatt.engine.cpu import memory, target, threads
 from rosenblatt.engine.cpu.contest import Contest
 
+collect_ignore = ["gpu_fakes.py"]  # It has no examples to run, and needs the `gpu` extra.
+
 settings.register_profile(
     "seeded",
     derandomize=True,

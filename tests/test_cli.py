@@ -442,3 +442,12 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(model, tmp_path):
         assert process.communicate() == (b"", b"")
     assert process.returncode == 130
     assert os.listdir() == ["long.csv"]
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("model_files/*/command")))
+def test_a_model_of_each_format_version_still_serves(folder):
+    model, data = folder / "model.safetensors", folder / "data.csv"
+    now = pd.read_csv(io.StringIO(output("predict", model, data)))
+    pd.testing.assert_frame_equal(now, pd.read_csv(folder / "out.csv"), atol=1e-5)
+    assert "accuracy" in output("score", model, data)
+    assert "0% to 80%" in output("show", model)

@@ -73,3 +73,23 @@ def test_imports_point_down(layer):
                 assert top != "sklearn" or layer not in LAYERS[:3], path
                 if top == "rosenblatt" and rest and rest[0] in LAYERS:
                     assert LAYERS.index(rest[0]) <= LAYERS.index(layer), path
+
+
+RMSPROP = """
+import sys, numpy as np, rosenblatt
+from rosenblatt.formulas import optimisers
+exec({addition!r}, vars(optimisers))
+X, y = np.array([[1.0, 2.0], [3.0, -1.0]]), np.array([1.0, 5.0])
+model = rosenblatt.MLPRegressor(hidden_layer_sizes=(), solver="rmsprop", beta_2=0.9, alpha=0)
+model.partial_fit(X, y).coefs_[0][:] = model.intercepts_[0][:] = 0
+rosenblatt.save(model, {path!r})
+square = 0.9 * model._memory.optimiser.arrays["square"][0][:, 0] + 0.1 * (X.T @ y / 2) ** 2
+moved = rosenblatt.load({path!r}).partial_fit(X, y).coefs_[0][:, 0]
+print(np.allclose(moved, 1e-3 * (X.T @ y / 2) / np.sqrt(square)))
+"""
+
+
+def test_the_optimiser_that_the_docs_add_trains_and_is_saved(tmp_path):
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    (addition,) = re.findall(r"^```py\n(.*?)^```", page, re.M | re.S)
+    assert run_python(RMSPROP.format(addition=addition, path=str(tmp_path / "model"))) == "True"

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import rosenblatt
+from rosenblatt.cli import main
 from rosenblatt.estimators import tabular
 from rosenblatt.export.container import VERSION
 
@@ -66,6 +67,19 @@ def answers(model):
     return {name: values.tolist() for name, values in found.items()}
 
 
+def record_command(folder):
+    """The command's model has notes on how to read each column, and its account."""
+    folder.mkdir()
+    data, model, out = (str(folder / name) for name in ("data.csv", "model.safetensors", "out.csv"))
+    rows = [
+        f"{x:.2f};{step % 9}0%;{step % 28 + 1}.02.2024;00{step % 3};{label}".replace(".", ",", 1)
+        for x, step, label in zip(X[:, 0], STEPS, LABELS)
+    ]
+    Path(data).write_text("\n".join(["size;share;day;code;y", *rows, ""]))
+    main(["fit", data, "-t", "y", "--preset", "fast", "-o", model], standalone_mode=False)
+    main(["predict", model, data, "-o", out], standalone_mode=False)
+
+
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"version_{VERSION}")
     folder.mkdir()
@@ -74,3 +88,4 @@ if __name__ == "__main__":
         path = folder / f"{type(model).__name__}.safetensors"
         rosenblatt.save(model, path, notes={"target": "y"})
         path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+    record_command(folder / "command")

@@ -28,9 +28,6 @@ from .network_stream import stream_for
 from .sources import Given, InMemory, Source
 from .streaming import Stream
 
-_COPIES_OF_WEIGHTS = {"sgd": 6, "adam": 8, "lbfgs": 35}
-"""At the peak: the engine's weights and state, the model's, and for lbfgs SciPy's history."""
-
 
 class Task(NamedTuple):
     """What an estimator wants learned."""
@@ -108,7 +105,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             task = self._task(data.y)
             widths = self._widths(data.X.shape[1], task.outputs)
             network = self._network(widths if fresh else self._present_widths(widths))
-            size = network.weight_count * data.y.itemsize * _COPIES_OF_WEIGHTS[self.solver]
+            size = network.weight_count * data.y.itemsize * solvers.copies_of_weights(self)
             ram.require(size, f"Training a network of {network.weight_count:,} weights")
             random = check_random_state(self.random_state)
             start = (

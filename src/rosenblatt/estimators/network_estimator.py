@@ -18,6 +18,7 @@ from ..engine.predictor import pull_back
 from ..formulas.activations import ACTIVATIONS, EXP, activation_formula
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula
+from ..formulas.optimisers import SOLVERS
 from ..formulas.tracing import TraceError, trace
 from . import weights
 from .base import N_JOBS, float_type, interval
@@ -45,7 +46,7 @@ class NetworkEstimator(Predicting):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden_layer_sizes": ["array-like", *interval(Integral, 1)],
         "activation": [*ACTIVATION, list, tuple],
-        "solver": [StrOptions({"lbfgs", "sgd", "adam"})],
+        "solver": [StrOptions(set(SOLVERS))],
         "alpha": interval(Real, 0),
         "batch_size": [StrOptions({"auto"}), *interval(Integral, 1)],
         "learning_rate": [StrOptions({"constant", "invscaling", "adaptive", "cosine"})],

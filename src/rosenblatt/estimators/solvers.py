@@ -1,8 +1,9 @@
 """From a network's parameters to the solver that they ask for."""
 
-from typing import Any
+from dataclasses import asdict
+from typing import Any, cast
 
-from ..formulas.optimisers import SGD, Adam, KeepGradient, Optimiser
+from ..formulas.optimisers import SOLVERS, Optimiser
 from ..training.lbfgs import Lbfgs
 from ..training.loop import Learner, Loop, Run
 from ..training.progress import Judge
@@ -42,11 +43,15 @@ def batch_size(model: Any, rows: int) -> int:
 
 
 def optimiser(model: Any) -> Optimiser:
-    if model.solver == "adam":
-        return Adam(float(model.beta_1), float(model.beta_2), float(model.epsilon))
-    if model.solver == "sgd":
-        return SGD(float(model.momentum), bool(model.nesterovs_momentum))
-    return KeepGradient()
+    kind = SOLVERS[model.solver]
+    defaults = asdict(kind())
+    given = {name: type(value)(getattr(model, name, value)) for name, value in defaults.items()}
+    return cast(Optimiser, kind(**given))
+
+
+def copies_of_weights(model: Any) -> int:
+    """At the peak: the engine's weights and state, the model's, and for lbfgs SciPy's history."""
+    return 35 if model.solver == "lbfgs" else 4 + 2 * len(SOLVERS[model.solver].state)
 
 
 def run(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from .graph import Real
 
 class Optimiser(Protocol):
     state: ClassVar[tuple[str, ...]]
-    """The names of the numbers that are kept for each weight. They start at 0."""
+    """The names of the numbers that are kept for each weight. They start at 0.
+    Model files store them under these names."""
 
     @property
     def rule(self) -> Callable[..., tuple[Real, ...]]:
@@ -115,13 +116,13 @@ class SGD:
     """Gradient descent with classical or Nesterov momentum."""
 
     momentum: float = 0.9
-    nesterov: bool = True
+    nesterovs_momentum: bool = True
 
     state: ClassVar[tuple[str, ...]] = ("velocity",)
 
     @property
     def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _nesterov if self.nesterov else _momentum
+        return _nesterov if self.nesterovs_momentum else _momentum
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {"rate": rate, "momentum": self.momentum}
@@ -153,6 +154,7 @@ def _stay(weight: Real, gradient: Real, kept: Real) -> tuple[Real, ...]:
     return weight, gradient
 
 
+@dataclass(frozen=True)
 class KeepGradient:
     """Moves nothing, and keeps the gradient as its state, for an optimiser outside the engine."""
 
@@ -164,3 +166,7 @@ class KeepGradient:
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {}
+
+
+SOLVERS: dict[str, Any] = {"adam": Adam, "sgd": SGD, "lbfgs": KeepGradient}
+"""What `solver` may name. A field gets the value of the estimator's parameter of that name."""

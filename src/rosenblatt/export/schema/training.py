@@ -10,14 +10,12 @@ import numpy as np
 from ...engine.network import Array
 from ...engine.trainer import OptimiserState
 from ...estimators.continuity import Memory, checksum
+from ...formulas.optimisers import SOLVERS
 from ...training.progress import Progress, Verdict
 from ...training.rates import LearningRate
 from ..values import generator
 from . import common
 from .section import Section
-
-_MOMENTS = {"adam": {"mean": "means", "square": "squares"}, "sgd": {"velocity": "velocities"}}
-"""For each solver, the engine's names for its state, and the file's."""
 
 _SCHEDULES = ("constant", "invscaling", "adaptive", "cosine")
 
@@ -59,8 +57,7 @@ def describe(memory: Memory, parameters: list[Array]) -> dict[str, Any]:
     }
     if state := memory.optimiser_state(memory.solver, parameters):
         fields["optimiser"] = {"updates": int(state.updates)} | {
-            field: common.describe_layers(state.arrays[name])
-            for name, field in _MOMENTS[memory.solver].items()
+            name: common.describe_layers(arrays) for name, arrays in state.arrays.items()
         }
     if rate := memory.rate:
         fields["rate"] = {
@@ -92,10 +89,10 @@ def restore(file: Section, parameters: list[Array]) -> Memory:
     if "widths_asked" in file:
         memory.widths = file.array("widths_asked", None, of=np.int64).tolist()
     if "solver" in file or "optimiser" in file:
-        memory.solver = file.choice("solver", _MOMENTS)
+        memory.solver = file.choice("solver", SOLVERS)
     if "optimiser" in file:
-        state, names = file.section("optimiser"), _MOMENTS[memory.solver]
-        arrays = {name: like_the_weights(state, field) for name, field in names.items()}
+        state, names = file.section("optimiser"), SOLVERS[memory.solver].state
+        arrays = {name: like_the_weights(state, name) for name in names}
         memory.optimiser = OptimiserState(state.count("updates"), arrays)
     if "rate" in file:
         rate = file.section("rate")
