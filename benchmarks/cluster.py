@@ -19,6 +19,7 @@ import pandas as pd
 import psutil
 from dask.distributed import Client, LocalCluster
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 
 from rosenblatt import MLPClassifier, Perceptron, distributed
@@ -52,13 +53,13 @@ def problem(rows, features, seed=0, partition_bytes=16e6):
     return X, X[:, :CLASSES].argmax(axis=1)
 
 
-class Stopwatch:
+class Stopwatch(FitCallback):
     """A callback that notes when each epoch ends."""
 
-    def setup(self, *_, **__):
+    def setup(self, estimator, context):
         self.ends = []
 
-    def on_fit_task_begin(self, *_, **__):
+    def on_fit_task_begin(self, estimator, context):
         pass
 
     teardown = on_fit_task_begin

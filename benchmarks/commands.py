@@ -31,7 +31,9 @@ def write_table(path, rows, shape):
     for i in range(categories):
         frame[f"category {i}"] = random.choice(words, size)
     for i in range(dates):
-        frame[f"date {i}"] = np.datetime64("2020-01-01") + random.integers(0, 1500, size)
+        frame[f"date {i}"] = np.datetime64("2020-01-01") + random.integers(0, 1500, size).astype(
+            "m8[D]"
+        )
     frame["y"] = np.where(frame["number 0"] + random.normal(0, 50, size) > 0, "yes", "no")
     header, _, body = frame.to_csv(index=False, lineterminator="\n").partition("\n")
     with path.open("w") as file:

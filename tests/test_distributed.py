@@ -1,5 +1,6 @@
 """Training on a real cluster of two worker processes, against fits on one machine."""
 
+import gc
 import os
 import pickle
 import signal
@@ -21,6 +22,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -64,13 +66,13 @@ def spread(*arrays, chunks=UNEVEN):
     return [da.from_array(a, (chunks, *a.shape[1:]), asarray=False) for a in arrays]
 
 
-class AfterEpoch:
+class AfterEpoch(FitCallback):
     """A callback that calls a function with the epoch's number."""
 
     def __init__(self, function):
         self.function = function
 
-    def setup(self, *_, **__):
+    def setup(self, estimator, context):
         pass
 
     teardown = on_fit_task_begin = setup
@@ -278,6 +280,7 @@ def test_nothing_stays_on_the_workers_and_no_rows_reach_the_client(client, monke
     monkeypatch.setattr(Cluster, "gather", measured)
     noisy_fit()
     assert max(sizes) < 4000  # A partition has 19,200 bytes.
+    gc.collect()
     assert not client.futures
 
 

@@ -5,12 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from conftest import TARGETS
 from helpers import assert_same_model, classes, targets
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_softmax
 from sklearn.base import clone
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.metrics import f1_score, log_loss, recall_score
 
 from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor
@@ -160,7 +161,7 @@ def test_dropout_drops_its_share_independently_and_scales_up_the_rest():
         learning_rate_init=1e-9,
         random_state=0,
     )
-    weights = [model.partial_fit([[1.0]], [1e3]).coefs_[1][:, 0] for _ in range(3)]
+    weights = [model.partial_fit([[1.0]], [1e3]).coefs_[1][:, 0].copy() for _ in range(3)]
     first, second = np.diff(weights, axis=0) == 0
     assert first.mean() == pytest.approx(0.3, abs=0.01)
     assert (first & second).mean() == pytest.approx(0.09, abs=0.01)
@@ -332,7 +333,7 @@ def test_input_gradients(model, target, every_width, fence):
     assert_allclose(model.input_gradients(X), expected[:, 1] if is_binary else expected, atol=1e-8)
 
 
-class StopAfter:
+class StopAfter(FitCallback):
     def __init__(self, epochs):
         self.epochs, self.events = epochs, []
 
@@ -350,10 +351,25 @@ class StopAfter:
         self.events.append("teardown")
 
 
+class Scorer(StopAfter):
+    def __init__(self):
+        self.events, self.scores = [], []
+
+    def on_fit_task_end(self, estimator, context, *, X=None, y=None, fitted_estimator=None):
+        self.scores.append(fitted_estimator.score(X, y))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_callbacks_that_want_no_weights_do_not_get_in_their_way(routing):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = MLPRegressor().set_callbacks(StopAfter(2)).fit(X, real, np.ones(len(X)))
+    assert model.n_iter_ == 2
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("solver", ["adam", "lbfgs"])
 def test_callbacks_see_each_epoch_and_can_stop_training(solver):
-    stopper, monitor = StopAfter(3), ScoringMonitor(scoring="r2")
+    stopper, monitor = StopAfter(3), Scorer()
     model = (
         MLPRegressor(solver=solver, random_state=0)
         .set_callbacks(stopper, monitor, ProgressBar())
@@ -367,7 +383,7 @@ def test_callbacks_see_each_epoch_and_can_stop_training(solver):
         "teardown",
     ]
     assert model.n_iter_ == len(model.loss_curve_) == 3
-    scores = [row["r2"] for row in monitor.get_logs().data if row["task_name"] == "epoch"]
+    scores = monitor.scores
     assert scores[0] < scores[2] == pytest.approx(model.score(X, real))
 
 

@@ -217,7 +217,7 @@ def test_tables_come_back_whole(kind, names, again):
     columns = [
         levels,
         np.where(steps % 5, steps, np.nan),
-        np.datetime64("2020-01-01") + steps,
+        np.datetime64("2020-01-01") + steps.astype("m8[D]"),
         pd.cut(steps, 3),
         0 * steps,
     ]
@@ -478,7 +478,7 @@ def places(node):
         ("Perceptron", "classes", {"$pandas": ["read_pickle", "x"]}, "cannot be read"),
         ("MLPClassifier", "pos", 10**6, "random generator"),
         ("MLPClassifier", "inputs", 2, "activation must be a formula of 1"),
-        ("MLPClassifier", "solver", "lbfgs", "solver must be one of"),
+        ("MLPClassifier", "solver", "newton", "solver must be one of"),
         ("MLPRegressor", "activation", ["relu", "relu"], "each of the 1 hidden"),
         ("TabularClassifier", "pooled", True, "level_rows must be"),
         ("TabularRegressor", "spread", 0, "above 0"),

@@ -135,9 +135,9 @@ class Feed:
             else:
                 place = self._places[name]
                 table[name] = as_arrow(self._columns[place], self.reader.read(grid, place))
-        if self._are_texts:
+        if self._are_texts and self._saved.is_named:
             return pa.table(table)
-        return {name: np.asarray(values) for name, values in table.items()}
+        return dict(zip(self._saved.model.column_kinds_, map(np.asarray, table.values())))
 
     def _categories(self, name: str, distinct: Distinct) -> Any:
         levels, unseen, gaps = [], [], cells.NO_VALUE | self._said_missing

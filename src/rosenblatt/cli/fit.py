@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.callback import FitCallback
 
 from .. import save
 from ..engine.network import Array
@@ -107,7 +108,7 @@ def run(
         terminal.say(f"Saved the report as {report}.")
 
 
-class _Ticker:
+class _Ticker(FitCallback):  # type: ignore[misc]
     """A scikit-learn callback that counts the nets as they finish."""
 
     def __init__(self, advance: Callable[[int], None]) -> None:

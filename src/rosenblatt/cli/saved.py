@@ -61,7 +61,7 @@ class Saved:
 
     def blank_row(self) -> Any:
         if self.is_tabular:
-            return dict.fromkeys(self.kinds)
+            return dict.fromkeys(self.model.column_kinds_)
         return np.zeros((1, len(self.kinds)))
 
     def call(self, method: str, X: Any) -> Array:

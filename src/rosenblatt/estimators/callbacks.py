@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn import get_config
+
 
 class Callbacks:
     """The fit is the root task, and each epoch, or each net of a bag, a subtask."""
@@ -18,20 +20,40 @@ class Callbacks:
     ) -> None:
         self._subtask = subtask
         self._root = self._epoch = estimator._init_callback_context(max_subtasks=epochs)
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        self._about = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
-        self.are_set = bool(getattr(estimator, "_skl_callbacks", None))
+        callbacks = getattr(estimator, "_skl_callbacks", None)
+        self.are_set = bool(callbacks)
+        self._at_begin, self._at_end = (
+            {
+                "estimator": estimator,
+                "X": X,
+                "y": y,
+                "metadata": _metadata(callbacks, hook, sample_weight),
+            }
+            for hook in ("on_fit_task_begin", "on_fit_task_end")
+        )
         self.attributes: Callable[[], dict[str, Any] | None] = dict
         """Gives the fitted attributes that the model would have if it stopped now."""
-        self._root.call_on_fit_task_begin(**self._about)
+        self._root.call_on_fit_task_begin(**self._at_begin)
 
     def before_epoch(self) -> None:
         self._epoch = self._root.subcontext(task_name=self._subtask)
-        self._epoch.call_on_fit_task_begin(**self._about)
+        self._epoch.call_on_fit_task_begin(**self._at_begin)
 
     def after_epoch(self) -> bool:
         end = self._epoch.call_on_fit_task_end
-        return bool(end(**self._about, reconstruction_attributes=self.attributes))
+        return bool(end(**self._at_end, reconstruction_attributes=self.attributes))
 
     def after_fit(self) -> None:
-        self._root.call_on_fit_task_end(**self._about, reconstruction_attributes={})
+        self._root.call_on_fit_task_end(**self._at_end, reconstruction_attributes={})
+
+
+def _metadata(callbacks: Any, hook: str, sample_weight: Any) -> dict[str, Any] | None:
+    """From scikit-learn 1.10 on, routing refuses what no callback has requested."""
+    if not callbacks or sample_weight is None:
+        return None
+    is_routed = get_config()["enable_metadata_routing"] and hasattr(
+        callbacks, "get_metadata_routing"
+    )
+    if is_routed and not callbacks.get_metadata_routing().consumes(hook, ["sample_weight"]):
+        return None
+    return {"sample_weight": sample_weight}

@@ -27,7 +27,7 @@ def describe(model: Any) -> dict[str, Any]:
         "weights": weights,
         "bias": np.atleast_1d(model.intercept_),
         # The order of a product's sums, and so its last bit, depends on this.
-        "storage": "sparse" if is_sparse else "columns" if np.isfortran(weights) else "rows",
+        "storage": "sparse" if is_sparse else "columns" if weights.flags.fnc else "rows",
         "history": common.describe_history(model, _HISTORY),
     }
     if hasattr(scaler := getattr(model, "_scaler", None), "mean_"):
