@@ -478,7 +478,7 @@ def places(node):
         ("Perceptron", "classes", {"$pandas": ["read_pickle", "x"]}, "cannot be read"),
         ("MLPClassifier", "pos", 10**6, "random generator"),
         ("MLPClassifier", "inputs", 2, "activation must be a formula of 1"),
-        ("MLPClassifier", "solver", "newton", "solver must be one of"),
+        ("MLPClassifier", "solver", "newton", "'solver' parameter"),
         ("MLPRegressor", "activation", ["relu", "relu"], "each of the 1 hidden"),
         ("TabularClassifier", "pooled", True, "level_rows must be"),
         ("TabularRegressor", "spread", 0, "above 0"),
