@@ -13,13 +13,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
-from ..engine.cpu.threads import thread_count
+from ..engine.cpu.threads import side_by_side, thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
 from ..estimators.perceptron import FLOATS, Perceptron, is_right, report_epoch
 from ..estimators.perceptron_regressor import PerceptronRegressor, Scales, longest_row
 from ..estimators.sources import Given
-from ..training.perceptron_loop import Learned, Stopping, run_epoch, side_by_side
+from ..training.perceptron_loop import Learned, Stopping, run_epoch
 from ..training.validation import Moments
 from .cluster import Cluster, threads
 from .dealing import Leg, Stream, settle

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,12 +14,12 @@ from ..formulas.graph import Formula
 from . import steps
 from .cpu import target
 from .cpu.machine import Machine, Schedule
-from .cpu.threads import thread_count
+from .cpu.threads import side_by_side, thread_count
 from .network import Array, Link, Network
 from .operations import Routine, Scatter
 from .pacing import Pace
 
-_STARTING_A_THREAD = 20
+_STARTING_A_THREAD = 60
 """A thread must be started for each call, which takes as long as this many steps' barriers."""
 
 _SIDES = {np.dtype(kind): np.array([[0, 1]], kind) for kind in (np.float32, np.float64)}
@@ -66,19 +67,26 @@ def run(
     X = data["X"]
     count = X.shape[0] if rows is None else len(rows)
     work = network.work_per_row(X)
-    tasks = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
+    threads = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
     # A block's activations should stay in the cache, yet outweigh a pass over large weights.
-    block = min(tasks * (384 if work > 50_000 else 192), 1 << (count - 1).bit_length())
+    block = min(384 if work > 50_000 else 192, 1 << (count - 1).bit_length())
+    # Given enough blocks, each thread takes its own, and waits for no other. Else they share each.
+    lanes, tasks = (threads, 1) if count >= 4 * threads * block else (1, threads)
 
-    key = (routine, X.dtype, block, tasks, rows is not None)
-    idle: dict[Any, _Predictor] = vars(_idle)
-    predictor = idle.pop((key, target.host()), None) or _Predictor(work, *key)
+    key = (routine, X.dtype, block, tasks, rows is not None, target.host())
+    idle: dict[Any, list[_Predictor]] = vars(_idle)
+    predictors = idle.pop(key, [])
+    predictors += [_Predictor(work, *key[:-1]) for _ in range(lanes - len(predictors))]
     out = np.empty((count, _width(routine)), X.dtype)
-    is_finite = predictor.run(_externals(parameters, data, out), rows, count)
-    idle[key, target.host()] = predictor
+    arrays = _externals(parameters, data, out)
+    share = count if lanes == 1 else block * -(-count // (8 * lanes * block))
+    parts = iter([range(start, min(count, start + share)) for start in range(0, count, share)])
+    jobs = [partial(predictor.run, arrays, rows, parts) for predictor in predictors[:lanes]]
+    side_by_side(jobs, lanes)
+    idle[key] = predictors
     if len(idle) > _KEPT:
         del idle[next(iter(idle))]
-    if not is_finite:
+    if any(predictor.is_alarmed for predictor in predictors[:lanes]):
         on_alarm()
     return out
 
@@ -130,25 +138,32 @@ class _Predictor:
         self._block, self._pace = block, Pace(block * work)
         self._last: tuple[range, Schedule] | None = None
 
-    def run(self, arrays: dict[str, Array], order: Array | None, count: int) -> bool:
-        """Say whether the rows were finite."""
+    def run(
+        self,
+        arrays: dict[str, Array],
+        order: Array | None,
+        parts: Iterator[range],
+        check_in: Callable[[], None],
+    ) -> None:
+        """Take `parts` of the rows, which other threads may take from too, until none is left."""
+        self.is_alarmed = False
         with self._machine as machine:
             machine.bind(arrays, order)
-            start, is_finite = 0, True
-            while start < count:
-                rows = range(start, min(count, start + self._pace.steps * self._block), self._block)
-                schedule = self._schedule(rows)
-                with self._pace.timing(len(rows)):
-                    machine.run(schedule, self._pace.is_long)
-                if steps.ALARM.name in schedule and schedule[steps.ALARM.name].any():
-                    is_finite, self._last = False, None
-                start = rows.stop
-        return is_finite
+            for part in parts:
+                while part:
+                    check_in()
+                    size = self._pace.steps * self._block
+                    rows, part = part[:size], part[size:]
+                    schedule = self._schedule(rows)
+                    with self._pace.timing(len(schedule.table)):
+                        machine.run(schedule, self._pace.is_long)
+                    if steps.ALARM.name in schedule and schedule[steps.ALARM.name].any():
+                        self.is_alarmed, self._last = True, None
 
     def _schedule(self, rows: range) -> Schedule:
-        if self._last is None or (self._last[0], self._last[0].stop) != (rows, rows.stop):
-            firsts = np.arange(rows.start, rows.stop, rows.step)
-            sizes = min(self._block, rows.stop - rows.start), rows.stop - rows[-1]
-            kinds, is_last = [("predict", size) for size in sizes], firsts == rows[-1]
+        if self._last is None or self._last[0] != rows:
+            firsts = np.arange(rows.start, rows.stop, self._block)
+            sizes = min(self._block, len(rows)), rows.stop - int(firsts[-1])
+            kinds, is_last = [("predict", size) for size in sizes], firsts == firsts[-1]
             self._last = rows, self._machine.schedule(kinds, is_last.astype(np.intp), firsts)
         return self._last[1]

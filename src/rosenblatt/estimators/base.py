@@ -29,9 +29,12 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 
 
 _FLOATS = (np.float64, np.float32)
-_SHAPING_INPUT = ("classes_", "n_features_in_", "feature_names_in_", "_skl_callbacks")
 _PLAIN = {int, float, bool, str, type(None)}
 REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
+
+
+def _is_users(attribute: str) -> bool:
+    return not attribute.startswith("_") or attribute == "_skl_callbacks"
 
 
 def _is_finite(array: Array) -> bool:
@@ -83,9 +86,16 @@ class Estimator(BaseEstimator):
             if name in arguments:
                 setattr(self, name, arguments[name])
 
-    def _settings_now(self) -> tuple[Any, ...]:
-        get = self.__dict__.get
-        return *map(get, self._parameter_constraints), *map(get, _SHAPING_INPUT)
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Any change may outdate a shortcut. Learning, which does not, writes to `__dict__`."""
+        if _is_users(name) and self.__dict__.get(name, self) is not value:
+            shortcuts.drop(self)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if _is_users(name):
+            shortcuts.drop(self)
+        super().__delattr__(name)
 
     def _needs_no_check(self, X: Any, dtypes: tuple[Any, ...], reset: bool = False) -> bool:
         """Whether X is a matrix that this model can take, provided that it is finite."""

@@ -68,10 +68,9 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         return stream_for(self, X, y)
 
     def _learned_now(self) -> tuple[Any, ...]:
-        get = self.__dict__.get
-        if (memory := get("_memory")) is None or get("coefs_") is None:
+        if (memory := self.__dict__.get("_memory")) is None or "coefs_" not in self.__dict__:
             return ()
-        return memory, memory.rate, get("loss_curve_"), *self.coefs_, *self.intercepts_
+        return memory, memory.rate, *self.coefs_, *self.intercepts_
 
     def _widths(self, features: int, outputs: int) -> list[int]:
         return [features, *self._hidden_widths(), outputs]

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from ..engine.network import Array, Network
 from .base import float_type
-from .predicting import Predicting
+from .predicting import ALL, Predicting
 
 
 class Linear(Predicting):
@@ -17,7 +17,7 @@ class Linear(Predicting):
         """`finish(X @ coef_.T + intercept_, X)`, with a column for each unit."""
         is_dense = type(X) is np.ndarray or not scipy.sparse.issparse(X)
         if is_dense and type(self.__dict__.get("coef_")) is np.ndarray:
-            return self._outputs(X, finish=finish)
+            return self._outputs(X, None, ALL, finish)
         # A vector of outputs is mostly padding here, so SciPy's scalar loop is the faster.
         X = self._checked(self._rows(X), "no_validation", "numeric", False, order=None)
         scores = (
@@ -39,9 +39,8 @@ class Linear(Predicting):
         parameters = [np.ascontiguousarray(p, float_type(X, self.coef_)) for p in self._layer()]
         return Network.dense(parameters[0].shape, []), parameters
 
-    def _shaping_outputs(self) -> list[Any]:
-        get = self.__dict__.get
-        return [self.coef_, self.intercept_, get("feature_names_in_"), get("n_features_in_")]
+    def _weights_now(self) -> tuple[Any, ...]:
+        return self.coef_, self.intercept_
 
     def _live_parameters(self) -> list[Array] | None:
         return self._layer() if isinstance(self.intercept_, np.ndarray) else None

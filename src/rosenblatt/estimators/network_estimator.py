@@ -24,15 +24,6 @@ from . import weights
 from .base import N_JOBS, float_type, interval
 from .predicting import ALL, Predicting
 
-_SHAPING_OUTPUTS = (
-    "activation",
-    "out_activation_",
-    "dtype",
-    "_traced",
-    "feature_names_in_",
-    "n_features_in_",
-)
-
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
 
@@ -200,8 +191,8 @@ class NetworkEstimator(Predicting):
 
         return self._through(X, Link(slope, softmax), finish=pulled_back)
 
-    def _shaping_outputs(self) -> list[Any]:
-        return [*self.coefs_, *self.intercepts_, *map(self.__dict__.get, _SHAPING_OUTPUTS)]
+    def _weights_now(self) -> tuple[Any, ...]:
+        return *self.coefs_, *self.intercepts_
 
     def _live_parameters(self) -> list[Array] | None:
         traced = getattr(self, "_traced", {}).get("activation", [None])[0]

@@ -32,7 +32,6 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         or getattr(model, "class_weight", None) is not None
         or hasattr(model, "_skl_callbacks")
         or hasattr(model, "feature_names_in_")
-        or not hasattr(model, "loss_curve_")
         or X.dtype not in REAL_TYPES
         or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
         or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))

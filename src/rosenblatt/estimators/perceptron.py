@@ -19,13 +19,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import _check_sample_weight
 
 from ..engine.cpu.kernels.perceptron import Form
-from ..engine.cpu.threads import thread_count
+from ..engine.cpu.threads import side_by_side, thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
 from ..formulas import perceptron_rules
 from ..formulas.tracing import trace
 from ..training import validation
-from ..training.perceptron_loop import Learned, Stopping, side_by_side, train
+from ..training.perceptron_loop import Learned, Stopping, train
 from . import advice, labels, perceptron_stream
 from .base import N_JOBS, float_type, interval
 from .linear import Linear
@@ -230,8 +230,9 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         return self._scores(X, self._winners)
 
     def _winners(self, scores: Array, X: Any) -> Array:
-        if len(scores) == 1:
-            i = int(scores.item() > 0 if scores.size == 1 else scores.argmax())
+        if len(scores) == 1:  # Each call of NumPy takes longer than a row's arithmetic.
+            row = scores.tolist()[0]
+            i = row.index(max(row)) if len(row) > 1 else int(row[0] > 0)
             return np.array(self.classes_[i : i + 1])
         return np.take(
             self.classes_, scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
@@ -239,7 +240,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
 
     def _learned_now(self) -> tuple[Any, ...]:
         get = self.__dict__.get
-        return get("coef_"), get("intercept_"), get("mistakes_curve_")
+        return get("coef_"), get("intercept_")
 
     def _stream(self, X: Array, y: Array) -> Stream | None:
         return perceptron_stream.stream_for(self, X, y)
@@ -366,7 +367,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
     def _store(self, learned: list[Learned], dtype: np.dtype[Any], rows: int) -> None:
         by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
         self.n_iter_ = len(by_epoch)
-        self.t_ = getattr(self, "t_", 1.0) + self.n_iter_ * rows
+        self.__dict__["t_"] = getattr(self, "t_", 1.0) + self.n_iter_ * rows
         self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
         coef = np.array([one.weights for one in learned], dtype)

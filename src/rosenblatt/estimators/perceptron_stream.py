@@ -16,7 +16,6 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
     coef, intercept = model.coef_, model.intercept_
     if (
         model.verbose
-        or not hasattr(model, "mistakes_curve_")
         or model.class_weight is not None
         or not isinstance(model.random_state, Integral)
         or not (type(coef) is np.ndarray and is_updatable(model, float_type(coef)))
@@ -41,7 +40,7 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
         run()
         if (made := mistakes[0]) < 0:
             return False
-        model.t_ += count
+        model.__dict__["t_"] += count
         model.mistakes_curve_.append(made)
         return True
 

@@ -43,8 +43,8 @@ class Predicting(Estimator):
     def _link(self) -> Link:
         return SUMS
 
-    def _shaping_outputs(self) -> list[Any]:
-        """The objects that `_prepared` and `_link` depend on."""
+    def _weights_now(self) -> tuple[Any, ...]:
+        """The objects that hold the weights, as witnesses of a shortcut."""
         raise NotImplementedError
 
     def _live_parameters(self) -> list[Array] | None:
@@ -69,21 +69,18 @@ class Predicting(Estimator):
         finish: Finish | None = None,
         paired: bool = False,
     ) -> Array:
-        """`_through`, for rows that are not yet checked."""
+        """`_through` from the first layer on, for rows that are not yet checked."""
         if type(X) is not np.ndarray or self._weights_name not in self.__dict__:
             return self._through(self._rows(X), link, layers, finish, paired)
-        form, witnesses = (
-            (X.dtype, link, layers.start, layers.stop, paired),
-            self._shaping_outputs(),
-        )
-        shortcut = shortcuts.recall(self, (form, X.shape), witnesses)
+        form, witnesses = (X.shape, X.dtype, link, layers.stop, paired), self._weights_now()
+        shortcut = shortcuts.recall(self, form, witnesses)
         if shortcut is _SEEN_ONCE:
             made = self._shortcut(X, link, layers, paired)
-            shortcut = shortcuts.keep(self, (form, X.shape), witnesses, made)
+            shortcut = shortcuts.keep(self, form, witnesses, made)
         if shortcut and (outputs := shortcut(X)) is not None:
             return finish(*outputs) if finish else outputs[0].copy()
         if shortcut is None and X.size <= _FEW_ELEMENTS:
-            shortcuts.keep(self, (form, X.shape), witnesses, _SEEN_ONCE)
+            shortcuts.keep(self, form, witnesses, _SEEN_ONCE)
         return self._through(self._rows(X), link, layers, finish, paired)
 
     def _through(
@@ -129,7 +126,7 @@ class Predicting(Estimator):
         """Remembered if the parameters are the users' own arrays, and so can never be stale."""
         hollow = steps.is_hollow(X)
         key = X.dtype, hollow, sparse, link, layers.start, layers.stop, paired
-        witnesses = self._shaping_outputs()
+        witnesses = self._weights_now()
         plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
         if plan:
             return plan

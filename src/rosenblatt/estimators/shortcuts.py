@@ -1,6 +1,8 @@
 """Calls that a model has ready for small inputs, where preparing would outlast the arithmetic.
 
 They are kept outside the model, so that they are never pickled or compared, and for each thread.
+Setting an attribute of the model drops them. Witnesses cover what that misses, such as the items of
+`coefs_`.
 """
 
 import weakref
@@ -38,5 +40,6 @@ def keep(model: object, key: Hashable, witnesses: Sequence[object], shortcut: T)
 
 
 def drop(model: object) -> None:
-    """Let go of the weights that the model's shortcuts hold."""
-    _kept.get(id(model), {}).clear()
+    """Forget the model's shortcuts, and so let go of the weights that they hold."""
+    if own := _kept.get(id(model)):
+        own.clear()

@@ -23,7 +23,7 @@ MOST_ROWS = 512
 
 
 def streamed(partial_fit: F) -> F:
-    """The model supplies `_settings_now`, `_learned_now` and `_stream`."""
+    """The model supplies `_stream`, and as its witnesses `_learned_now`."""
 
     @wraps(partial_fit)
     def either_way(self: Any, *given: Any, **options: Any) -> Any:
@@ -33,18 +33,15 @@ def streamed(partial_fit: F) -> F:
         if X is None or (options and not _changes_nothing(self, **options)):
             return partial_fit(self, *given, **options)
         form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
-        settings = self._settings_now()
-        witnesses = settings + self._learned_now()
-        if (stream := shortcuts.recall(self, form, witnesses)) is None and shortcuts.recall(
-            self, (form, "vouched for"), settings
-        ):
-            stream = (self._weights_name in self.__dict__ and self._stream(X, y)) or False
-            shortcuts.keep(self, form, settings + self._learned_now(), stream)
+        stream = shortcuts.recall(self, form, self._learned_now())
+        if stream is None and shortcuts.recall(self, (form, "vouched for"), ()):
+            stream = self._stream(X, y) or False
+            shortcuts.keep(self, form, self._learned_now(), stream)
         if stream and stream(self, X, y):
             return self
         partial_fit(self, *given, **options)
         if len(X) <= MOST_ROWS and (y is not None or len(given) == 1):
-            shortcuts.keep(self, (form, "vouched for"), self._settings_now(), True)
+            shortcuts.keep(self, (form, "vouched for"), (), True)
         return self
 
     return cast(F, either_way)

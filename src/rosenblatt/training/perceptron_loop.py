@@ -1,9 +1,7 @@
 """Epochs of a perceptron, and when they end."""
 
 import math
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -110,26 +108,3 @@ def run_epoch(unit: Learning, number: int, check_in: Callable[[], None] = lambda
             "StandardScaler or MinMaxScaler might help, and so may a smaller eta0."
         )
     return epoch
-
-
-def side_by_side(jobs: Sequence[Callable[[Callable[[], None]], None]], threads: int) -> None:
-    """Run independent jobs. Each is given a function to call often, which raises if it must end."""
-    ended = threading.Event()
-
-    def check_in() -> None:
-        if ended.is_set():
-            raise CancelledError
-
-    if min(threads, len(jobs)) == 1:
-        for job in jobs:
-            job(check_in)
-        return
-    with ThreadPoolExecutor(threads, "rosenblatt") as pool:
-        try:
-            for future in [pool.submit(job, check_in) for job in jobs]:
-                while wait([future], timeout=0.05).not_done:  # An endless wait may not hear Ctrl-C.
-                    pass
-                future.result()
-        finally:
-            ended.set()
-            pool.shutdown(cancel_futures=True)

@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 
 import joblib
@@ -43,6 +44,34 @@ def yield_address() -> int:
     else:
         function = ctypes.CDLL(None).sched_yield
     return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def side_by_side(jobs: Sequence[Callable[[Callable[[], None]], None]], threads: int) -> None:
+    """Run independent jobs. Each is given a function to call often, which raises if it must end."""
+    if min(threads, len(jobs)) == 1:
+        for job in jobs:
+            job(lambda: None)
+        return
+    ended, waiting = threading.Event(), iter(list(jobs))
+
+    def check_in() -> None:
+        if ended.is_set():
+            raise CancelledError
+
+    def work() -> None:
+        for job in waiting:
+            job(check_in)
+
+    with ThreadPoolExecutor(threads, "rosenblatt") as pool:
+        try:
+            others = [pool.submit(work) for _ in range(min(threads, len(jobs)) - 1)]
+            work()
+            while wait(others, timeout=0.05).not_done:  # An endless wait may not hear Ctrl-C.
+                pass
+            for other in others:
+                other.result()
+        finally:
+            ended.set()
 
 
 class Team:
