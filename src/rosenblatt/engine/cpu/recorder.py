@@ -22,7 +22,7 @@ from ..operations import (
     reads,
 )
 from . import blocking
-from .kernels.copying import copy_elements, copy_rows, transpose
+from .kernels.copying import copy_elements, copy_rows, pick_columns, transpose
 from .kernels.embedding import embed, unembed
 from .kernels.product import Tile
 from .kernels.reductions import softmax
@@ -87,7 +87,9 @@ def _gather(r: Recording, gather: Gather, order: View | None) -> None:
             "source_first": FIRST_ROW,
             "order": order and order.part(range(1), rows),
         }
-        if r.layout.along_batch:
+        if out.columns <= 2 or (r.layout.along_batch and out.columns <= r.setup.lanes // 4):
+            r.call(task, pick_columns, **where, out=out, count=out.columns)
+        elif r.layout.along_batch:
             whole = round_up(len(rows), r.setup.lanes)
             r.call(task, transpose, **where, out=out.T, panel_width=whole, panel_stride=0)
         else:

@@ -57,6 +57,24 @@ def copy_elements(
 
 
 @Kernel
+def pick_columns(
+    k: KernelBuilder,
+    source: Strided,
+    source_first: Pointer,
+    order: Strided | None,
+    out: Strided,
+    *,
+    count: int,
+) -> None:
+    """`copy_rows` to any strides, for so few columns that a `transpose` would be all padding."""
+    sources = _Rows(source, source_first, order)
+    for i in k.loop(out.rows):
+        row = sources[i]
+        for j in range(count):
+            out.at(i, j).store(row[j])
+
+
+@Kernel
 def pack(k: KernelBuilder, source: Strided, out: Strided, *, vectors: int) -> None:
     """Lay `source` out as consecutive panels, `vectors` wide, that the product reads in order."""
     width = vectors * k.lanes

@@ -31,7 +31,10 @@ def shuffle(
             (orders.at(epoch - 1), epoch > 0),
         ]:
             with k.when(condition):
-                for j in k.loop(orders.columns):
+                whole = orders.columns & -_LANES
+                for j in k.loop(whole, _LANES):
+                    (order + j).store((source + j).load(_LANES))
+                for j in k.loop(orders.columns, start=whole):
                     order[j] = source[j]
 
         last = Variable(orders.columns - 1)
