@@ -361,7 +361,8 @@ def test_export_agrees_with_predict(model):
     about = json.loads(output("export", model, "-o", "model.onnx", "--json"))
     session = onnxruntime.InferenceSession("model.onnx")
     assert about["outputs"] == ["label", "probabilities"]
-    row = {"town": "Köln", "when": 1704153600, "cost": 100, "code": "007"}
+    assert about["about"]["probabilities"] == "Of 'no', 'yes', in that order."
+    row = {"town": "köln", "when": 1704153600, "cost": 100, "code": "7"}
     types = {"tensor(string)": object, "tensor(double)": float, "tensor(float)": np.float32}
     given = {
         i.name: np.full([1] * len(i.shape), row[i.name], types.get(i.type, np.int64))

@@ -22,7 +22,7 @@ def test_loss_and_gradient_on_any_threads(
     random, rows = np.random.default_rng(0), 37
     layer = TableLayer(numbers, levels, units)
     network = Network.dense([4 * numbers, units, 1], [activation_formula("tanh")])
-    objective = steps.Objective(network, losses.regression("squared_error"), table=layer)
+    objective = steps.Objective(network, losses.regression("squared_error"), layer)
     matrices = [*steps.weights(objective), *layer.parameters]
     start = [0.3 * random.standard_normal((m.rows, m.columns)) for m in matrices]
     positions, y = random.uniform(-1, BINS + 1, (rows, numbers)), random.standard_normal(rows)

@@ -301,6 +301,7 @@ HUGE = [10**18, 10**18 + 1, 10**18 + 2]
         (pl.Series(DAYS * 60), np.array(DAYS, "M8[ns]")),
         (pd.Series([*MOMENTS] * 60), MOMENTS),
         (pd.Series(HUGE * 60), HUGE),
+        (pd.Series(["New York", "köln", "007"] * 60), ["new york", "Köln", "7"]),
         (pd.Series([*HUGE[:2], None] * 60, dtype="int64[pyarrow]"), [*HUGE[:2], None]),
         (pd.Series(["00501", "94105", "10001"] * 60), [501, 94105.0, 10001]),
         (pd.Series(np.arange(180) % 3, dtype="m8[s]"), np.arange(3).astype("m8[s]")),
@@ -358,3 +359,11 @@ def test_bad_labels_and_class_weights_are_refused():
         TabularClassifier().fit([[1], [2], [3]], ["a", "b", np.nan])
     with pytest.raises(ValueError, match="class_weight"):
         TabularClassifier(class_weight={0: np.nan, 1: 1}).fit([[1], [2]], [0, 1])
+
+
+def test_text_is_read_as_dates_only_where_that_is_certain(model):
+    as_text = FRAME.assign(when=FRAME["when"].dt.strftime("%Y-%m-%d"))
+    assert_array_equal(clone(model).fit(as_text, Y).predict(NEW), model.predict(NEW))
+    for spelled in [FRAME["when"].dt.strftime("%d/%m/%Y"), [f"{i},5 €" for i in range(2000)]]:
+        with pytest.raises(ValueError, match=r"'when' is text such as .* categorical_features"):
+            clone(model).fit(FRAME.assign(when=spelled), Y)

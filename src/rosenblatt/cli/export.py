@@ -1,20 +1,28 @@
-"""`rosenblatt export`: a model file as ONNX."""
+"""`rosenblatt export`: a model file as ONNX, and what to feed it."""
 
 from pathlib import Path
 
-from .. import load, to_onnx
+from .. import to_onnx
 from . import terminal
 from .outputs import writing
+from .saved import Saved
 
 
 def run(model: Path, output: Path, as_json: bool) -> None:
     with writing([output], [model]) as (temporary,):
-        converted = to_onnx(load(model))
+        saved = Saved(model)
+        converted = to_onnx(saved.model)
+        graph, units = converted.graph, {c.name: c.unit for c in saved.memory.columns}
+        for value in graph.input:
+            if unit := units.get(value.name):
+                value.doc_string += " 12% is 0.12." if unit == "%" else f" In {unit}."
         temporary.write_bytes(converted.SerializeToString())
-    inputs = [value.name for value in converted.graph.input]
-    outputs = [value.name for value in converted.graph.output]
+    about = {value.name: value.doc_string for value in [*graph.input, *graph.output]}
+    inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))
     if as_json:
-        return terminal.say_json({"output": str(output), "inputs": inputs, "outputs": outputs})
+        return terminal.say_json(
+            {"output": str(output), "inputs": inputs, "outputs": outputs, "about": about}
+        )
     terminal.say(f"Saved {output}.")
-    terminal.say_notes("Inputs", [", ".join(inputs)])
-    terminal.say_notes("Outputs", [", ".join(outputs)])
+    for heading, names in [("input", inputs), ("output", outputs)]:
+        terminal.say_table([[heading, ""], *([name, about[name]] for name in names)], "<<")

@@ -175,7 +175,7 @@ def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterat
     for name in (name for name, why in table.left_out.items() if why == "ID"):
         yield (
             f"{name!r} looks like an ID or free text, and was left out. To use it, name it in "
-            "--number or --category."
+            "--category, or if it holds amounts, in --number."
         )
     if rare := [label for label, n in Counter(table.y).items() if n < _RARE] if is_classes else []:
         listed = ", ".join(repr(label[:40]) for label in rare[:5]) + ", …" * (len(rare) > 5)

@@ -17,7 +17,7 @@ from ..engine.network import Array
 from ..engine.steps import Objective
 from ..engine.trainer import Data, OptimiserState, Strengths, Trainer
 from ..estimators import scoring, solvers
-from ..estimators.sources import Given, relative, require_both, require_same_columns, validation_on
+from ..estimators.sources import Given, relative, require_both, require_same_columns
 from ..formulas.optimisers import SGD, KeepGradient, Optimiser
 from ..training.progress import Judge, Verdict
 from ..training.validation import Baseline, Validation
@@ -250,7 +250,7 @@ class ClusterTrainer:
 def _validation(
     objective: Objective, strengths: Strengths, score: str, n_jobs: int | None, block: Block
 ) -> Validation:
-    return validation_on(block.data, objective, strengths, score, threads(n_jobs))
+    return Validation(objective, strengths, block.data, score, threads(n_jobs))
 
 
 def _baseline(part: Callable[[Block], Validation], block: Block) -> Baseline:

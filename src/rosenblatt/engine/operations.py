@@ -48,6 +48,11 @@ class Matrix:
         return replace(self, transposed=not self.transposed)
 
 
+def data(name: str, columns: int, sparse: bool = False) -> Matrix:
+    """The caller's array with a row for every row of the data."""
+    return Matrix(name, BATCH, columns, external=True, sparse=sparse)
+
+
 def companion(matrix: Matrix, name: str) -> Matrix:
     """The matrix that holds a number, such as Adam's mean, for each element of another."""
     return replace(matrix, name=f"{name} of {matrix.name}")
@@ -100,6 +105,15 @@ def epilogue(
     """Trace a function that takes a product, and then its operands by name."""
     formula = trace(lambda z, *values: function(z, **dict(zip(inputs, values))), 1 + len(inputs))
     return Map(formula, tuple(inputs.values()), tuple(outputs))
+
+
+ALARM = Scalar("alarm")
+_WITH_ALARM = trace(lambda x: (x, x - x))
+
+
+def watch(matrix: Matrix) -> Map:
+    """Turn `ALARM` to NaN if the matrix has a NaN or an infinity."""
+    return Map(_WITH_ALARM, (matrix,), (matrix, ALARM))
 
 
 @dataclass(frozen=True)

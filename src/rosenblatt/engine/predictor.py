@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import scipy.sparse
 
 from ..formulas.graph import Formula
 from . import steps
 from .cpu import target
 from .cpu.machine import Machine, Schedule
 from .cpu.threads import side_by_side, thread_count
+from .layers import wiring_for
 from .network import Array, Link, Network
-from .operations import Routine, Scatter
+from .operations import ALARM, Routine, Scatter
 from .pacing import Pace
 
 _STARTING_A_THREAD = 60
@@ -39,7 +39,7 @@ def predict(
     n_jobs: int | None = None,
 ) -> Array:
     """Return `link` of the last sums, or of their log-softmax, for `X[rows]`, all of one dtype."""
-    routine = steps.prediction(network, Link(link, softmax), scipy.sparse.issparse(X))
+    routine = steps.prediction(network, wiring_for(X), Link(link, softmax))
     return run(network, routine, parameters, {"X": X}, rows, n_jobs)
 
 
@@ -47,7 +47,7 @@ def pull_back(
     network: Network, parameters: Sequence[Array], X: Any, slopes: Array, n_jobs: int | None = None
 ) -> Array:
     """Given the slopes of something in each row's last sums, return its slopes in that row."""
-    routine = steps.pullback(network, scipy.sparse.issparse(X))
+    routine = steps.pullback(network, wiring_for(X))
     return run(network, routine, parameters, {"X": X, "seeds": slopes}, None, n_jobs)
 
 
@@ -120,7 +120,7 @@ class Standing(NamedTuple):
         machine = Machine(routine, dtype, 1 << (rows - 1).bit_length(), 1, False)
         machine.bind(_externals(parameters, data, out))
         schedule = machine.schedule([("predict", rows)], *np.zeros((2, 1), np.intp))
-        alarm = schedule[steps.ALARM.name].data if steps.ALARM.name in schedule else [0]
+        alarm = schedule[ALARM.name].data if ALARM.name in schedule else [0]
         return cls(machine.standing(schedule), out, alarm)
 
 
@@ -157,7 +157,7 @@ class _Predictor:
                     schedule = self._schedule(rows)
                     with self._pace.timing(len(schedule.table)):
                         machine.run(schedule, self._pace.is_long)
-                    if steps.ALARM.name in schedule and schedule[steps.ALARM.name].any():
+                    if ALARM.name in schedule and schedule[ALARM.name].any():
                         self.is_alarmed, self._last = True, None
 
     def _schedule(self, rows: range) -> Schedule:

@@ -9,7 +9,7 @@ from ..formulas.optimisers import Optimiser
 from . import steps, updates
 from .cpu.machine import Machine, Schedule
 from .network import Array
-from .operations import Routine
+from .operations import ALARM, Routine
 from .trainer import Data, OptimiserState, Trainer
 
 _AHEAD = 256
@@ -39,7 +39,7 @@ class Stepper(Trainer):
         self._now, self._loss, self._alarm = (
             now.table[0],
             now[steps.LOSS.name].data,
-            now[steps.ALARM.name].data,
+            now[ALARM.name].data,
         )
         self._ahead = machine.schedule([("update", self._rows)], *np.zeros((2, _AHEAD), np.intp))
         self._ahead.table[:] = now.table

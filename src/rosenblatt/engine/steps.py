@@ -4,10 +4,9 @@ Training uses the textbook's layout: each layer's input starts with a constant 1
 row of its weights is the bias. One product then gives the gradient of both.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, cast
 
 import numpy as np
 
@@ -16,11 +15,11 @@ from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
 from ..formulas.tracing import trace
+from .layers import DenseData, Hidden, Learn, SparseData, Wiring
 from .network import Array, Link, Network
 from .operations import (
     BATCH,
     Gather,
-    Lookup,
     Map,
     Matrix,
     Noise,
@@ -31,20 +30,15 @@ from .operations import (
     Scalar,
     Scatter,
     Softmax,
-    Spread,
-    companion,
+    data,
     epilogue,
     mapping,
     with_addend,
 )
-from .table_layer import TableLayer
 
 LOSS = Scalar("loss")
 SEED = Scalar("seed")
-ALARM = Scalar("alarm")
-"""Becomes NaN if a matrix that is watched has a NaN or an infinity, and else stays 0."""
 
-WITH_ALARM = trace(lambda x: (x, x - x))
 _EITHER_SIDE = trace(lambda p, side: np.where(side > 0, p, 1 - p), 2)
 
 
@@ -54,14 +48,16 @@ class Objective:
 
     network: Network
     loss: Loss
+    first: Wiring = DenseData()  # noqa: RUF009
+    """How the first layer takes the data. Except for a table, the trainer chooses that."""
     weighted: bool = False
-    sparse: bool = False
     smoothed: bool = False
     dropped: tuple[int, ...] = ()
     """The layers whose outputs are subject to dropout."""
-    table: TableLayer | None = None
-    hollow: bool = False
-    """A hint that dense data is mostly zeros, as pixels and one-hot columns are."""
+
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.first, SparseData)
 
 
 def weights(objective: Objective) -> list[Matrix]:
@@ -81,21 +77,13 @@ def output_constants(network: Network) -> Matrix:
     return Matrix("output constants", 1, network.widths[-1])
 
 
-def backpropagation(
-    objective: Objective, targets: Matrix, use_gradient: Callable[[Matrix], Map | None]
-) -> list[Operation]:
-    """Go forward and back. `use_gradient(weights)` is the epilogue of that gradient's product.
-
-    Sparse input has no such product. It adds to the weights' companion "gradient" instead, and
-    `use_gradient` gives what, if anything, follows.
-    """
+def backpropagation(objective: Objective, targets: Matrix, learn: Learn) -> list[Operation]:
+    """Go forward and back."""
     layers, x, w = objective.network.layers, inputs(objective.network), weights(objective)
     errors, outputs = _errors(objective.network), Matrix("outputs", BATCH, layers[-1].units)
-    data = _data("X", layers[0].inputs, objective.sparse)
-    hollow = {i for i, layer in enumerate(layers) if _is_zero_below_zero(layer.activation)}
-    hollow |= {-1} if objective.hollow else set()
+    wirings = _wirings(objective.network, objective.first)
 
-    step: list[Operation] = [] if objective.sparse or objective.table else [Gather(data, x[0].rest)]
+    step: list[Operation] = []
     for i, layer in enumerate(layers):
         if i == len(layers) - 1:
             finish = Map(layer.activation, (), (outputs,))
@@ -103,91 +91,67 @@ def backpropagation(
             # Until the way back, a layer's error matrix keeps the slope of its activation.
             finish = Map(with_slope(layer.activation), (), (x[i + 1].rest, errors[i]))
             finish = _with_dropout(finish, i) if i in objective.dropped else finish
-        if objective.table and i == 0:
-            step += objective.table.forward(x[0], w[0], finish)
-            continue
-        step += _layer(data if w[i].by_rows else x[i], w[i], finish, i - 1 in hollow)
+        step += wirings[i].forward(x[i], w[i], finish)
 
     step += _loss(objective, outputs, targets, errors[-1])
 
     for i in reversed(range(len(layers))):
+        hollow = _is_zero_below_zero(layers[i].activation)
         if i > 0:
-            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], i in hollow))
-        if objective.table and i == 0:
-            step += objective.table.backward(x[0], w[0], errors[0], cast(Any, use_gradient))
-            continue
-        learn = use_gradient(w[i])
-        if w[i].by_rows:
-            step += [Spread(data, errors[i], companion(w[i], "gradient")), *filter(None, [learn])]
-        elif learn:
-            step.append(Product(x[i].T, errors[i], learn, (i - 1 in hollow, i in hollow)))
+            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], hollow))
+        step += wirings[i].backward(x[i], w[i], errors[i], hollow, learn)
     return step
 
 
 @lru_cache(maxsize=64)
-def prediction(
-    network: Network,
-    link: Link,
-    sparse: bool,
-    table: TableLayer | None = None,
-    paired: bool = False,
-    hollow: bool = False,
-) -> Routine:
+def prediction(network: Network, first: Wiring, link: Link, paired: bool = False) -> Routine:
     """One kind of step, from `X` to `out`. They and the parameters are external.
 
-    If `paired`, the only output p becomes two, 1 - p and p. `hollow` is as in `Objective`.
+    If `paired`, the only output p becomes two, 1 - p and p.
     """
     activations = [layer.activation for layer in network.layers[:-1]]
-    last = IDENTITY if link.softmax else link.formula
-    step, out = _forward(network, [*activations, last], sparse, table, hollow)
-    if isinstance(first := step[0], Gather) and not table:
-        step.insert(1, Map(WITH_ALARM, (first.out,), (first.out, ALARM)))
+    step, out = _forward(network, first, [*activations, IDENTITY if link.softmax else link.formula])
     if link.softmax:
         step.append(Softmax(out, logarithm=link.formula != EXP))
         step += [Map(link.formula, (out,), (out,))] * (link.formula not in (EXP, IDENTITY))
     if paired:
         sides = Matrix("sides", 1, 2, external=True)
         step.append(Map(_EITHER_SIDE, (out, sides), (out := Matrix("pairs", BATCH, 2),)))
-    return Routine({"predict": [*step, Scatter(out, _data("out", out.columns))]})
+    return Routine({"predict": [*step, Scatter(out, data("out", out.columns))]})
 
 
 @lru_cache(maxsize=16)
-def pullback(network: Network, sparse: bool) -> Routine:
+def pullback(network: Network, first: Wiring) -> Routine:
     """From the slopes `seeds` of something in the last sums, to its slopes `out` in the inputs."""
     errors = _errors(network)
-    hidden = [with_slope(layer.activation) for layer in network.layers[:-1]]
-    step, _ = _forward(network, hidden, sparse)
-    step.append(Gather(_data("seeds", errors[-1].columns), errors[-1]))
+    step, _ = _forward(network, first, [with_slope(x.activation) for x in network.layers[:-1]])
+    step.append(Gather(data("seeds", errors[-1].columns), errors[-1]))
     for i in reversed(range(1, len(errors))):
         step.append(_chain_rule(errors[i], callers_parameters(network, i)[0], errors[i - 1]))
     slopes = Matrix("slopes", BATCH, network.widths[0])
     step.append(
         Product(errors[0], callers_parameters(network, 0)[0].T, Map(IDENTITY, (), (slopes,)))
     )
-    return Routine({"predict": [*step, Scatter(slopes, _data("out", slopes.columns))]})
+    return Routine({"predict": [*step, Scatter(slopes, data("out", slopes.columns))]})
 
 
 def _forward(
-    network: Network,
-    formulas: list[Formula],
-    sparse: bool,
-    table: TableLayer | None = None,
-    hollow: bool = False,
+    network: Network, first: Wiring, formulas: list[Formula]
 ) -> tuple[list[Operation], Matrix]:
     """Run as many layers as there are formulas, on the caller's parameters. Slopes are kept."""
-    x = _data("X", network.widths[0], sparse)
+    x = Matrix("values", BATCH, network.widths[0])
     step: list[Operation] = []
-    if not (sparse or table):
-        step.append(Gather(x, x := Matrix("values", BATCH, x.columns)))
-    for i, formula in enumerate(formulas):
+    for i, (wiring, formula) in enumerate(zip(_wirings(network, first), formulas)):
         coefs, bias = callers_parameters(network, i)
         outputs = Matrix(f"values {i}", BATCH, coefs.columns), _errors(network)[i]
         finish = Map(with_addend(formula), (bias,), outputs[: len(formula.results)])
-        step += (
-            table.predict(coefs, finish) if table and i == 0 else _layer(x, coefs, finish, hollow)
-        )
-        x, hollow = outputs[0], _is_zero_below_zero(network.layers[i].activation)
+        step += wiring.predict(x, coefs, finish)
+        x = outputs[0]
     return step, x
+
+
+def _wirings(network: Network, first: Wiring) -> list[Wiring]:
+    return [first, *(Hidden(_is_zero_below_zero(x.activation)) for x in network.layers[:-1])]
 
 
 def callers_parameters(network: Network, i: int) -> tuple[Matrix, Matrix]:
@@ -203,27 +167,8 @@ def named_parameters(parameters: Sequence[Array]) -> dict[str, Array]:
     return {f"parameter {i}": p if p.ndim == 2 else p[None] for i, p in enumerate(parameters)}
 
 
-def _data(name: str, columns: int, sparse: bool = False) -> Matrix:
-    return Matrix(name, BATCH, columns, external=True, sparse=sparse)
-
-
 def _errors(network: Network) -> list[Matrix]:
     return [Matrix(f"errors {i}", BATCH, layer.units) for i, layer in enumerate(network.layers)]
-
-
-def _layer(x: Matrix, weights: Matrix, finish: Map, hollow: bool = False) -> list[Operation]:
-    if not x.sparse:
-        return [Product(x, weights, finish, (hollow, False))]
-    sums = Matrix("sums", BATCH, weights.columns)
-    return [Lookup(x, weights, sums), replace(finish, inputs=(sums, *finish.inputs))]
-
-
-def is_hollow(X: Any) -> bool:
-    """Whether a sample of many dense rows is mostly zeros. A wrong guess changes no weight."""
-    if not isinstance(X, np.ndarray) or len(X) <= 512:
-        return False
-    sample = X[:: len(X) // 16]
-    return 2 * int(np.count_nonzero(sample != 0)) < sample.size
 
 
 def _is_zero_below_zero(activation: Formula) -> bool:
@@ -257,7 +202,7 @@ def _loss(
     objective: Objective, outputs: Matrix, targets: Matrix, errors: Matrix
 ) -> list[Operation]:
     loss = objective.loss
-    step: list[Operation] = [Gather(_data("y", targets.columns), targets)]
+    step: list[Operation] = [Gather(data("y", targets.columns), targets)]
     operands: dict[str, Operand] = {"z": outputs, "y": targets, "scale": Scalar("loss_scale")}
     if loss.softmax:
         step.append(Softmax(outputs))
@@ -267,7 +212,7 @@ def _loss(
         operands |= {"kept": Scalar("kept"), "spread": Scalar("spread")}
     if objective.weighted:
         operands["weight"] = row_weights = Matrix("row weights", BATCH, 1)
-        step.append(Gather(_data("sample_weight", 1), row_weights))
+        step.append(Gather(data("sample_weight", 1), row_weights))
 
     def judge(z: Real, y: Real, scale: Real, **more: Real) -> Real:
         if loss.softmax:

@@ -1,7 +1,7 @@
-"""The first layer for tables: numbers are embedded, categories looked up, and all inputs scaled."""
+"""The first layer's `Wiring` for tables: numbers are embedded, and categories looked up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from .operations import (
     Spread,
     Unembed,
     companion,
+    data,
     epilogue,
     mapping,
     with_addend,
@@ -88,8 +89,9 @@ class TableLayer:
         return step + self._sum(x, weights, scaled, finish)
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, learn: Callable[[Matrix], Map]
+        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Any
     ) -> list[Operation]:
+        """A batch is never cut into chunks here, so `learn` always gives a map."""
         by_value, by_scale = (
             companion(self._embedded, name) for name in ("errors", "scale errors")
         )
@@ -114,7 +116,7 @@ class TableLayer:
             ]
         return step
 
-    def predict(self, weights: Matrix, finish: Map) -> list[Operation]:
+    def predict(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
         """On the external `slopes`, `means` and `table`, into which the scales are multiplied."""
         slopes = Matrix("slopes", self.numbers, BINS * EMBEDDED, external=True)
         table = Matrix("table", self.levels, self.units, external=True)
@@ -131,11 +133,13 @@ class TableLayer:
 
     @property
     def _levels(self) -> Matrix:
-        return Matrix("levels", BATCH, self.levels, external=True, sparse=True)
+        return data("levels", self.levels, sparse=True)
 
     def _embed(self, slopes: Matrix, means: Matrix, out: Matrix) -> list[Operation]:
-        data = Matrix("X", BATCH, self.numbers, external=True)
-        return [Gather(data, self._positions), Embed(self._positions, slopes, means, out)]
+        return [
+            Gather(data("X", self.numbers), self._positions),
+            Embed(self._positions, slopes, means, out),
+        ]
 
     def _sum(self, x: Matrix, weights: Matrix, table: Matrix, finish: Map) -> list[Operation]:
         if not self.levels:

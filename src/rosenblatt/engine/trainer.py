@@ -13,8 +13,10 @@ from ..formulas.optimisers import Optimiser
 from . import steps, updates
 from .cpu.orders import Orders
 from .devices import Device, Schedule
+from .layers import wiring_for
 from .network import Array, as_parameters
 from .operations import ENTRY, Matrix, Routine, companion
+from .table_layer import TableLayer
 
 _ORDER_ENTRIES = 2**16
 """Small data is shuffled for several epochs at once, up to this many rows in all."""
@@ -88,14 +90,15 @@ class Trainer:
         grouped: bool = False,
         device: Device = Device(),  # noqa: B008
     ) -> None:
-        if not objective.table and steps.is_hollow(data.X):
-            objective = replace(objective, hollow=True)
+        is_table = isinstance(objective.first, TableLayer)
+        if not is_table:
+            objective = replace(objective, first=wiring_for(data.X))
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)
         self._chunk = (
             batch_size
-            if objective.table
+            if is_table
             else _chunk_size(batch_size, sum(network.widths[objective.sparse :]))
         )
         self._chunks_per_batch = -(-batch_size // self._chunk)

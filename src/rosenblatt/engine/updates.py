@@ -22,8 +22,9 @@ from .operations import (
     companion,
     epilogue,
     mapping,
+    watch,
 )
-from .steps import ALARM, LOSS, WITH_ALARM, Objective, backpropagation, callers_parameters, weights
+from .steps import LOSS, Objective, backpropagation, callers_parameters, weights
 
 SQUARED_LENGTH = Scalar("squared length")
 
@@ -104,8 +105,7 @@ def in_place(objective: Objective, training: Routine) -> Routine:
         for i, matrix in enumerate(own)
         for pair in zip(callers_parameters(objective.network, i), (matrix.rest, matrix.first))
     ]
-    watch = [Map(WITH_ALARM, (matrix,), (matrix, ALARM)) for matrix in own]
-    update = [*(Copy(*pair) for pair in pairs), *training.steps["update"], *watch]
+    update = [*(Copy(*pair) for pair in pairs), *training.steps["update"], *map(watch, own)]
     return Routine({"update": update, "store": [Copy(ours, theirs) for theirs, ours in pairs]})
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
 
@@ -232,7 +231,6 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             network,
             task.loss,
             weighted=data.sample_weight is not None or mean_weight != 1,
-            sparse=scipy.sparse.issparse(data.X),
             smoothed=strengths.label_smoothing > 0,
             dropped=self._dropped_layers(len(network.layers) - 1) if self.dropout else (),
         )

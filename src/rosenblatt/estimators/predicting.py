@@ -9,6 +9,7 @@ import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..engine import steps
+from ..engine.layers import wiring_for
 from ..engine.network import Array, Link, Network
 from ..engine.operations import Routine
 from ..engine.predictor import Standing, run
@@ -96,7 +97,7 @@ class Predicting(Estimator):
         If `paired`, a single output p becomes two, 1 - p and p. `finish` must make a new array.
         """
         count, is_sparse = X.shape[0], type(X) is not np.ndarray and scipy.sparse.issparse(X)
-        network, parameters, routine = self._plan(X, is_sparse, link, layers, paired)
+        network, parameters, routine = self._plan(X, link, layers, paired)
         dtype, refuse = parameters[0].dtype, partial(self._rescan, X)
         width = X.nnz // count if is_sparse else X.shape[1]
         is_usable = X.dtype == dtype and (is_sparse or X.flags.c_contiguous)
@@ -121,11 +122,11 @@ class Predicting(Estimator):
         return np.asarray(out)
 
     def _plan(
-        self, X: Any, sparse: bool, link: Link | None, layers: slice, paired: bool
+        self, X: Any, link: Link | None, layers: slice, paired: bool
     ) -> tuple[Network, list[Array], Routine]:
         """Remembered if the parameters are the users' own arrays, and so can never be stale."""
-        hollow = steps.is_hollow(X)
-        key = X.dtype, hollow, sparse, link, layers.start, layers.stop, paired
+        first = wiring_for(X)
+        key = X.dtype, first, link, layers.start, layers.stop, paired
         witnesses = self._weights_now()
         plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
         if plan:
@@ -135,7 +136,7 @@ class Predicting(Estimator):
         plan = (
             network,
             parameters,
-            steps.prediction(network, link or self._link(), sparse, None, paired, hollow),
+            steps.prediction(network, first, link or self._link(), paired),
         )
         own = (self._live_parameters() or [])[2 * (layers.start or 0) :]
         if own and all(map(np.may_share_memory, parameters, own)):
@@ -146,7 +147,7 @@ class Predicting(Estimator):
         """False, or a function from such rows to the arguments of `Finish`, or to None."""
         if not (self._needs_no_check(X, REAL_TYPES) and (own := self._live_parameters())):
             return False
-        network, parameters, routine = self._plan(X, False, link, layers, paired)
+        network, parameters, routine = self._plan(X, link, layers, paired)
         copies = [pair for pair in zip(parameters, own) if not np.may_share_memory(*pair)]
         is_much = len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK
         if is_much or sum(copy.size for copy, _ in copies) > _FEW_COPIES:

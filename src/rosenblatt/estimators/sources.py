@@ -1,11 +1,9 @@
 """Where a network's rows are. All that touches them during a fit goes through a `Source`."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import _check_sample_weight
 
@@ -100,7 +98,7 @@ class InMemory:
         score = scoring.built_in(model, default) or scoring.of_parameters(
             model, data, given.sample_weight
         )
-        return validation_on(data, objective, strengths, score, model.n_jobs)
+        return validation.Validation(objective, strengths, data, score, model.n_jobs)
 
     def trainer(
         self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
@@ -124,18 +122,6 @@ def relative(data: Data, mean_weight: float) -> Data:
         return data
     weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
     return data._replace(sample_weight=(weights / mean_weight).astype(data.y.dtype))
-
-
-def validation_on(
-    data: Data,
-    objective: Objective,
-    strengths: Strengths,
-    score: str | validation.Scorer,
-    n_jobs: int | None,
-) -> validation.Validation:
-    """The validation rows may be sparse where the training rows are not, or the reverse."""
-    judged = replace(objective, sparse=scipy.sparse.issparse(data.X))
-    return validation.Validation(judged, strengths, data, score, n_jobs)
 
 
 def require_both(model: Any, held_out: Given) -> None:

@@ -26,7 +26,6 @@ def solid_axes(ax: Axes | None) -> Any:
         raise ValueError('This picture needs 3-D axes: pass figure.add_subplot(projection="3d").')
     # matplotlib sorts whole collections by depth, which hides points under their own surface.
     solid.computed_zorder = False
-    solid.spines[:].set_visible(False)  # Never drawn, but matplotlib 3.10 makes room for them.
     solid.view_init(elev=24, azim=-62)
     solid.locator_params(nbins=4)
     return solid

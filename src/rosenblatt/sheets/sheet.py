@@ -76,6 +76,8 @@ class Sheet:
         return [i for name in self.options.drop for i in self.positions(name) or [self.find(name)]]
 
     def hint(self, absent: str) -> str:
+        if "," in absent and all(map(self.positions, absent.split(","))):
+            return "For several columns, repeat the flag."
         if close := difflib.get_close_matches(absent, self.names, 1, 0.75):
             return f"The nearest is {close[0]!r}."
         listed = ", ".join(repr(name[:40]) for name in self.names[:12])

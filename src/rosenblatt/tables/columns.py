@@ -3,6 +3,7 @@
 import datetime
 import math
 import numbers
+import re
 from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
@@ -15,6 +16,11 @@ from .frames import Coded, Values
 _SAMPLE = 2000
 _FEW_VALUES = 32
 """Text with no more distinct values than this is a category, even if it looks like numbers."""
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_LOCAL_FIGURE = re.compile(
+    r"-?\d[\d.]*,[\d,.]*\d|-?[\d.,]+ ?[%€$£]|-?[€$£] ?[\d.,]+"
+    r"|[0-3]?\d([./-])[0-3]?\d\1(\d\d){1,2}( \d\d?:.*)?"
+)
 _DAY, _EPOCH = 86_400, np.datetime64(0, "s")
 
 
@@ -35,8 +41,28 @@ def kind_of(values: Values) -> str:
     # Numbers with a stray word among them would all be pooled as rare levels, and so be lost.
     codes = values.codes[np.not_equal(_objects(values.distinct), None)[values.codes]]  # type: ignore[call-overload]
     sample = [values.distinct[code] for code in codes[:: max(1, len(codes) // _SAMPLE)]]
+    if all(
+        isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in sample
+    ) and _are_dates(present):
+        return "date"
     is_numeric = sum(as_number(value) is not None for value in sample) >= 0.9 * len(sample)
     return "number" if is_numeric and len(set(sample)) > _FEW_VALUES else "category"
+
+
+def unread_figure(values: Values) -> str | None:
+    """An example, if many different texts are amounts or dates in a spelling that is ambiguous."""
+    sample = values.distinct[:_SAMPLE] if isinstance(values, Coded) else []
+    found = [v for v in sample if isinstance(v, str) and _LOCAL_FIGURE.fullmatch(v[:40])]
+    return found[0] if len(found) > max(_FEW_VALUES, 0.9 * len(sample)) else None
+
+
+def _are_dates(texts: list[str]) -> bool:
+    try:
+        for text in texts:
+            as_time("", text)
+    except ValueError:
+        return False
+    return True
 
 
 def as_numbers(name: Hashable, values: Values) -> Array:
@@ -49,7 +75,7 @@ def as_numbers(name: Hashable, values: Values) -> Array:
         raise ValueError(
             f"Column {name!r} holds numbers, but row {rows[0]} has "
             f"{values.distinct[values.codes[rows[0]]]!r}. Replace that with a number or a missing "
-            "value, or list the column in categorical_features."
+            "value. If the column holds codes, fit with it in categorical_features."
         )
     return np.asarray(np.array(parsed, float)[values.codes])
 
@@ -85,7 +111,9 @@ def as_time(name: Hashable, value: Any) -> Any:
         value = value.start_time if _is_period(type(value)) else value
         if isinstance(value, datetime.date | np.datetime64):
             return value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value
-    raise ValueError(f"Column {name!r} holds dates, but has {value!r}. Pass a date, or 2024-12-31.")
+    raise ValueError(
+        f"Column {name!r} holds dates, but has {value!r}. Pass dates, or text such as '2024-12-31'."
+    )
 
 
 def calendar(times: Any) -> list[Any]:

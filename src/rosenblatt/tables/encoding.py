@@ -51,7 +51,27 @@ class Levels:
         if not isinstance(value, str):
             return self.numbers.get(columns.as_level(value), self._spelled.get(value, self.other))
         amount = columns.as_number(value) if self._are_numbers else None
-        return self.other if amount is None else self.numbers.get(amount, self.other)
+        return (
+            self.numbers.get(amount, self.other)
+            if amount is not None
+            else self.spellings.get(value, self.other)
+        )
+
+    @cached_property
+    def spellings(self) -> dict[str, int]:
+        """Levels in another case, or without leading zeros, listed so that ONNX can have them.
+
+        In a code of one or two letters, case is the meaning.
+        """
+        found: dict[str, int] = {}
+        for level, i in reversed(self.numbers.items()):  # Of two, the commoner wins.
+            if isinstance(level, str) and level.isdecimal():
+                found[level.lstrip("0") or "0"] = i
+            elif isinstance(level, str) and len(level) > 2:
+                found |= dict.fromkeys(
+                    [level.lower(), level.upper(), level.title(), level.capitalize()], i
+                )
+        return found
 
     @cached_property
     def _spelled(self) -> dict[float, int]:
@@ -117,6 +137,16 @@ class Encoder:
         for name, read in table.columns.items():
             values = read()
             kind = "category" if name in categorical else columns.kind_of(values)
+            if (
+                kind == "category"
+                and name not in categorical
+                and (text := columns.unread_figure(values))
+            ):
+                raise ValueError(
+                    f"Column {name!r} is text such as {text!r}, whose size or date would be lost. "
+                    "Convert it, as with read_csv(decimal=...) or to_datetime, or list it in "
+                    "categorical_features."
+                )
             if isinstance(values, Coded):
                 values = values._replace(codes=values.codes[rows])
             else:

@@ -79,7 +79,7 @@ class Net:
         layer = TableLayer(
             len(self.first["means"]), len(self.first["table"]), self.network.widths[1]
         )
-        return steps.prediction(self.network, Link(), False, layer)
+        return steps.prediction(self.network, layer, Link())
 
 
 @dataclass
@@ -148,7 +148,7 @@ def train_net(
     widths = [layer.numbers * EMBEDDED, *units, problem.outputs]
     network = Network.dense(widths, [*map(activation_formula, activations)])
     weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
-    objective = steps.Objective(network, problem.loss, weighted, smoothed=smoothed, table=layer)
+    objective = steps.Objective(network, problem.loss, layer, weighted, smoothed)
     batch = _batch_size(rows)
     total = recipe.epochs * -(-rows // batch)
     decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)

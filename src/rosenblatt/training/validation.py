@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from ..engine.network import Array
 from ..engine.predictor import predict
@@ -153,7 +154,9 @@ class Validation:
         self._scoring, self._n_jobs = scoring, n_jobs
         self._rows: Array | None
         # Sparse data is checked at every use, so it is cheaper to cut these rows out.
-        self._X, self._rows = (data.X[data.rows], None) if objective.sparse else (data.X, data.rows)
+        self._X, self._rows = (
+            (data.X[data.rows], None) if scipy.sparse.issparse(data.X) else (data.X, data.rows)
+        )
         self._y = data.y[data.rows].reshape(len(data.rows), -1)
         self._weights = np.ones(len(data.rows))
         if data.sample_weight is not None:

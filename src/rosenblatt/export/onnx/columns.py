@@ -106,12 +106,19 @@ def _input(graph: Graph, name: str, column: Column) -> Value:
     levels = [x for x in (column.levels.numbers if column.levels else ()) if x is not None]
     if column.kind == "category" and (not levels or _reals(levels) is None):
         missing = next((text for text in MISSING_TEXTS if text not in levels), None)
-        dtype, about = np.dtype(object), f"A category as text; {missing!r} if missing."
+        dtype, about = (
+            np.dtype(object),
+            f"A category as text{_examples(levels)}; {missing!r} if missing.",
+        )
     else:
         is_date = column.kind == "date" or (levels and isinstance(levels[0], datetime.date))
         what = "Seconds since 1970" if is_date else f"A {column.kind}"
         dtype, about = np.dtype(float), f"{what}; NaN if missing."
     return graph.input(name, dtype, about=about if column.is_used else "Ignored.")
+
+
+def _examples(levels: list[Any]) -> str:
+    return f", such as {', '.join(f'{str(level)!r:.30}' for level in levels[:3])}" * bool(levels)
 
 
 def _codes(name: Hashable, x: Real, levels: Levels, first: int) -> Real:
@@ -126,7 +133,8 @@ def _codes(name: Hashable, x: Real, levels: Levels, first: int) -> Real:
         )
     codes = dict(zip(keys.tolist(), known.values()))
     if x.dtype == object:
-        codes = {**dict.fromkeys(MISSING_TEXTS, missing), **codes}
+        spellings = {text: first + i for text, i in levels.spellings.items()}
+        codes = {**spellings, **dict.fromkeys(MISSING_TEXTS, missing), **codes}
     found = x.then(
         "LabelEncoder",
         domain=ML_DOMAIN,

@@ -46,14 +46,20 @@ def to_onnx(model: Any) -> ModelProto:
     """
     check_exportable(model)
     graph, name = Graph(), type(model).__name__
-    return graph.finish(name, _BUILDERS[name](graph, model))
+    converted: ModelProto = graph.finish(name, _BUILDERS[name](graph, model))
+    for output in converted.graph.output:
+        if output.name == "probabilities":
+            output.doc_string = (
+                f"Of {', '.join(map(repr, map(str, model.classes_)))}, in that order."
+            )
+    return converted
 
 
 def _perceptron(graph: Graph, model: Any) -> Outputs:
     weights = np.atleast_2d(
         coef.toarray() if scipy.sparse.issparse(coef := model.coef_) else coef
     ).T
-    X = graph.input("X", float_type(weights), [len(weights)])
+    X = _rows(graph, float_type(weights), len(weights))
     scores = _sums(X, weights, np.atleast_1d(model.intercept_))
     if not is_classifier(model):
         return {"prediction": (_only_column(scores), [])}
@@ -145,8 +151,12 @@ _BUILDERS = {
 
 def _network(graph: Graph, model: Any) -> tuple[Value, Sequence[Layer], list[Array]]:
     parameters = model._parameters()
-    X = graph.input("X", model._chosen_dtype() or float_type(*parameters), [len(parameters[0])])
+    X = _rows(graph, model._chosen_dtype() or float_type(*parameters), len(parameters[0]))
     return X, model._network(widths_of(parameters)).layers, parameters
+
+
+def _rows(graph: Graph, dtype: np.dtype[Any], width: int) -> Value:
+    return graph.input("X", dtype, [width], f"Rows of {width} numbers, in {dtype}.")
 
 
 def _sums(x: Value, weights: Array, bias: Array) -> Value:
