@@ -50,7 +50,6 @@ class Feed:
         self._are_texts = all(
             isinstance(level, str | None) for name in self._levels for level in saved.levels(name)
         )
-        self._said_missing = {*map(cells.folded, options.missing)}
         self._unseen: dict[str, tuple[int, str]] = {}
         self.reader = Reader(
             sheet, {i: c for i, c in self._columns.items() if c.kind != "category"}
@@ -140,9 +139,10 @@ class Feed:
         return dict(zip(self._saved.model.column_kinds_, map(np.asarray, table.values())))
 
     def _categories(self, name: str, distinct: Distinct) -> Any:
-        levels, unseen, gaps = [], [], cells.NO_VALUE | self._said_missing
+        said_missing = self.sheet.said_missing
+        levels, unseen, gaps = [], [], cells.NO_VALUE | said_missing
         for i, text in enumerate(distinct.texts):
-            level = None if text.casefold() in self._said_missing else self._levels[name].get(text)
+            level = None if text.casefold() in said_missing else self._levels[name].get(text)
             if level is None and text.casefold() not in gaps:
                 unseen.append(i)
                 level = text

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import load
 from ..engine.network import Array
-from ..export.files import read_notes
+from ..export.files import load_with_notes
 from ..sheets.columns import Column
 
 
@@ -33,8 +32,7 @@ def checksum(path: Path) -> str:
 
 class Saved:
     def __init__(self, path: Path) -> None:
-        self.path, self.model = path, load(path)
-        notes = read_notes(path)
+        self.path, (self.model, notes) = path, load_with_notes(path)
         self.account, self.memory = None, Memory()
         if "account" in notes and "reading" in notes:
             try:

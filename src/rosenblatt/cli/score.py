@@ -66,7 +66,7 @@ def _true_classes(classes: Array, feed: Feed, grid: Grid, place: int) -> Array:
     """-1 for no label, and one past the last class for a label that the model does not have."""
     numbers = {label: i for i, label in enumerate(classes.tolist())}
     levels, distinct, found = Levels(numbers), Distinct.of(grid.columns[place]), []
-    gaps = cells.NO_VALUE | {*map(cells.folded, feed.sheet.options.missing)}
+    gaps = cells.NO_VALUE | feed.sheet.said_missing
     for text in distinct.texts:
         if (label := levels.get(text)) is not None or text.casefold() in gaps:
             found.append(numbers.get(label, -1))

@@ -138,7 +138,7 @@ def _target(
 
 
 def _categories(sheet: Sheet, name: str, distinct: Distinct, gaps: frozenset[str]) -> Any:
-    gaps |= {*map(cells.folded, sheet.options.missing)}
+    gaps |= sheet.said_missing
     spelled = spellings(distinct, sheet.options.keep_case)
     levels = [None if text.casefold() in gaps else spelled[text] for text in distinct.texts]
     for text, level in zip(distinct.texts, levels):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..engine.network import Array
+from ..estimators.labels import class_numbers
 from .measures import Outcome
 from .study import Study
 
@@ -58,7 +58,3 @@ def run(data: Study, folds: list[Array], train: Callable[[Array], Any]) -> Outco
         parts.append((truth[is_held_out], guesses, constant))
     truths, guessed, constants = map(np.concatenate, zip(*parts))
     return Outcome(truths, guessed, constants, None if classes is None else classes.tolist())
-
-
-def class_numbers(labels: Array, classes: Array) -> Array:
-    return np.asarray(pc.index_in(pa.array(labels), pa.array(classes)))

@@ -16,7 +16,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from ..engine.cpu.threads import side_by_side, thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
 from ..engine.network import Array
-from ..estimators.perceptron import FLOATS, Perceptron, is_right, report_epoch
+from ..estimators.base import FLOATS
+from ..estimators.perceptron import Perceptron, is_right, report_epoch
 from ..estimators.perceptron_regressor import PerceptronRegressor, Scales, longest_row
 from ..estimators.sources import Given
 from ..training.perceptron_loop import Learned, Stopping, run_epoch

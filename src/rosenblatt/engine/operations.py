@@ -256,6 +256,11 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return (operation.scores,)
 
 
+def result(operation: Operation) -> Matrix:
+    """The first matrix that an operation writes. Any others have its shape."""
+    return next(x for x in writes(operation) if isinstance(x, Matrix))
+
+
 @dataclass(frozen=True, eq=False)
 class Routine:
     """The kinds of step that share one set of matrices. Back ends cache by its identity."""

@@ -28,7 +28,7 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
     return promoted if promoted == np.float32 else np.dtype(np.float64)
 
 
-_FLOATS = (np.float64, np.float32)
+FLOATS = (np.float64, np.float32)
 _PLAIN = {int, float, bool, str, type(None)}
 REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
 
@@ -123,7 +123,7 @@ class Estimator(BaseEstimator):
         **options: Any,
     ) -> Any:
         """scikit-learn's `validate_data`, which takes 120 µs even for arrays that need nothing."""
-        allowed = _FLOATS if isinstance(dtype, str | tuple) else (dtype,)
+        allowed = FLOATS if isinstance(dtype, str | tuple) else (dtype,)
         is_alone = isinstance(y, str) and y == "no_validation"
         if (
             self._needs_no_check(X, allowed, reset)

@@ -19,7 +19,7 @@ from ..formulas.activations import activation_formula
 from ..formulas.losses import Loss
 from ..training.loop import Ending, Run
 from . import advice, outcome, shortcuts, solvers, weights
-from .base import float_type
+from .base import FLOATS, float_type
 from .callbacks import Callbacks
 from .continuity import FEW_ROWS, Memory
 from .network_estimator import NetworkEstimator
@@ -178,7 +178,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             return np.float32
         if self.solver == "lbfgs":
             return np.float64
-        return (np.float64, np.float32) if fresh else float_type(*self._parameters())
+        return FLOATS if fresh else float_type(*self._parameters())
 
     def _is_logistic(self, network: Network) -> list[bool]:
         """For each layer. The last follows the one before it."""

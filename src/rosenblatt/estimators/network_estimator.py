@@ -27,7 +27,7 @@ from .predicting import ALL, Predicting
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
 
-_FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
+FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
 
 
@@ -114,11 +114,11 @@ class NetworkEstimator(Predicting):
 
     def _trace_functions(self, anew: bool = True) -> None:
         """Keep the graphs, so that a closure that changes after `fit` alters nothing."""
-        given = {name: getattr(self, name, None) for name in _FORMULAS}
+        given = {name: getattr(self, name, None) for name in FORMULAS}
         known = {} if anew else getattr(self, "_traced", {})
         if not known or any(given[name] is not known[name][0] for name in known):
             self._traced = {
-                name: (value, _graphs(value, _FORMULAS[name]) if anew else self._function(name))
+                name: (value, _graphs(value, FORMULAS[name]) if anew else self._function(name))
                 for name, value in given.items()
             }
 
@@ -126,7 +126,7 @@ class NetworkEstimator(Predicting):
         """A parameter that may hold functions, with each replaced by its graph."""
         value = getattr(self, name, None)
         source, graphs = getattr(self, "_traced", {}).get(name, (None, None))
-        return graphs if value is source else _graphs(value, _FORMULAS[name])
+        return graphs if value is source else _graphs(value, FORMULAS[name])
 
     def _output_activation(self) -> tuple[str, Formula]:
         """The name and the formula that the parameter `output_activation` asks for."""
@@ -213,7 +213,7 @@ class NetworkEstimator(Predicting):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        for name in _FORMULAS:
+        for name in FORMULAS:
             if _has_functions(state.get(name)):
                 try:
                     pickle.dumps(state[name])

@@ -27,11 +27,10 @@ from ..formulas.tracing import trace
 from ..training import validation
 from ..training.perceptron_loop import Learned, Stopping, train
 from . import advice, labels, perceptron_stream
-from .base import N_JOBS, float_type, interval
+from .base import FLOATS, N_JOBS, float_type, interval
 from .linear import Linear
 from .streaming import Stream, streamed
 
-FLOATS = (np.float64, np.float32)
 _LARGEST_SEED = 2**31 - 1
 _Validate = Callable[[int, Array, float], float]
 

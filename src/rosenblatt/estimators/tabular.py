@@ -31,6 +31,7 @@ from ..training.table_net import Clock, Net, Problem, Recipe, train_net
 from . import importances, shortcuts
 from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
+from .sources import Given, require_both
 
 PRESETS = {"fast": Recipe(128, 18, 4), "default": Recipe(192, 20, 8), "best": Recipe(192, 28, 16)}
 _FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
@@ -99,8 +100,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         X_val, y_val : optional
             Rows on which to choose checkpoints and to calibrate. Every net then trains on all of X.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        if X_val is not None or y_val is not None:
+            require_both(self, Given(X_val, y_val, None))
         started, recipe = time.perf_counter(), PRESETS[self.preset]
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
         callbacks.attributes = lambda: None  # A bag predicts only once it is calibrated.
@@ -162,9 +163,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             marked.add(name if name in table.columns else names[name])
         self._encoder = Encoder.learn(table, marked, rows)
         self.n_features_in_ = len(names)
-        self.column_kinds_ = {
-            n: c.kind if c.is_used else "ignored" for n, c in self._encoder.columns.items()
-        }
+        self.column_kinds_ = self._encoder.kinds()
         if table.is_named:
             self.feature_names_in_ = np.array(names, object)
 

@@ -66,9 +66,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     Traceback (most recent call last):
     ValueError: Cannot load ...: it is not a model file. Give one that rosenblatt.save wrote.
     """
+    return load_with_notes(path)[0]
+
+
+def load_with_notes(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
+    """What `load` and `read_notes` return, from one reading of the file."""
     source = Path(path)
     with _explained(f"Cannot load {source}"):
-        return schema.restore(_decoded(*container.read(source)))
+        description = _decoded(*container.read(source))
+        return schema.restore(description), dict(description["notes"])
 
 
 def read_notes(path: str | os.PathLike[str]) -> dict[str, Any]:

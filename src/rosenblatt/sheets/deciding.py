@@ -19,7 +19,7 @@ _FEW = 10
 def decide(sheet: Sheet, name: str, values: pa.Array) -> Column:
     """A column that is nearly all numbers or dates is one, and reading it names the stray cell."""
     options = sheet.options
-    gaps = cells.NO_NUMBER | {*map(cells.folded, options.missing)}
+    gaps = cells.NO_NUMBER | sheet.said_missing
     if sheet.is_named_in(options.category, name):
         return Column(name, "category")
     if sheet.is_named_in(options.date, name):

@@ -54,7 +54,7 @@ class Reader:
         """For each column, the conventions that some cell of it fits alone."""
         self._relied_on: dict[int, int] = {}
         self._has_glanced = self._has_searched = False
-        self._gaps = cells.NO_NUMBER | {*map(cells.folded, sheet.options.missing)}
+        self._gaps = cells.NO_NUMBER | sheet.said_missing
 
     def read(self, grid: Grid, position: int) -> Array:
         """Floats, with NaN for gaps. A date is its seconds since 1970."""

@@ -24,6 +24,7 @@ class Sheet:
 
     def __init__(self, path: Path, options: Options, wanted: Sequence[str] = ()) -> None:
         self.path, self.options = path, options
+        self.said_missing = frozenset(map(cells.folded, options.missing))
         self.delimiter: str | None = None
         self.names: list[str] = []
         self.notices: dict[str, str] = {}

@@ -154,6 +154,9 @@ class Encoder:
             learned[name] = Column.learn(name, kind, values)
         return cls(learned)
 
+    def kinds(self) -> dict[Hashable, str]:
+        return {n: c.kind if c.is_used else "ignored" for n, c in self.columns.items()}
+
     def places(self) -> Iterator[tuple[Hashable, Column, slice, slice]]:
         """Each column, with its place among the positions and among the codes."""
         position = code = 0

@@ -13,7 +13,7 @@ from ..operations import (
     Scalar,
     Scatter,
     Softmax,
-    writes,
+    result,
 )
 from .blocking import skipping_pays
 from .kernel import Setup
@@ -142,7 +142,7 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
         if isinstance(operation, Scatter):
             along_batch += batch * operation.out.columns * 2 * lanes  # A number at a time.
         if isinstance(operation, Map | Softmax):
-            out = next(x for x in writes(operation) if isinstance(x, Matrix))
+            out = result(operation)
             units = out.columns * (out.rows == BATCH)
             along_units += batch * round_up(units, lanes) * _LOSS_COST
             along_batch += padded_batch * units * _LOSS_COST

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...formulas.graph import Formula
-from ..operations import BATCH, Map, Matrix, Noise, Operand, Product, Scalar
+from ..operations import BATCH, Map, Matrix, Noise, Operand, Product, Scalar, result
 from . import blocking
 from .kernels.product import Tile, elementwise
 from .layout import round_up
@@ -60,18 +60,14 @@ def apply(r: Recording, task: int, epilogue: Epilogue, tile: Tile) -> None:
         r.call(task, elementwise, **part._asdict(), tile=narrowed)
 
 
-def _first_output(operation: Map) -> Matrix:
-    return next(x for x in operation.outputs if isinstance(x, Matrix))
-
-
 def is_flipped(r: Recording, operation: Map) -> bool:
     """Kernels write along rows, so outputs that lie the other way are computed transposed."""
-    return r.view(_first_output(operation)).column_stride != 1
+    return r.view(result(operation)).column_stride != 1
 
 
 def resolve(r: Recording, operation: Map, tile_rows: int = 0) -> tuple[Epilogue, Tile]:
     """Turn operands into views, and choose the tile."""
-    flip, upright = is_flipped(r, operation), r.view(_first_output(operation))
+    flip, upright = is_flipped(r, operation), r.view(result(operation))
     shape = (upright.columns, upright.rows) if flip else (upright.rows, upright.columns)
 
     def view(operand: Operand) -> View:
@@ -103,7 +99,7 @@ def shares(
 ) -> Iterator[tuple[int, range, range]]:
     """Give each task its rows and columns of the outputs."""
     mapped = operation.epilogue if isinstance(operation, Product) else operation
-    batch_axis = int(is_flipped(r, mapped)) if _first_output(mapped).rows == BATCH else None
+    batch_axis = int(is_flipped(r, mapped)) if result(mapped).rows == BATCH else None
     row_unit = r.batch_unit if batch_axis == 0 and not whole.totals else tile.rows
     shape = whole.outputs[0].rows, whole.outputs[0].columns
     cuts = blocking.grid(shape, (row_unit, tile.vectors * r.setup.lanes), r.tasks, batch_axis)

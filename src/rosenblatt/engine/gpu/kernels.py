@@ -22,9 +22,10 @@ from ..operations import (
     Scalar,
     Softmax,
     reads,
+    result,
     writes,
 )
-from .launches import BAND, Job, Tile, band, conflicts, covering, names, result
+from .launches import BAND, Job, Tile, band, conflicts, covering, names
 from .layout import ROWS, Layout
 from .lowering import lower, noise
 from .source import Source

@@ -23,6 +23,7 @@ from ..operations import (
     Scalar,
     Softmax,
     reads,
+    result,
     with_addend,
     writes,
 )
@@ -101,11 +102,6 @@ def conflicts(operation: Operation, earlier: Iterable[Operation]) -> bool:
 
 def names(operands: Iterable[Operand]) -> set[str]:
     return {operand.name for operand in operands if isinstance(operand, Matrix)}
-
-
-def result(operation: Operation) -> Matrix:
-    """The first matrix that an operation writes. Any others have its shape."""
-    return next(x for x in writes(operation) if isinstance(x, Matrix))
 
 
 def covering(size: int) -> int:

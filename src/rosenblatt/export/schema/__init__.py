@@ -13,6 +13,7 @@ from ...estimators import advice
 from ...estimators.autoencoder import Autoencoder
 from ...estimators.mlp_classifier import MLPClassifier
 from ...estimators.mlp_regressor import MLPRegressor
+from ...estimators.network_estimator import FORMULAS
 from ...estimators.perceptron import Perceptron
 from ...estimators.perceptron_regressor import PerceptronRegressor
 from ...estimators.tabular_classifier import TabularClassifier
@@ -78,7 +79,7 @@ def restore(description: Any) -> Any:
 
 def _parameter(model: Any, name: str) -> Any:
     value = getattr(model, name)
-    if name in networks.FUNCTIONS:
+    if name in FORMULAS:
         graphs = model._function(name)
         return tuple(graphs) if isinstance(value, tuple) else graphs
     if name == "scoring" and callable(value):

@@ -6,6 +6,7 @@ import scipy.sparse
 
 from ...estimators.autoencoder import Autoencoder
 from ...estimators.mlp_classifier import MLPClassifier
+from ...estimators.network_estimator import FORMULAS
 from ...estimators.weights import widths_of
 from ...formulas.activations import ACTIVATIONS
 from ...formulas.graph import Formula
@@ -13,9 +14,6 @@ from . import common, training
 from .section import Section
 
 FITTED = "coefs_"
-
-FUNCTIONS = {"activation": 1, "output_activation": 1, "loss": 2}
-"""The parameters that may hold formulas, and the inputs of those."""
 
 _HISTORY: common.History = {
     "epochs": ("n_iter_", int),
@@ -75,7 +73,7 @@ def restore(model: Any, file: Section) -> None:
 def _restore_functions(model: Any, file: Section) -> None:
     model._chosen_dtype()
     model._traced = {}
-    for name, inputs in FUNCTIONS.items():
+    for name, inputs in FORMULAS.items():
         value = getattr(model, name, None)
         for item in value if isinstance(value, list | tuple) else [value]:
             if callable(item) and not (isinstance(item, Formula) and item.arity == inputs):

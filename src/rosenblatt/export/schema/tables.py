@@ -45,10 +45,7 @@ def describe(model: Any) -> dict[str, Any]:
 def restore(model: Any, file: Section) -> None:
     model._encoder = encoder = _restore_encoder(file)
     common.restore_features(model, file, len(encoder.columns))
-    model.column_kinds_ = {
-        name: column.kind if column.is_used else "ignored"
-        for name, column in encoder.columns.items()
-    }
+    model.column_kinds_ = encoder.kinds()
     outputs = len(model.classes_) if is_classifier(model) else 1
     model._nets = [_restore_net(net, encoder, outputs) for net in file.sections("nets")]
     model.validation_curves_ = [net.validation_curve for net in model._nets]
