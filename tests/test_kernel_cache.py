@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import run_python
 
-from rosenblatt.engine.cpu import cache
+from rosenblatt.engine.cpu import cache, compiler
 
 FIT = """
 from rosenblatt import MLPRegressor
@@ -50,3 +50,21 @@ def test_another_users_code_is_not_loaded(tmp_path, monkeypatch):
     assert cache.read("kernel") == b"code"
     monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
     assert cache.read("kernel") is None
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("engine/cpu/kernels/product.py", True),
+        ("formulas/binning.pyc", True),
+        ("engine/__pycache__/steps.cpython-311.pyc", False),
+    ],
+)
+def test_cached_code_is_outdated_by_new_source_or_bytecode(file, counts, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "__file__", str(tmp_path / "engine/cpu/compiler.py"))
+    (tmp_path / file).parent.mkdir(parents=True)
+    digests = set()
+    for content in (b"old", b"new"):
+        (tmp_path / file).write_bytes(content)
+        digests.add(compiler._source_digest.__wrapped__())
+    assert (len(digests) == 2) == counts

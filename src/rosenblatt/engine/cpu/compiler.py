@@ -83,7 +83,7 @@ def _engine(target: Target) -> Any:
 def _source_digest() -> str:
     """Stands in for the IR in cache keys, since writing IR takes longer than a small fit."""
     package = Path(__file__).parents[2]
-    sources = sorted(
-        path for part in ("engine", "formulas") for path in (package / part).rglob("*.py")
-    )
+    # An install may hold only bytecode, which then lies where the source would.
+    found = (path for part in ("engine", "formulas") for path in (package / part).rglob("*.py*"))
+    sources = sorted(path for path in found if path.parent.name != "__pycache__")
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
