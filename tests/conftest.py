@@ -112,9 +112,14 @@ def any_thread_count(monkeypatch):
 
 
 @pytest.fixture
-def ctrl_c_is_heard():
-    """Python drops an exception that is raised in a callback of the garbage collector."""
+def no_collector():
+    """Only reference counts free objects."""
     gc.collect()
     gc.disable()
     yield
     gc.enable()
+
+
+@pytest.fixture
+def ctrl_c_is_heard(no_collector):
+    """Python drops an exception that is raised in a callback of the garbage collector."""

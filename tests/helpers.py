@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import sklearn.neural_network as reference
@@ -80,6 +81,14 @@ def assert_same_model(ours, theirs, tolerance=0):
         compare(a, b)
     if hasattr(theirs, "loss_curve_"):
         compare(ours.loss_curve_, theirs.loss_curve_)
+
+
+def wait_until(condition):
+    """For what another thread or process will do. A busy machine may take long over it."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "It did not happen within a minute."
+        time.sleep(0.01)
 
 
 def run_python(code, **options):

@@ -1,6 +1,5 @@
 """Training on a real cluster of two worker processes, against fits on one machine."""
 
-import gc
 import os
 import pickle
 import signal
@@ -17,7 +16,16 @@ import scipy.sparse
 import sklearn.linear_model
 import sklearn.neural_network
 from dask.distributed import Client, LocalCluster, get_task_stream
-from helpers import KINDS, assert_same_model, both, classes, problem, run_python, targets
+from helpers import (
+    KINDS,
+    assert_same_model,
+    both,
+    classes,
+    problem,
+    run_python,
+    targets,
+    wait_until,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -266,10 +274,11 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, moment, monkeypat
 
     monkeypatch.setattr(Cluster, "gather", kill_and_gather)
     assert_same_model(noisy_fit(), expected)
-    assert victim not in client.nthreads()
+    wait_until(lambda: victim not in client.nthreads())
     client.wait_for_workers(2, timeout=60)
 
 
+@pytest.mark.usefixtures("no_collector")
 def test_nothing_stays_on_the_workers_and_no_rows_reach_the_client(client, monkeypatch):
     gather, sizes = Cluster.gather, []
 
@@ -280,8 +289,9 @@ def test_nothing_stays_on_the_workers_and_no_rows_reach_the_client(client, monke
     monkeypatch.setattr(Cluster, "gather", measured)
     noisy_fit()
     assert max(sizes) < 4000  # A partition has 19,200 bytes.
-    gc.collect()
-    assert not client.futures
+    # Dask lets go of a dropped future later, in the client's thread and then on the workers.
+    wait_until(lambda: not client.futures)
+    wait_until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()))
 
 
 def test_callbacks_and_ctrl_c_leave_a_model():

@@ -1,4 +1,5 @@
 import _thread
+import itertools
 import threading
 import tracemalloc
 
@@ -14,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 
 from rosenblatt import Perceptron, PerceptronRegressor
+from rosenblatt.training import perceptron_loop
 
 SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 GATES = {"OR": [0, 1, 1, 1], "AND": [0, 0, 0, 1], "NAND": [1, 1, 1, 0], "XOR": [0, 1, 1, 0]}
@@ -227,11 +229,17 @@ def test_a_failed_call_leaves_the_model_as_it_was():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.usefixtures("ctrl_c_is_heard")
-def test_ctrl_c_is_raised_and_leaves_a_usable_model(n_jobs, any_thread_count):
+def test_ctrl_c_is_raised_and_leaves_a_usable_model(n_jobs, any_thread_count, monkeypatch):
     X, y = classes(5000, 20, 4)
-    Perceptron().fit(X, y)
+    calls, run_epoch = itertools.count(), perceptron_loop.run_epoch
+
+    def run_and_interrupt(*arguments):
+        if next(calls) == 20:
+            threading.Timer(0.001, _thread.interrupt_main).start()
+        return run_epoch(*arguments)
+
+    monkeypatch.setattr(perceptron_loop, "run_epoch", run_and_interrupt)
     model = Perceptron(n_jobs=n_jobs, tol=None, max_iter=10**6)
-    threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.score(X, y) > 0.3

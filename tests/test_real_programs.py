@@ -66,16 +66,13 @@ def test_the_callers_arrays_and_global_generator_are_left_alone():
         assert_array_equal(after, before)
 
 
+@pytest.mark.usefixtures("no_collector")
 def test_neither_fit_nor_predict_keeps_the_data_alive():
     rows = X.copy()
     model, alive = MLPClassifier(max_iter=1).fit(rows, y), weakref.ref(rows)
     model.predict(rows)
-    gc.disable()
-    try:
-        del rows
-        assert alive() is None
-    finally:
-        gc.enable()
+    del rows
+    assert alive() is None
 
 
 def test_memory_and_threads_stay_flat(any_thread_count):

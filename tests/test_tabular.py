@@ -180,9 +180,7 @@ def test_memory_does_not_grow_with_levels():
     random = np.random.default_rng(0)
     level = np.concatenate([np.arange(100_000), random.integers(10, size=20_000)])
     tracemalloc.start()
-    model = TabularClassifier("fast", time_limit=3, random_state=0).fit(
-        {"level": level.astype(str)}, level < 5
-    )
+    model = TabularClassifier("fast", random_state=0).fit({"level": level.astype(str)}, level < 5)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
