@@ -12,7 +12,7 @@ from rosenblatt.engine.table_layer import TableLayer
 from rosenblatt.engine.trainer import Data, Trainer
 from rosenblatt.formulas import losses
 from rosenblatt.formulas.activations import activation_formula
-from rosenblatt.formulas.optimisers import KeepGradient
+from rosenblatt.formulas.optimisers import AveragedNadam, KeepGradient
 
 
 @pytest.mark.parametrize("numbers, levels, units", [(1, 0, 3), (5, 7, 19), (9, 40, 70)])
@@ -63,3 +63,15 @@ def test_loss_and_gradient_on_any_threads(
         assert_allclose((slopes * direction).sum(), (above - below) / 2e-6, rtol=1e-5, atol=1e-9)
     for a, b in zip(engine(3)[1], gradient):
         assert_array_equal(a, b)
+
+
+def test_the_tables_optimiser_looks_ahead_and_averages():
+    optimiser = AveragedNadam(0.8, 0.9, 0, gain=0.25)
+    gradients, state, weights = np.random.default_rng(0).standard_normal(6), (0, 0, 0, 0), [0]
+    for t in range(1, 7):
+        state = optimiser.rule(state[0], gradients[t - 1], *state[1:], **optimiser.settings(0.1, t))
+        ages = np.arange(t)[::-1]
+        ahead = 0.8 * 0.2 * 0.8**ages @ gradients[:t] + 0.2 * gradients[t - 1]
+        size = np.sqrt(0.1 * 0.9**ages @ gradients[:t] ** 2 / (1 - 0.9**t))
+        weights.append(weights[-1] - 0.1 * ahead / (1 - 0.8**t) / size)
+        assert_allclose([state[0], state[3]], [weights[-1], 0.25 * 0.75**ages @ weights[1:]])

@@ -165,8 +165,17 @@ def test_rows_of_weight_zero_and_a_validation_set_and_callbacks():
 
 def test_a_time_limit_shortens_training():
     model = TabularRegressor(time_limit=1e-9, random_state=0).fit(FRAME, Y)
-    assert [len(curve) for curve in model.validation_curves_] == [1] * 8
+    assert [len(curve) for curve in model.validation_curves_] == [1] * 12
     assert model.score(NEW, NEW_Y) > 0.3
+
+
+def test_nets_stop_if_they_overfit_but_outlast_a_plateau():
+    X = np.random.default_rng(0).standard_normal((4000, 12))
+    noise = TabularRegressor("fast", random_state=0).fit(X[:1000, 1:], X[:1000, 0])
+    assert np.median([*map(len, noise.validation_curves_)]) <= 6  # Of 10 checkpoints.
+    parity = X[:, :3].prod(axis=1) > 0  # No one or two columns say anything about it.
+    model = TabularClassifier("fast", random_state=0).fit(X[:3000], parity[:3000])
+    assert model.score(X[3000:], parity[3000:]) > 0.97
 
 
 def test_twenty_rows_and_a_class_with_one_row():

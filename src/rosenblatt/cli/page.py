@@ -169,10 +169,11 @@ def _importances(columns: list[dict[str, Any]]) -> str:
 
 def _learning(curves: list[list[float]], is_regression: bool) -> str:
     measure = "squared error / variance" if is_regression else "Brier score"
-    chart = Chart("training done, %", [0, 100], measure, np.concatenate([[0], *curves]))
+    longest = max(map(len, curves))
+    chart = Chart("checkpoint", [0, max(longest, 5)], measure, np.concatenate([[0], *curves]))
     for curve in filter(None, curves):
-        done = 100 * np.arange(1, len(curve) + 1) / len(curve)
+        done = np.arange(1, len(curve) + 1)
         chart.line(done, curve)
         chart.dots([done[np.argmin(curve)]], [min(curve)])
-    advice = "Each net's validation error. A dot marks its lowest."
+    advice = "Each net's validation error. A dot marks its lowest, and a net stops if it rises."
     return _figure("Learning curves", advice, chart.svg())

@@ -140,7 +140,8 @@ feature_importances_ : ndarray of shape (n_features,)
 column_kinds_ : dict
     How each column was read: as "number", "date" or "category", or "ignored".
 validation_curves_ : list of list of float
-    Each net's Brier score, or standardised squared error, on its held-out rows during training.
+    Each net's Brier score, or standardised squared error, on its held-out rows at each checkpoint.
+    A net that overfits stops early, and has a shorter list.
 n_features_in_ : int
     The columns of X.
 feature_names_in_ : ndarray of str

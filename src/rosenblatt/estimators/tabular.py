@@ -33,9 +33,9 @@ from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
 from .sources import Given, require_both
 
-PRESETS = {"fast": Recipe(128, 18, 4), "default": Recipe(192, 20, 8), "best": Recipe(192, 28, 16)}
+PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
 _FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
-_ROWS_AT_FULL_EPOCHS = 100_000
+_ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_AT_ONCE = 2**14
 _SLOW_CORE = 1e10
 """Multiply-adds a second, for planning within a time limit."""
@@ -222,7 +222,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         # A large table needs fewer passes. One too large for a single pass in time is sampled.
         affordable = max(1000, clock.seconds_each * _SLOW_CORE / (3 * weights))
         share = min(1, _ROWS_AT_FULL_EPOCHS / len(data.rows)) ** 0.5
-        recipe = recipe._replace(epochs=max(3, round(recipe.epochs * share)))
+        recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
 
         def job(number: int, seed: int) -> Any:
             rows, other = data.rows, held_out[number]

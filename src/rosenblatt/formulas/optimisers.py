@@ -67,7 +67,7 @@ class Adam:
         }
 
 
-def _averaged_adam(
+def _averaged_nadam(
     weight: Real,
     gradient: Real,
     mean: Real,
@@ -77,13 +77,18 @@ def _averaged_adam(
     gain: Real,
     **settings: Real,
 ) -> tuple[Real, ...]:
-    weight, mean, square = _adam(weight, gradient, mean, square, **settings)
+    mean = mean + settings["mean_gain"] * (gradient - mean)
+    # Adam adds the gradient to the mean once more, and so steps by the mean that is yet to come.
+    weight, _, square = _adam(weight, gradient, mean, square, **settings)
     return weight, mean, square, average + gain * (weight - average)
 
 
 @dataclass(frozen=True)
-class AveragedAdam(Adam):
-    """Also keeps a running average of each weight, which predicts better than the weight."""
+class AveragedNadam(Adam):
+    """Adam with Nesterov's momentum (Dozat, 2016).
+
+    It also keeps a running average of each weight, which predicts better than the weight.
+    """
 
     gain: float = 0.01
 
@@ -91,7 +96,7 @@ class AveragedAdam(Adam):
 
     @property
     def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _averaged_adam
+        return _averaged_nadam
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {**super().settings(rate, update), "gain": self.gain}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ..engine import predictor, steps, updates
 from ..engine.network import Array, Link, Network, as_parameters
@@ -16,17 +17,27 @@ from ..engine.operations import BINS, EMBEDDED, Matrix, Routine, companion
 from ..engine.table_layer import TableLayer
 from ..engine.trainer import Data, Strengths, Trainer
 from ..formulas.activations import activation_formula
+from ..formulas.graph import Real
 from ..formulas.losses import Loss
-from ..formulas.optimisers import AveragedAdam
+from ..formulas.optimisers import AveragedNadam
 from .loop import Ending, Loop
 from .progress import Progress, Verdict
 from .rates import LearningRate
 
-_DECAY = 0.0012
+_DECAY = 0.0036
 """What each step takes from a weight at the peak of the schedule."""
 
-_STEPS_AT_FULL_DECAY = 5000
-_CHECKPOINTS = 8
+_STEPS_AT_FULL_DECAY = 2000
+_CHECKPOINTS = 10
+
+_OVERFIT, _PATIENCE = 0.01, 1
+"""A net stops when its held-out error is this share above its best, twice in a row. Most do, by
+half-way, and the time is better spent on more nets. A plateau stops none."""
+
+
+def _quick_gelu(z: Real) -> Real:
+    """It learns as well as the exact GELU, in a tenth less time."""
+    return z * expit(1.702 * z)
 
 
 class Recipe(NamedTuple):
@@ -34,11 +45,11 @@ class Recipe(NamedTuple):
     epochs: int
     nets: int
 
-    def hidden_layers(self, number: int) -> list[tuple[int, str]]:
+    def hidden_layers(self, number: int) -> list[tuple[int, str | Callable[[Real], Real]]]:
         """The units and activations of a bag's net. Two kinds take turns, since they err apart."""
         if number % 2:
             return [(self.width, "sin"), (self._part(2 / 3), "silu"), (self._part(1 / 2), "silu")]
-        return [(self.width, "gelu")] * 2
+        return [(self.width, _quick_gelu)] * 2
 
     def _part(self, share: float) -> int:
         return min(self.width, 16 * math.ceil(share * self.width / 16))
@@ -153,7 +164,7 @@ def train_net(
     total = recipe.epochs * -(-rows // batch)
     decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
     strengths = Strengths(weight_decay=decay, label_smoothing=0.03 * smoothed)
-    optimiser = AveragedAdam(0.9, 0.95, 1e-8, gain=min(1, 1 / (0.05 * total)))
+    optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     matrices = [*steps.weights(objective), *layer.parameters]
 
     def validate(arrays: Sequence[Array]) -> Verdict:
@@ -161,7 +172,7 @@ def train_net(
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
         errors = squared_errors(problem.loss, sums, held_out.y[held_out.rows])
         error = float(np.average(errors, weights=weights))
-        return Verdict(-error, error)
+        return Verdict(-math.log(error + 1e-30), error)  # So that a tolerance is a share.
 
     options: dict[str, Any] = {
         "batch_size": batch,
@@ -173,20 +184,19 @@ def train_net(
         _start(trainer, objective, layer, problem, np.random.default_rng(seed))
         for matrix in matrices:
             trainer[companion(matrix, "average")][:] = trainer[matrix]
-        rate = LearningRate("cosine", 1, 0, 0.1, 1)
         loop = _AveragedLoop(
             trainer,
             Progress(),
-            recipe.epochs,
-            0,
-            validate,
-            None,
-            rows,
-            rate,
-            math.inf,
-            True,
-            matrices,
-            clock,
+            max_epochs=recipe.epochs,
+            tolerance=-_OVERFIT,
+            validate=validate,
+            report=None,
+            rows=rows,
+            rate=LearningRate("cosine", 1, 0, 0.1, 1),
+            patience=_PATIENCE,
+            early_stopping=True,
+            matrices=matrices,
+            clock=clock,
         )
         loop.validate_every = max(1, round(recipe.epochs / _CHECKPOINTS))
         loop.run_on_time()
@@ -196,8 +206,8 @@ def train_net(
 
 
 def _batch_size(rows: int) -> int:
-    """About 48 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
-    size = min(max(2 ** round(math.log2(max(rows / 48, 1))), 16), 256 if rows < 500_000 else 1024)
+    """About 32 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
+    size = min(max(2 ** round(math.log2(max(rows / 32, 1))), 16), 256 if rows < 500_000 else 1024)
     return min(rows, min(range(size, size + size // 8 + 1), key=lambda n: (-rows % n > n // 4, n)))
 
 
@@ -224,7 +234,7 @@ def _start(
         array[:] = random.standard_normal(array.shape, np.float32)
         array[0] *= 0 if is_last else 0.3
         array[1:] *= (0.1 if is_last else 1.6) * size
-        group(matrix, 0.1 * size, 1, first=(0.01, 0))
+        group(matrix, (0.1 if is_last else 0.07 if i else 0.18) * size, 1, first=(0.01, 0))
 
     trainer[layer.bin_widths][:, ::EMBEDDED], trainer[layer.means][:] = (
         problem.bin_widths,
