@@ -245,6 +245,30 @@ def test_ctrl_c_is_raised_and_leaves_a_usable_model(n_jobs, any_thread_count, mo
     assert model.score(X, y) > 0.3
 
 
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("options", [{}, {"penalty": "l2"}, {"class_weight": {0: 3}, "eta0": 0.3}])
+def test_a_stream_of_hashed_text_is_scikit_learns(count, options, dtype):
+    random = np.random.default_rng(0)
+    words = random.zipf(1.5, (200, 6)) % 5000
+    X = scipy.sparse.csr_matrix(
+        (random.random(words.size, dtype), (np.arange(words.size) // 6, words.ravel())), (200, 5000)
+    )
+    y, options = words[:, 0] % count, {**options, "fit_intercept": False}  # Its step differs.
+    ours, theirs = Perceptron(**options), linear_model.Perceptron(**options)
+    tolerance = 1000 * np.finfo(dtype).eps
+    for rows in (slice(50), slice(50, 51), slice(51, 80), slice(200), slice(80, 120)):
+        for model in (ours, theirs):
+            model.partial_fit(X[rows], y[rows], classes=range(count))
+        assert_allclose(ours.coef_, theirs.coef_, atol=tolerance, strict=True)
+        assert_allclose(
+            ours.decision_function(X[rows]), theirs.decision_function(X[rows]), atol=tolerance
+        )
+    before = ours.coef_.copy()
+    with pytest.raises(ValueError, match="overflow"):
+        ours.set_params(eta0=1e308).partial_fit(X[:9] * 1e30, (y[:9] + 1) % count)
+    assert_array_equal(ours.coef_, before)
+
+
 @pytest.mark.parametrize("sparse", [False, True])
 def test_x_is_neither_copied_nor_densified(sparse):
     X = np.random.default_rng(0).random((20_000, 200))

@@ -3,19 +3,23 @@
 import copy
 import gc
 import pickle
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse
 import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
 
 from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor, Perceptron, PerceptronRegressor
-from rosenblatt.estimators import shortcuts
+from rosenblatt.estimators import base, plain, predicting, shortcuts
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((400, 19))
@@ -239,3 +243,106 @@ def test_a_perceptron_predicts_by_its_subclasss_scores():
             return super().decision_function(X) + 1e9
 
     assert Eager().fit(X, TWO).predict(X).all()
+
+
+def the_checked_way():
+    return mock.patch.object(plain, "matrix", lambda *_: None)
+
+
+def outcome(call):
+    """What a call returns or raises, and what it warns of."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = call()
+        except (TypeError, ValueError) as error:
+            result = np.array(repr(error))
+    return result, [str(warning.message) for warning in caught]
+
+
+NAMES = [*"abcd"]
+FRAME = pd.DataFrame(X[:3, :4], columns=NAMES)
+FORMS = {
+    "array": X[:3, :4],
+    "columns first": np.asfortranarray(X[:3, :4], np.float32),
+    "no rows": X[:0, :4],
+    "one dimension": X[0, :4],
+    "no dimensions": np.array(1.0),
+    "three dimensions": X[:3, :4, None],
+    "list": X[:3, :4].tolist(),
+    "list of integers": [[1, 2, 3, True]] * 3,
+    "list of float32 rows": [*X[:3, :4].astype("f4")],
+    "list with None": [[1, 2, 3, None]] * 3,
+    "list with NaN": [[1, 2, 3, np.nan]] * 3,
+    "list of text": [[*"1234"]] * 3,
+    "ragged list": [[1, 2, 3, 4], [1], [2]],
+    "narrow list": [[1, 2]] * 3,
+    "pandas": FRAME,
+    "float32": FRAME.astype("f4"),
+    "mixed": FRAME.astype({"a": bool, "b": "i1", "c": "f4"}),
+    "nullable": FRAME.astype("Float32"),
+    "categorical": FRAME.astype({"a": "category"}),
+    "sparse columns": FRAME.astype(pd.SparseDtype(float, 0)),
+    "dates": FRAME.assign(a=pd.Timestamp(0)),
+    "infinite": FRAME.assign(a=np.inf),
+    "reordered": FRAME[NAMES[::-1]],
+    "renamed": FRAME.rename(columns={"a": "z"}),
+    "numbered": FRAME.set_axis(range(4), axis=1),
+    "half named": FRAME.set_axis([0, 1, "c", "d"], axis=1),
+    "polars": pl.from_pandas(FRAME),
+    "polars float32": pl.from_pandas(FRAME.astype("f4")),
+    "polars null": pl.from_pandas(FRAME).with_columns(a=pl.lit(None, pl.Int32)),
+    "polars decimal": pl.from_pandas(FRAME).cast({"a": pl.Decimal(9, 2)}),
+    "polars reordered": pl.from_pandas(FRAME[NAMES[::-1]]),
+    "CSR": scipy.sparse.csr_array(X[:3, :4]),
+    "CSR float32": scipy.sparse.csr_matrix(X[:3, :4].astype("f4")),
+    "CSR of truths": scipy.sparse.csr_array(X[:3, :4] > 0),
+    "CSR with NaN": scipy.sparse.csr_array(X[:3, :4] * np.nan),
+    "CSC": scipy.sparse.csc_array(X[:3, :4]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_every_form_of_input_fares_as_under_scikit_learns_checks(form, is_named):
+    training, rows = X[:30, :4].astype("f4"), FORMS[form]
+    training = pd.DataFrame(training, columns=NAMES) if is_named else training
+
+    def course(model, predict, y):
+        model = clone(model).fit(training, np.arange(30) % 3)
+        calls = [lambda: getattr(model, predict)(rows)] * 3
+        calls += [lambda: weights_of(model.partial_fit(rows, y)).copy()] * 4
+        calls += [lambda: weights_of(model.fit(rows, y)), lambda: np.array(sorted(vars(model)))]
+        return [*map(outcome, calls)]
+
+    for case in [
+        (MLPClassifier(3, max_iter=1, random_state=0), "predict_proba", pd.Series([0, 1, 2])),
+        (Perceptron(max_iter=1), "decision_function", [0, 1, 2]),
+        (Autoencoder(3, max_iter=1, random_state=0), "transform", None),
+    ]:
+        with the_long_way(), the_checked_way():
+            expected = course(*case)
+        for (result, warned), (wanted, due) in zip(course(*case), expected):
+            assert_array_equal(result, wanted, strict=True)
+            assert warned == due
+
+
+@pytest.mark.parametrize("form", ["list", "pandas", "mixed", "polars", "CSR"])
+def test_everyday_input_needs_none_of_scikit_learns_checks(form):
+    model = MLPClassifier(3, max_iter=1).fit(FORMS[form], [0, 1, 2])
+    with mock.patch.object(base, "validate_data", side_effect=AssertionError):
+        assert model.partial_fit(FORMS[form], [0, 1, 2]).predict(FORMS[form]).shape == (3,)
+
+
+def test_batches_of_every_length_share_a_few_shortcuts(every_width, fence):
+    model = MLPClassifier(20, max_iter=3, random_state=0).fit(X, THREE)
+    rows = np.tile(X, (2, 1))
+    expected = model.predict_proba(rows)
+    with mock.patch.object(predicting, "run", side_effect=predicting.run) as ordinary:
+        for count in np.random.default_rng(0).permutation(np.r_[1:60, 60:800:7]):
+            assert_array_equal(model.predict_proba(rows[-count:]), expected[-count:])
+    assert ordinary.call_count <= 11
+    rows[600, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict_proba(rows[:700])
+    assert_array_equal(model.predict_proba(rows[:600]), expected[:600])

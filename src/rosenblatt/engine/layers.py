@@ -75,6 +75,15 @@ class DenseData(Hidden):
 
 
 @dataclass(frozen=True)
+class ByUnits(DenseData):
+    """The caller's weights have a row for each unit, as a linear model's do."""
+
+    def predict(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
+        stored = replace(weights, rows=weights.columns, columns=weights.rows)
+        return super().predict(x, stored.T, finish)
+
+
+@dataclass(frozen=True)
 class SparseData:
     """Each stored value picks a row of the weights, so `x` is never filled."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _STARTING_A_THREAD = 60
 
 _SIDES = {np.dtype(kind): np.array([[0, 1]], kind) for kind in (np.float32, np.float64)}
 
-_KEPT = 4
+_KEPT = 8
 _idle = threading.local()
 """Each calling thread keeps its last few predictors, since making one outlasts a small call."""
 
@@ -68,8 +68,8 @@ def run(
     count = X.shape[0] if rows is None else len(rows)
     work = network.work_per_row(X)
     threads = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
-    # A block's activations should stay in the cache, yet outweigh a pass over large weights.
-    block = min(384 if work > 50_000 else 192, 1 << (count - 1).bit_length())
+    # Few sizes of block, so that calls of ever other lengths still find a predictor.
+    block = next((size for size in (1, 16, 64) if count <= size), _block(work))
     # Given enough blocks, each thread takes its own, and waits for no other. Else they share each.
     lanes, tasks = (threads, 1) if count >= 4 * threads * block else (1, threads)
 
@@ -99,29 +99,40 @@ def _externals(parameters: Sequence[Array], data: dict[str, Any], out: Array) ->
     return {**data, **steps.named_parameters(parameters), "sides": _SIDES[out.dtype], "out": out}
 
 
-class Standing(NamedTuple):
-    """A prediction for a few rows, all prepared: fill the data, call `run`, and read `out`."""
+def _block(work: int) -> int:
+    """A block's activations should stay in the cache, yet outweigh a pass over large weights."""
+    return 384 if work > 50_000 else 192
 
-    run: Callable[[], None]
-    out: Array
-    alarm: Any
-    """Its only item stays 0 until the rows hold a NaN or an infinity."""
 
-    @classmethod
-    def of(
-        cls,
+def _in_blocks(machine: Machine, rows: range, block: int) -> Schedule:
+    firsts = np.arange(rows.start, rows.stop, block)
+    sizes = min(block, len(rows)), rows.stop - int(firsts[-1])
+    kinds, is_last = [("predict", size) for size in sizes], firsts == firsts[-1]
+    return machine.schedule(kinds, is_last.astype(np.intp), firsts)
+
+
+class Standing:
+    """Predictions for a few rows, all prepared: fill the data, run, and read `out`."""
+
+    def __init__(
+        self,
+        network: Network,
         routine: Routine,
         parameters: Sequence[Array],
         data: dict[str, Any],
         out: Array | None = None,
-    ) -> Standing:
-        rows, dtype = len(data["X"]), data["X"].dtype
-        out = np.empty((rows, _width(routine)), dtype) if out is None else out
-        machine = Machine(routine, dtype, 1 << (rows - 1).bit_length(), 1, False)
-        machine.bind(_externals(parameters, data, out))
-        schedule = machine.schedule([("predict", rows)], *np.zeros((2, 1), np.intp))
-        alarm = schedule[ALARM.name].data if ALARM.name in schedule else [0]
-        return cls(machine.standing(schedule), out, alarm)
+    ) -> None:
+        most, dtype = len(data["X"]), data["X"].dtype
+        self.out = np.empty((most, _width(routine)), dtype) if out is None else out
+        self._block = min(_block(network.weight_count), 1 << (most - 1).bit_length())
+        self._machine = Machine(routine, dtype, self._block, 1, False)
+        self._machine.bind(_externals(parameters, data, self.out))
+
+    def first(self, count: int) -> tuple[Callable[[], None], Any]:
+        """What runs so many rows, and alarms that stay 0 until those hold a NaN or an infinity."""
+        schedule = _in_blocks(self._machine, range(count), self._block)
+        alarms = schedule[ALARM.name].data if ALARM.name in schedule else ()
+        return self._machine.standing(schedule), alarms
 
 
 class _Predictor:
@@ -157,13 +168,10 @@ class _Predictor:
                     schedule = self._schedule(rows)
                     with self._pace.timing(len(schedule.table)):
                         machine.run(schedule, self._pace.is_long)
-                    if ALARM.name in schedule and schedule[ALARM.name].any():
+                    if ALARM.name in schedule and any(schedule[ALARM.name].data):
                         self.is_alarmed, self._last = True, None
 
     def _schedule(self, rows: range) -> Schedule:
         if self._last is None or self._last[0] != rows:
-            firsts = np.arange(rows.start, rows.stop, self._block)
-            sizes = min(self._block, len(rows)), rows.stop - int(firsts[-1])
-            kinds, is_last = [("predict", size) for size in sizes], firsts == firsts[-1]
-            self._last = rows, self._machine.schedule(kinds, is_last.astype(np.intp), firsts)
+            self._last = rows, _in_blocks(self._machine, rows, self._block)
         return self._last[1]

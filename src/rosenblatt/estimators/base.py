@@ -1,6 +1,5 @@
 """What all our estimators share."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,7 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from ..engine.cpu.sparse import check_structure
 from ..engine.network import Array
-from . import shortcuts
+from . import plain, shortcuts
 
 
 def interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
@@ -30,21 +29,18 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 
 FLOATS = (np.float64, np.float32)
 _PLAIN = {int, float, bool, str, type(None)}
-REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
 
 
 def _is_users(attribute: str) -> bool:
     return not attribute.startswith("_") or attribute == "_skl_callbacks"
 
 
-def _is_finite(array: Array) -> bool:
-    # A NaN or an infinity survives a sum, which needs no temporary array.
-    return array.dtype.kind != "f" or math.isfinite(np.einsum("i->", array.reshape(-1)))
-
-
-def _is_plain_target(y: Any, rows: int) -> bool:
-    is_plain = type(y) is np.ndarray and y.shape == (rows,) and y.flags.c_contiguous
-    return is_plain and y.dtype.kind in "biuf" and _is_finite(y)
+def _plain_numbers(y: Any, rows: int) -> Array | None:
+    has_own_dtype = not isinstance(getattr(y, "dtype", np.dtype(float)), np.dtype)
+    if has_own_dtype or (values := plain.target(y)) is None:
+        return None
+    is_plain = values.shape == (rows,) and values.flags.c_contiguous and values.dtype.kind in "biuf"
+    return values if is_plain and plain.is_finite(values) else None
 
 
 N_JOBS = [None, *interval(Integral, 1), Interval(Integral, None, -1, closed="right")]
@@ -68,17 +64,17 @@ class Estimator(BaseEstimator):
 
     def _validate_params(self) -> None:
         """Plain values that have passed before are not checked again, which saves 0.2 ms."""
-        accepted, unchecked, plain = self._accepted(), {}, set()
+        accepted, unchecked, new = self._accepted(), {}, set()
         for name, value in self.get_params(deep=False).items():
             if type(value) not in _PLAIN:
                 unchecked[name] = value
             elif (setting := (name, type(value), value)) not in accepted:
                 unchecked[name] = value
-                plain.add(setting)
+                new.add(setting)
         validate_parameter_constraints(self._parameter_constraints, unchecked, type(self).__name__)
         if len(accepted) > 1000:
             accepted.clear()
-        accepted |= plain
+        accepted |= new
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -97,16 +93,13 @@ class Estimator(BaseEstimator):
             shortcuts.drop(self)
         super().__delattr__(name)
 
-    def _needs_no_check(self, X: Any, dtypes: tuple[Any, ...], reset: bool = False) -> bool:
-        """Whether X is a matrix that this model can take, provided that it is finite."""
-        return bool(
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.size
-            and X.dtype in dtypes
-            and not hasattr(self, "feature_names_in_")
-            and (reset or X.shape[1] == getattr(self, "n_features_in_", None))
-        )
+    def _plain(self, X: Any, reset: bool = False) -> Any:
+        """X as a matrix that this model can take, provided that it is finite. None if in doubt."""
+        names = getattr(self, "feature_names_in_", None)
+        rows = None if reset and names is not None else plain.matrix(X, names)
+        if rows is None or reset or rows.shape[1] == getattr(self, "n_features_in_", None):
+            return rows
+        return None
 
     def _rescan(self, X: Array) -> None:
         """Raise what `_checked` would have raised for a NaN or an infinity, had it looked."""
@@ -123,19 +116,22 @@ class Estimator(BaseEstimator):
         **options: Any,
     ) -> Any:
         """scikit-learn's `validate_data`, which takes 120 µs even for arrays that need nothing."""
-        allowed = FLOATS if isinstance(dtype, str | tuple) else (dtype,)
-        is_alone = isinstance(y, str) and y == "no_validation"
-        if (
-            self._needs_no_check(X, allowed, reset)
-            and (not scan or (X.flags.c_contiguous and _is_finite(X)))
-            and (is_alone or _is_plain_target(y, len(X)))
-        ):
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            return X if is_alone else (X, y)
         sparse = scipy.sparse.issparse(X) and self.__sklearn_tags__().input_tags.sparse
         if sparse:
             check_structure(X)
+        rows = self._plain(X, reset) if sparse or not scipy.sparse.issparse(X) else None
+        # Only an array is sure to keep a dtype that is not the first choice.
+        choices = dtype[: 1 + hasattr(X, "dtype")] if isinstance(dtype, tuple) else (dtype,)
+        if rows is not None and (isinstance(dtype, str) or rows.dtype in choices):
+            is_alone = isinstance(y, str) and y == "no_validation"
+            targets = None if is_alone else _plain_numbers(y, rows.shape[0])
+            # The engine looks for NaN only in dense rows.
+            is_finite = not (scan or sparse) or plain.is_finite(rows.data if sparse else rows)
+            if is_finite and (is_alone or targets is not None):
+                if reset:
+                    self.n_features_in_ = rows.shape[1]
+                rows = np.ascontiguousarray(rows) if order and not sparse else rows
+                return rows if is_alone else (rows, targets)
         return validate_data(
             self,
             X,

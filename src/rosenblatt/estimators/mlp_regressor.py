@@ -15,10 +15,11 @@ from sklearn.utils.metaestimators import available_if
 from ..engine.network import Array
 from ..formulas import losses
 from . import docstrings
-from .base import REAL_TYPES, interval
+from .base import interval
 from .fitting import Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
 from .network_stream import real_targets
+from .plain import REAL_TYPES
 from .sources import Given
 from .streaming import streamed
 

@@ -11,8 +11,8 @@ from ..engine.stepper import Stepper
 from ..engine.trainer import Data
 from ..training.loop import Ending
 from . import advice, shortcuts, solvers, weights
-from .base import REAL_TYPES
 from .continuity import FEW_ROWS, fingerprint
+from .plain import REAL_TYPES
 from .streaming import Stream
 
 _TAME = 1e12
@@ -31,7 +31,6 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         or model.device != "cpu"
         or getattr(model, "class_weight", None) is not None
         or hasattr(model, "_skl_callbacks")
-        or hasattr(model, "feature_names_in_")
         or X.dtype not in REAL_TYPES
         or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
         or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))

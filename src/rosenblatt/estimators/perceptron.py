@@ -29,6 +29,7 @@ from ..training.perceptron_loop import Learned, Stopping, train
 from . import advice, labels, perceptron_stream
 from .base import FLOATS, N_JOBS, float_type, interval
 from .linear import Linear
+from .predicting import ALL
 from .streaming import Stream, streamed
 
 _LARGEST_SEED = 2**31 - 1
@@ -232,7 +233,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         if len(scores) == 1:  # Each call of NumPy takes longer than a row's arithmetic.
             row = scores.tolist()[0]
             i = row.index(max(row)) if len(row) > 1 else int(row[0] > 0)
-            return np.array(self.classes_[i : i + 1])
+            return np.asarray(self.classes_[i : i + 1]).copy()
         return np.take(
             self.classes_, scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
         )
@@ -306,6 +307,9 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         if held_out is not None:
             validate = _accuracy_on(held_out, X, numbers, sample_weight)
             targets[held_out] = np.nan
+        X, columns = perceptron_stream.narrowed(self, X)
+        for one in learned:
+            one.weights = one.weights[columns]
         rows = Rows(X, targets, sample_weight)
         training_rows = rows.count - (0 if held_out is None else len(held_out))
         class_weights = np.ones(len(self.classes_))
@@ -327,9 +331,9 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         try:
             side_by_side([partial(job, i) for i in range(len(positives))], threads)
         except KeyboardInterrupt:
-            self._store(learned, X.dtype, rows.count)
+            self._store(learned, X.dtype, rows.count, columns)
             raise
-        self._store(learned, X.dtype, rows.count)
+        self._store(learned, X.dtype, rows.count, columns)
 
     def _settings(self) -> dict[str, Any]:
         l1_share = {None: 0, "l2": 0, "l1": 1, "elasticnet": self.l1_ratio}[self.penalty]
@@ -363,19 +367,22 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
             *map(_shuffle_seed, random.randint(_LARGEST_SEED, size=len(self.classes_)).tolist())
         ], held_out
 
-    def _store(self, learned: list[Learned], dtype: np.dtype[Any], rows: int) -> None:
+    def _store(
+        self, learned: list[Learned], dtype: np.dtype[Any], rows: int, columns: Array | slice = ALL
+    ) -> None:
         by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
         self.n_iter_ = len(by_epoch)
         self.__dict__["t_"] = getattr(self, "t_", 1.0) + self.n_iter_ * rows
         self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
-        coef = np.array([one.weights for one in learned], dtype)
         intercept = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
         if perceptron_stream.is_updatable(self, dtype):  # As scikit-learn's `partial_fit` does.
-            self.intercept_[...], self.coef_[...] = intercept, coef
+            self.intercept_[...] = intercept
+            for weights, one in zip(self.coef_, learned):
+                weights[columns] = one.weights
         else:
             self.intercept_: Array = intercept
-            self.coef_: Array = coef
+            self.coef_: Array = np.array([one.weights for one in learned], dtype)
 
 
 @cache

@@ -1,13 +1,15 @@
-"""A `Perceptron`'s stream: see `streaming`."""
+"""Quick ways for `Perceptron.partial_fit`: its stream (see `streaming`), and narrowed rows."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from ..engine.cpu.unit import Rows, learner_in_place
 from ..engine.network import Array
-from .base import REAL_TYPES, float_type
+from .base import float_type
+from .plain import REAL_TYPES
 from .streaming import Stream, class_numbers
 
 
@@ -19,7 +21,7 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
         or model.class_weight is not None
         or not isinstance(model.random_state, Integral)
         or not (type(coef) is np.ndarray and is_updatable(model, float_type(coef)))
-        or not (model._needs_no_check(X, REAL_TYPES) and np.can_cast(X.dtype, coef.dtype))
+        or not (X.dtype in REAL_TYPES and np.can_cast(X.dtype, coef.dtype))
         or y.ndim != 1
     ):
         return None
@@ -45,6 +47,24 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
         return True
 
     return learn
+
+
+def narrowed(model: Any, X: Any) -> tuple[Any, Array | slice]:
+    """X with only the columns whose weights it can change, if those are few, and those columns.
+
+    A batch of hashed text touches a tiny share of the weights, unless a penalty shrinks them all.
+    """
+    is_thin = scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1] // 8
+    if not (is_thin and model.penalty is None and is_updatable(model, X.dtype)):
+        return X, slice(None)
+    # As `np.unique`, without its sort: one entry of each column finds its own number in `places`.
+    indices, entries = X.indices[: X.nnz].astype(np.intp), np.arange(X.nnz, dtype=np.int32)
+    places = np.empty(X.shape[1], np.int32)
+    places[indices] = entries
+    columns = indices[places[indices] == entries]
+    places[columns] = entries[: len(columns)]
+    arrays = X.data[: X.nnz], places[indices], X.indptr
+    return scipy.sparse.csr_array(arrays, (X.shape[0], len(columns))), columns
 
 
 def is_updatable(model: Any, dtype: np.dtype[Any]) -> bool:

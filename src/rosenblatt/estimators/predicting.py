@@ -1,7 +1,7 @@
 """Run a fitted model's layers on rows that a user gave."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -9,21 +9,22 @@ import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..engine import steps
-from ..engine.layers import wiring_for
+from ..engine.layers import Wiring, wiring_for
 from ..engine.network import Array, Link, Network
 from ..engine.operations import Routine
 from ..engine.predictor import Standing, run
-from . import shortcuts
-from .base import REAL_TYPES, Estimator
+from . import plain, shortcuts
+from .base import Estimator
 
 _BLOCK_ELEMENTS = 2**20
 """Input that must be converted, and output that is reduced, pass through in blocks of this size."""
-_FEW_ELEMENTS, _LITTLE_WORK = 2**14, 2**23
-"""Up to these sizes of input and of arithmetic, a call is kept ready for the next time."""
+_FEW_BYTES, _LITTLE_WORK = 2**19, 2**25
+"""Up to these sizes of data and of arithmetic, a call is kept ready for the next time. Beyond them,
+copying the rows costs more than the checks that it saves, or those no longer count."""
 
 _FEW_COPIES = 2**16
-_SEEN_ONCE = object()
-"""Preparing costs several calls, so a shape that never comes again is not worth it."""
+_VOUCHED_FOR = object()
+"""By the ordinary way. Preparing costs several calls, so it waits until the form comes again."""
 
 ALL = slice(None)
 SUMS = Link()
@@ -40,6 +41,9 @@ class Predicting(Estimator):
     def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
         """The layers, and their parameters in the dtype for X."""
         raise NotImplementedError
+
+    def _wiring(self, X: Any) -> Wiring:
+        return wiring_for(X)
 
     def _link(self) -> Link:
         return SUMS
@@ -71,18 +75,24 @@ class Predicting(Estimator):
         paired: bool = False,
     ) -> Array:
         """`_through` from the first layer on, for rows that are not yet checked."""
-        if type(X) is not np.ndarray or self._weights_name not in self.__dict__:
+        rows = X
+        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
+            rows = self._plain(X) if plain.is_short(X) else None
+        if type(rows) is not np.ndarray or self._weights_name not in self.__dict__:
             return self._through(self._rows(X), link, layers, finish, paired)
-        form, witnesses = (X.shape, X.dtype, link, layers.stop, paired), self._weights_now()
+        # Sizes within a factor of two share a shortcut.
+        form = rows.size.bit_length(), rows.shape[1:], rows.dtype, link, layers.stop, paired
+        witnesses = self._weights_now()
         shortcut = shortcuts.recall(self, form, witnesses)
-        if shortcut is _SEEN_ONCE:
-            made = self._shortcut(X, link, layers, paired)
+        if shortcut is _VOUCHED_FOR:
+            made = self._shortcut(rows, link, layers, paired)
             shortcut = shortcuts.keep(self, form, witnesses, made)
-        if shortcut and (outputs := shortcut(X)) is not None:
+        if shortcut and (outputs := shortcut(rows)) is not None:
             return finish(*outputs) if finish else outputs[0].copy()
-        if shortcut is None and X.size <= _FEW_ELEMENTS:
-            shortcuts.keep(self, form, witnesses, _SEEN_ONCE)
-        return self._through(self._rows(X), link, layers, finish, paired)
+        result = self._through(self._rows(X), link, layers, finish, paired)
+        if shortcut is None and rows.nbytes < _FEW_BYTES:
+            shortcuts.keep(self, form, witnesses, _VOUCHED_FOR)
+        return result
 
     def _through(
         self,
@@ -125,7 +135,7 @@ class Predicting(Estimator):
         self, X: Any, link: Link | None, layers: slice, paired: bool
     ) -> tuple[Network, list[Array], Routine]:
         """Remembered if the parameters are the users' own arrays, and so can never be stale."""
-        first = wiring_for(X)
+        first = self._wiring(X)
         key = X.dtype, first, link, layers.start, layers.stop, paired
         witnesses = self._weights_now()
         plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
@@ -145,21 +155,30 @@ class Predicting(Estimator):
 
     def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
         """False, or a function from such rows to the arguments of `Finish`, or to None."""
-        if not (self._needs_no_check(X, REAL_TYPES) and (own := self._live_parameters())):
+        if not (X.dtype in plain.REAL_TYPES and (own := self._live_parameters())):
             return False
         network, parameters, routine = self._plan(X, link, layers, paired)
         copies = [pair for pair in zip(parameters, own) if not np.may_share_memory(*pair)]
-        is_much = len(X) > 1 and len(X) * network.weight_count > _LITTLE_WORK
-        if is_much or sum(copy.size for copy, _ in copies) > _FEW_COPIES:
+        dtype, most = parameters[0].dtype, (2 ** X.size.bit_length() - 1) // X.shape[1]
+        is_much = (
+            len(X) * network.weight_count > _LITTLE_WORK
+            or len(X) * network.widths[-1] * dtype.itemsize > _FEW_BYTES
+        )
+        if (is_much and most > 1) or sum(copy.size for copy, _ in copies) > _FEW_COPIES:
             return False
-        rows = np.empty(X.shape, parameters[0].dtype)
-        compute, out, alarm = Standing.of(routine, parameters, {"X": rows})
+        buffer = np.empty((most, X.shape[1]), dtype)
+        standing = Standing(network, routine, parameters, {"X": buffer})
+
+        @lru_cache(maxsize=256)
+        def first(count: int) -> tuple[Callable[[], None], Any, Array, Array]:
+            return *standing.first(count), standing.out[:count], buffer[:count]
 
         def outputs(X: Array) -> tuple[Array, Array] | None:
+            compute, alarms, out, rows = first(len(X))
             rows[...] = X
             compute()
-            if alarm[0]:
-                alarm[0] = 0.0
+            if any(alarms):
+                first.cache_clear()
                 return None
             return out, rows
 
@@ -168,7 +187,7 @@ class Predicting(Estimator):
                 copy[...] = original
             return outputs(X)
 
-        if all(np.can_cast(given.dtype, rows.dtype) for given in (X, *own)):
+        if all(np.can_cast(given.dtype, dtype) for given in (X, *own)):
             return converting if copies else outputs
         return np.errstate(over="ignore")(converting)  # What overflows in X sets off the alarm.
 

@@ -12,14 +12,12 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 
 from ..engine.network import Array
-from . import shortcuts
+from . import plain, shortcuts
 
 Stream: TypeAlias = Callable[[Any, Array, Any], bool]
 """Given the model, X and y, it learns and says so, or else changes nothing."""
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-MOST_ROWS = 512
 
 
 def streamed(partial_fit: F) -> F:
@@ -28,9 +26,11 @@ def streamed(partial_fit: F) -> F:
     @wraps(partial_fit)
     def either_way(self: Any, *given: Any, **options: Any) -> Any:
         X, y = given if len(given) == 2 else (given[0], None) if len(given) == 1 else (None, None)
-        if type(X) is not np.ndarray or type(y) is not np.ndarray:
-            X, y = _as_array(X), _as_array(y)
-        if X is None or (options and not _changes_nothing(self, **options)):
+        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
+            X = self._plain(X) if plain.is_short(X) else None
+        if type(y) is not np.ndarray:
+            y = plain.target(y) if plain.is_short(y) else None
+        if type(X) is not np.ndarray or (options and not _changes_nothing(self, **options)):
             return partial_fit(self, *given, **options)
         form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
         stream = shortcuts.recall(self, form, self._learned_now())
@@ -40,7 +40,7 @@ def streamed(partial_fit: F) -> F:
         if stream and stream(self, X, y):
             return self
         partial_fit(self, *given, **options)
-        if len(X) <= MOST_ROWS and (y is not None or len(given) == 1):
+        if plain.is_short(X) and (y is not None or len(given) == 1):
             shortcuts.keep(self, (form, "vouched for"), (), True)
         return self
 
@@ -62,15 +62,6 @@ def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
         return bool(classes.tolist() == known)
 
     return write
-
-
-def _as_array(given: Any) -> Array | None:
-    if type(given) is list and len(given) <= MOST_ROWS:
-        try:
-            return np.array(given)
-        except ValueError:
-            return None
-    return given if type(given) is np.ndarray else None
 
 
 def _changes_nothing(

@@ -82,9 +82,11 @@ class Net:
         return predictor.run(self.network, self._routine(), self.parameters, data, rows, n_jobs)
 
     def standing(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
-        """Return what puts the `sums` into `out`, for whatever is then in `X` and `levels`."""
+        """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
         data = {"X": X, "levels": levels, **self.first}
-        return predictor.Standing.of(self._routine(), self.parameters, data, out).run
+        return predictor.Standing(self.network, self._routine(), self.parameters, data, out).first(
+            1
+        )[0]
 
     def _routine(self) -> Routine:
         layer = TableLayer(

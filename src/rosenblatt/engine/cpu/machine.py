@@ -60,14 +60,15 @@ class _Plan:
             x.name for op in routine.operations() for x in writes(op) if isinstance(x, Matrix)
         }
 
-        @lru_cache(maxsize=64)
+        @lru_cache(maxsize=512)
         def program(step: str, rows: int, tasks: int) -> Program:
             return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
         self.program, self.contest = program, Contest()
 
 
-_plan = lru_cache(maxsize=32)(_Plan)
+_plan = lru_cache(maxsize=256)(_Plan)
+"""A stream of uneven batches needs one for each size, and recording one takes a millisecond."""
 
 
 class Schedule:
@@ -205,7 +206,7 @@ class Machine:
         """
         self._check_rows(schedule)
         self._bases[STEPS_SLOT] = schedule.address
-        bases = (ctypes.c_void_p * len(self._bases))(*self._bases.tolist())
+        bases = (ctypes.c_void_p * len(self._bases)).from_buffer_copy(self._bases.data)
         vars(bases)["held"] = self._plan, schedule, *self._buffers.values(), *self._bound
         return self._replay(schedule, range(len(schedule.table)), None).bound_to(bases)
 

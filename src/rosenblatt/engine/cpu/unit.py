@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+from scipy.linalg.blas import dasum
 
 from ..network import Array
 from . import sparse
@@ -77,14 +78,10 @@ class Unit:
         }
         self._weights, self._numbers, self._out = table.arrays[-3:]
         self._weights[: rows.width] = weights
-        start = self._weights.astype(np.float64)
-        state = {
-            "bias": bias,
-            "scale": 1,
-            "owed": 0,
-            "absolute_sum": abs(start).sum(),
-            "square_sum": start @ start,
-        }
+        state = dict.fromkeys(STATE, 0.0) | {"bias": bias, "scale": 1}
+        if form.l1 or form.l2:  # Only a penalty needs these, and hashed text has a million weights.
+            start = self._weights.astype(np.float64, copy=False)
+            state |= {"absolute_sum": dasum(start), "square_sum": float(start @ start)}
         self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
 
         in_order = np.arange(rows.count, dtype=np.int32)
