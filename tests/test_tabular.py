@@ -280,6 +280,10 @@ def test_one_dict_gives_the_bits_of_a_table():
     rows += [{**rows[2], "city": "Atlantis", "size": "1000001.5", "when": "2024-03-01"}]
     expected = model.predict_proba(rows)
     assert_array_equal(np.vstack([model.predict_proba(row) for row in rows]), expected)
+    few = [model.predict_proba(rows[i : i + 7]) for i in range(0, len(rows), 7)]
+    assert_array_equal(np.vstack(few), expected)
+    gapped = {name: value for name, value in rows[2].items() if name != "size"}
+    assert_array_equal(model.predict_proba([rows[0], gapped]), expected[[0, 40]])
     with pytest.raises(ValueError, match=r"'size'.*'large'"):
         model.predict_proba({**rows[0], "size": "large"})
 

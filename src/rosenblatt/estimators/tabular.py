@@ -37,6 +37,8 @@ PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": R
 _FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
 _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_AT_ONCE = 2**14
+_FEW_RECORDS = 20
+"""Up to here, row by row is faster than reading them as a table."""
 _SLOW_CORE = 1e10
 """Multiply-adds a second, for planning within a time limit."""
 
@@ -257,21 +259,26 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             blocks.append(sum(map(self._predictions, sums)) / len(self._nets))
         return np.concatenate(blocks)
 
-    def _mean_of_one(self, X: Any, within_range: bool = False) -> Array | None:
-        """The same for a plain dict of one row, at a tenth of the cost. None for anything else."""
-        if type(X) is not dict or not (
+    def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
+        """The same, and far sooner, for a row as a plain dict or a few in a list. Else None."""
+        records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
+        if type(records[0]) is not dict or not (
             hasattr(self, "_nets") and hasattr(self, "feature_names_in_")
         ):
             return None
         witnesses = self._nets, self._encoder
         ready = shortcuts.recall(self, "row", witnesses)
         row, sums, runs = ready or shortcuts.keep(self, "row", witnesses, self._for_one_row())
-        if not row.encode(X) or (within_range and row.is_beyond_range):
-            return None
-        for run in runs:
-            run()
-        # Unlike `sum`, this adds in the order of `_mean`, and so gives the same bits.
-        return np.asarray(np.add.accumulate(self._predictions(sums))[-1] / len(runs))
+        means = []
+        for record in records:
+            is_plain = type(record) is dict and row.encode(record)
+            if not is_plain or (within_range and row.is_beyond_range):
+                return None
+            for run in runs:
+                run()
+            # Unlike `sum`, this adds in the order of `_mean`, and so gives the same bits.
+            means.append(np.add.accumulate(self._predictions(sums))[-1] / len(runs))
+        return np.concatenate(means)
 
     def _for_one_row(self) -> tuple[RowEncoder, Array, list[Callable[[], None]]]:
         row, outputs = RowEncoder(self._encoder), self._nets[0].network.widths[-1]

@@ -62,8 +62,8 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
-        one = self._mean_of_one(X)
-        return self._mean(self._encode(X)) if one is None else one
+        few = self._mean_of_few(X)
+        return self._mean(self._encode(X)) if few is None else few
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""

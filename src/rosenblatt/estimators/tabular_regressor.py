@@ -59,8 +59,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the expected target of each row."""
-        if (one := self._mean_of_one(X, within_range=True)) is not None:
-            return one
+        if (few := self._mean_of_few(X, within_range=True)) is not None:
+            return few
         beyond: list[tuple[int, Array, Array]] = []
         encoded = self._encode(X, beyond)
         values = self._mean(encoded)
