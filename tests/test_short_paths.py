@@ -245,6 +245,45 @@ def test_a_perceptron_predicts_by_its_subclasss_scores():
     assert Eager().fit(X, TWO).predict(X).all()
 
 
+@pytest.mark.parametrize("model", [MLPClassifier(8, random_state=0), Perceptron()])
+def test_a_stream_takes_its_arguments_in_any_way(model):
+    model, twin = (feed(clone(model), X, TWO, [2] * 4) for _ in range(2))
+    rows, y, weights = X[:2], 1 - TWO[:2], np.array([0.5, 3])
+    third = {"classes": [0, 1]} if isinstance(model, Perceptron) else {"sample_weight": weights}
+
+    def course(model):
+        for _ in range(3):
+            model.partial_fit(y=y, X=rows).partial_fit(rows, y=y)
+            model.partial_fit(rows, y, *third.values()).partial_fit(rows, y, sample_weight=weights)
+        return model
+
+    with the_long_way():
+        course(twin)
+    assert_same(course(model), twin)
+    for call in (
+        lambda: model.partial_fit(rows, y, X=rows),
+        lambda: model.partial_fit(rows, y, None, None, None),
+        lambda: model.partial_fit(rows),
+    ):
+        with pytest.raises(TypeError, match="argument"):
+            call()
+
+
+@pytest.mark.parametrize("width, count", [(3, 2), (129, 2), (200, 5), (1100, 17), (40, 70)])
+def test_linear_scores_of_any_shape_are_numpys(width, count, dtype, every_width, fence):
+    rows = fence(RANDOM.standard_normal((150, width)).astype(dtype))
+    model = Perceptron(max_iter=1).fit(rows, np.arange(150) % count)
+    model.coef_[:, -1] = 0  # Even a column that has no say must be finite.
+    model.coef_ = fence(model.coef_)
+    expected = np.squeeze(rows.astype(float) @ model.coef_.T + model.intercept_)
+    for size in (150, 150, 17, 17, 1, 1):
+        assert_allclose(model.decision_function(rows[:size]), expected[:size], 1e-4, 1e-3)
+    rows[0, -1] = np.inf
+    for size in (150, 1):
+        with pytest.raises(ValueError, match="infinity"):
+            model.predict(rows[:size])
+
+
 def the_checked_way():
     return mock.patch.object(plain, "matrix", lambda *_: None)
 

@@ -18,6 +18,7 @@ from .operations import (
     Spread,
     companion,
     data,
+    result,
     watch,
 )
 
@@ -76,11 +77,15 @@ class DenseData(Hidden):
 
 @dataclass(frozen=True)
 class ByUnits(DenseData):
-    """The caller's weights have a row for each unit, as a linear model's do."""
+    """The caller's weights have a row for each unit, as a linear model's do.
+
+    With no activation to hide it, a NaN or an infinity shows in the sums, which are far fewer.
+    """
 
     def predict(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
         stored = replace(weights, rows=weights.columns, columns=weights.rows)
-        return super().predict(x, stored.T, finish)
+        product = Product(x, stored.T, finish)
+        return [Gather(data("X", x.columns), x), product, watch(result(product))]
 
 
 @dataclass(frozen=True)

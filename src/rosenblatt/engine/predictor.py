@@ -69,7 +69,7 @@ def run(
     work = network.work_per_row(X)
     threads = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
     # Few sizes of block, so that calls of ever other lengths still find a predictor.
-    block = next((size for size in (1, 16, 64) if count <= size), _block(work))
+    block = min([_block(network, work), *(size for size in (1, 16, 64) if count <= size)])
     # Given enough blocks, each thread takes its own, and waits for no other. Else they share each.
     lanes, tasks = (threads, 1) if count >= 4 * threads * block else (1, threads)
 
@@ -99,8 +99,11 @@ def _externals(parameters: Sequence[Array], data: dict[str, Any], out: Array) ->
     return {**data, **steps.named_parameters(parameters), "sides": _SIDES[out.dtype], "out": out}
 
 
-def _block(work: int) -> int:
+def _block(network: Network, work: int) -> int:
     """A block's activations should stay in the cache, yet outweigh a pass over large weights."""
+    inputs = network.widths[0]
+    if inputs > 128 and network.weight_count <= 16 * inputs:  # Then reading X is most of the work.
+        return 16
     return 384 if work > 50_000 else 192
 
 
@@ -124,7 +127,7 @@ class Standing:
     ) -> None:
         most, dtype = len(data["X"]), data["X"].dtype
         self.out = np.empty((most, _width(routine)), dtype) if out is None else out
-        self._block = min(_block(network.weight_count), 1 << (most - 1).bit_length())
+        self._block = min(_block(network, network.weight_count), 1 << (most - 1).bit_length())
         self._machine = Machine(routine, dtype, self._block, 1, False)
         self._machine.bind(_externals(parameters, data, self.out))
 

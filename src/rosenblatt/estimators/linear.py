@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy import ndarray
 
 from ..engine.layers import ByUnits, Wiring
 from ..engine.network import Array, Network
@@ -16,8 +17,8 @@ class Linear(Predicting):
 
     def _scores(self, X: Any, finish: Any = None) -> Array:
         """`finish(X @ coef_.T + intercept_, X)`, with a column for each unit."""
-        is_dense = type(X) in (np.ndarray, list) or not scipy.sparse.issparse(X)
-        if is_dense and type(self.__dict__.get("coef_")) is np.ndarray:
+        is_dense = type(X) is ndarray or not scipy.sparse.issparse(X)
+        if is_dense and type(self.__dict__.get("coef_")) is ndarray:
             return self._outputs(X, None, ALL, finish)
         # A vector of outputs is mostly padding here, so SciPy's scalar loop is the faster.
         self._require_fitted()
@@ -52,4 +53,4 @@ class Linear(Predicting):
         return self.coef_, self.intercept_
 
     def _live_parameters(self) -> list[Array] | None:
-        return self._layer() if isinstance(self.intercept_, np.ndarray) else None
+        return self._layer() if isinstance(self.intercept_, ndarray) else None

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
+from numpy import asarray
 from numpy.typing import ArrayLike
 from sklearn.base import _fit_context
 from sklearn.exceptions import ConvergenceWarning
@@ -230,13 +231,10 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         return self._scores(X, self._winners)
 
     def _winners(self, scores: Array, X: Any) -> Array:
-        if len(scores) == 1:  # Each call of NumPy takes longer than a row's arithmetic.
-            row = scores.tolist()[0]
-            i = row.index(max(row)) if len(row) > 1 else int(row[0] > 0)
-            return np.asarray(self.classes_[i : i + 1]).copy()
-        return np.take(
-            self.classes_, scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
-        )
+        classes: Array = asarray(self.classes_)
+        if scores.size == 1:  # Each call of NumPy takes longer than a row's arithmetic.
+            return classes[int(scores.item() > 0), None].copy()
+        return classes[scores.argmax(1)] if scores.shape[1] > 1 else classes.take(scores[:, 0] > 0)
 
     def _learned_now(self) -> tuple[Any, ...]:
         get = self.__dict__.get

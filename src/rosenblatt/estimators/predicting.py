@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import scipy.sparse
+from numpy import ndarray  # Each `np.` costs 2% of a call on one row.
 from sklearn.utils.validation import check_is_fitted
 
 from ..engine import steps
@@ -75,10 +76,10 @@ class Predicting(Estimator):
         paired: bool = False,
     ) -> Array:
         """`_through` from the first layer on, for rows that are not yet checked."""
-        rows = X
-        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
+        rows, fitted = X, self.__dict__
+        if type(X) is not ndarray or "feature_names_in_" in fitted:
             rows = self._plain(X) if plain.is_short(X) else None
-        if type(rows) is not np.ndarray or self._weights_name not in self.__dict__:
+        if type(rows) is not ndarray or self._weights_name not in fitted:
             return self._through(self._rows(X), link, layers, finish, paired)
         # Sizes within a factor of two share a shortcut.
         form = rows.size.bit_length(), rows.shape[1:], rows.dtype, link, layers.stop, paired
@@ -88,7 +89,8 @@ class Predicting(Estimator):
             made = self._shortcut(rows, link, layers, paired)
             shortcut = shortcuts.keep(self, form, witnesses, made)
         if shortcut and (outputs := shortcut(rows)) is not None:
-            return finish(*outputs) if finish else outputs[0].copy()
+            out, rows = outputs
+            return finish(out, rows) if finish else out.copy()
         result = self._through(self._rows(X), link, layers, finish, paired)
         if shortcut is None and rows.nbytes < _FEW_BYTES:
             shortcuts.keep(self, form, witnesses, _VOUCHED_FOR)
@@ -106,7 +108,7 @@ class Predicting(Estimator):
 
         If `paired`, a single output p becomes two, 1 - p and p. `finish` must make a new array.
         """
-        count, is_sparse = X.shape[0], type(X) is not np.ndarray and scipy.sparse.issparse(X)
+        count, is_sparse = X.shape[0], type(X) is not ndarray and scipy.sparse.issparse(X)
         network, parameters, routine = self._plan(X, link, layers, paired)
         dtype, refuse = parameters[0].dtype, partial(self._rescan, X)
         width = X.nnz // count if is_sparse else X.shape[1]

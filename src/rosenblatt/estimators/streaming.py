@@ -5,11 +5,12 @@ Later calls of the same form go to a stream, which checks only the values. Whate
 not like, it leaves to the ordinary way, so errors and warnings have one source.
 """
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numpy as np
+from numpy import ndarray
 
 from ..engine.network import Array
 from . import plain, shortcuts
@@ -23,14 +24,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 def streamed(partial_fit: F) -> F:
     """The model supplies `_stream`, and as its witnesses `_learned_now`."""
 
+    names = [*inspect.signature(partial_fit).parameters][1:]
+
     @wraps(partial_fit)
     def either_way(self: Any, *given: Any, **options: Any) -> Any:
-        X, y = given if len(given) == 2 else (given[0], None) if len(given) == 1 else (None, None)
-        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
+        if len(given) == 2 and not options:
+            (X, y), others = given, None
+        else:
+            others = dict(zip(names, given)) | options
+            if len(others) < len(given) + len(options):  # Too many, or one of them twice.
+                return partial_fit(self, *given, **options)
+            X, y = others.pop("X", None), others.pop("y", None)
+        if type(X) is not ndarray or "feature_names_in_" in self.__dict__:
             X = self._plain(X) if plain.is_short(X) else None
-        if type(y) is not np.ndarray:
+        if type(y) is not ndarray and y is not None:
             y = plain.target(y) if plain.is_short(y) else None
-        if type(X) is not np.ndarray or (options and not _changes_nothing(self, **options)):
+            X = None if y is None else X
+        if type(X) is not ndarray or (others and not _changes_nothing(self, **others)):
             return partial_fit(self, *given, **options)
         form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
         stream = shortcuts.recall(self, form, self._learned_now())
@@ -40,7 +50,7 @@ def streamed(partial_fit: F) -> F:
         if stream and stream(self, X, y):
             return self
         partial_fit(self, *given, **options)
-        if plain.is_short(X) and (y is not None or len(given) == 1):
+        if plain.is_short(X):
             shortcuts.keep(self, (form, "vouched for"), (), True)
         return self
 
@@ -71,5 +81,5 @@ def _changes_nothing(
         return False
     if classes is None or (known := getattr(model, "classes_", None)) is None:
         return classes is None
-    given = classes.tolist() if type(classes) is np.ndarray else classes
+    given = classes.tolist() if type(classes) is ndarray else classes
     return type(given) is list and given == known.tolist()
