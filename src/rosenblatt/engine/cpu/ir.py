@@ -192,11 +192,10 @@ class Pointer:
             name = f"llvm.masked.store.{value.type.suffix}.p0"
             self.k.call(VOID, name, value, f"ptr {self.name}", "i32 1", mask)
 
-    def prefetch(self, level: int = 1) -> None:
+    def prefetch(self, level: int = 1, to_write: bool = False) -> None:
         """Ask for this address in cache level 1 or 2. Any address is safe."""
-        self.k.call(
-            VOID, "llvm.prefetch.p0", f"ptr {self.name}", "i32 0", f"i32 {4 - level}", "i32 1"
-        )
+        hints = f"i32 {int(to_write)}", f"i32 {4 - level}", "i32 1"
+        self.k.call(VOID, "llvm.prefetch.p0", f"ptr {self.name}", *hints)
 
 
 VOID = Type("void")

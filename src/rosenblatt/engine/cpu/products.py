@@ -108,6 +108,7 @@ def _dense(
         **epilogue._asdict(),
         tile=tile,
         prefetch=written > _FAR_BYTES and left.columns >= 32,
+        shared=r.tasks > 1,
     )
 
 

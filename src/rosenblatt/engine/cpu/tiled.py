@@ -57,7 +57,7 @@ def apply(r: Recording, task: int, epilogue: Epilogue, tile: Tile) -> None:
     )
     for band, (block, narrowed) in itertools.product(bands, blocks):
         part = epilogue.part(band, block, tile, r.setup.lanes)
-        r.call(task, elementwise, **part._asdict(), tile=narrowed)
+        r.call(task, elementwise, **part._asdict(), tile=narrowed, shared=r.tasks > 1)
 
 
 def is_flipped(r: Recording, operation: Map) -> bool:

@@ -47,11 +47,13 @@ def product(
     tile: Tile,
     formula: Formula,
     prefetch: bool,
+    shared: bool,
 ) -> None:
     """`outputs, totals = formula(left @ right, *inputs)`.
 
     `left` may have any strides. The panels of `right` lie `panel_stride` apart.
     Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
+    Outputs are `shared` if other cores have read them since they were last written.
     """
     # The sums pass through the stack, so that the epilogue is compiled once, not once per row.
     sums = k.stack(k.vector, tile.rows * tile.vectors)
@@ -72,8 +74,8 @@ def product(
             rows, stride = [strip.start + r for r in range(tile.rows)], STRIP_WIDTH
 
         for place in _panels(k, outputs[0], tile, band, row, height):
-            if prefetch:
-                _prefetch(k, outputs, place, tile)
+            if prefetch or shared:
+                _prefetch(k, outputs, place, tile, shared)
             panel = right._replace(start=right.start + place.panel * panel_stride)
             edge = k.first_lanes(right.columns - place.column - (tile.vectors - 1) * k.lanes)
             for shorter, fitting in pairwise(heights):
@@ -95,11 +97,14 @@ def elementwise(
     *,
     tile: Tile,
     formula: Formula,
+    shared: bool,
 ) -> None:
     """`outputs, totals = formula(*inputs)`."""
     finish = _epilogue(k, inputs, outputs, totals, tile, formula)
     for band, row, height in _bands(k, outputs[0], tile):
         for place in _panels(k, outputs[0], tile, band, row, height):
+            if shared:  # The other outputs, such as Adam's moments, stay with one core.
+                _prefetch(k, outputs[:1], place._replace(row=row + tile.rows), tile, shared)
             finish(place, lambda r, v: [])
 
 
@@ -140,12 +145,17 @@ def _multiply(
         (out + i * k.lanes).store(total.value)
 
 
-def _prefetch(k: KernelBuilder, outputs: tuple[Strided, ...], place: _Place, tile: Tile) -> None:
-    """Ask for the tile's outputs now, so that they arrive while its sums are computed."""
+def _prefetch(
+    k: KernelBuilder, outputs: tuple[Strided, ...], place: _Place, tile: Tile, shared: bool
+) -> None:
+    """Ask for a tile's outputs now, so that they arrive during other work.
+
+    A store must first take its line from other cores' caches, which is slow between two dies.
+    """
     for r in k.loop(place.height):
         for out in outputs:
             for j in range(0, tile.vectors * k.lanes, k.line):
-                out.at(place.row + r, place.column + j).prefetch(level=2)
+                out.at(place.row + r, place.column + j).prefetch(level=2, to_write=shared)
 
 
 def _epilogue(
