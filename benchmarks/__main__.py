@@ -17,6 +17,7 @@ SECTIONS = {
     "threads": fit.threads,
     "predict": calls.predictions,
     "streams": calls.streams,
+    "forms": calls.forms,
     "rows": calls.tables,
     "search": calls.search,
     "others": calls.others,

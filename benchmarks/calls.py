@@ -5,6 +5,7 @@ import tempfile
 import time
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,39 @@ def _perceptron(library, method, features, classes, rows):
     if method == "predict":
         return partial(model.predict, X[:rows])
     return lambda: model.partial_fit(*next(batches))
+
+
+def _in_form(form, X, y):
+    """All rows in a form that programs really pass, and batches of them with their labels."""
+    import pandas as pd
+    import scipy.sparse
+
+    random = np.random.default_rng(0)
+    if form.endswith("hashed texts"):  # A hundred words each, with Zipf's frequencies.
+        words = random.zipf(1.2, (len(X), 100)).ravel() % 100_000 * 2654435761 % 2**20
+        cells = np.ones(words.size), (np.arange(words.size) // 100, words)
+        X = scipy.sparse.csr_matrix(cells, (len(X), 2**20))
+    sizes = {
+        "1 to 300 rows": random.integers(1, 301, 200),
+        "10 hashed texts": [10],
+        "1,000 hashed texts": [1000],
+    }.get(form, [1])
+    convert = {
+        "a list": np.ndarray.tolist,
+        "a pandas row": lambda rows: pd.DataFrame(rows).add_prefix("x"),
+        "a sparse row": scipy.sparse.csr_array,
+    }.get(form, lambda rows: rows)
+    return convert(X), [(convert(X[:size]), y[:size]) for size in sizes]
+
+
+def _everyday(library, kind, method, form):
+    """One call is a pass over the form's batches."""
+    X, y = _data((20, 4), 1000, "float64")
+    X, batches = _in_form(form, X, y)
+    home = import_module("rosenblatt" if library == "rosenblatt" else HOMES[kind])
+    model = (home.Perceptron if kind == "Perceptron" else home.MLPClassifier)(max_iter=1).fit(X, y)
+    call, count = getattr(model, method), 1 if method == "predict" else 2
+    return lambda: [call(*batch[:count]) for batch in batches]
 
 
 def _frame(rows, numbers, texts):
@@ -247,6 +281,17 @@ def streams(cores):
     few = [ratio for (_, rows), ratio in deep.items() if rows <= 32]
     target("MLP partial_fit of 1 to 32 rows, mean over scikit-learn", geometric_mean(few), 40)
     target("MLP partial_fit of 1 to 32 rows, worst over scikit-learn", min(few), 40)
+
+
+def forms(cores):
+    _heading("Other forms of input, with 20 columns or 2²⁰, and 4 classes", cores)
+    dense = ["a list", "a pandas row", "a sparse row", "1 to 300 rows"]
+    hashed = ["10 hashed texts", "1,000 hashed texts"]
+    with process(cores) as ask:
+        for kind, chosen in [("MLP", dense), ("Perceptron", dense + hashed)]:
+            for method, form in product(["predict", "partial_fit"], chosen):
+                label = f"{kind} {method}, {form}" + ", 200 times" * (form == dense[-1])
+                compare(ask, label, _everyday, ["scikit-learn"], kind, method, form)
 
 
 def tables(cores):
