@@ -171,8 +171,10 @@ def test_a_time_limit_shortens_training():
 
 def test_nets_stop_if_they_overfit_but_outlast_a_plateau():
     X = np.random.default_rng(0).standard_normal((4000, 12))
-    noise = TabularRegressor("fast", random_state=0).fit(X[:1000, 1:], X[:1000, 0])
-    assert np.median([*map(len, noise.validation_curves_)]) <= 6  # Of 10 checkpoints.
+    noise = TabularClassifier("fast", random_state=0).fit(X[:1000, 1:], X[:1000, 0] > 0)
+    stopped = [curve for curve in noise.validation_curves_ if len(curve) < 10]
+    assert stopped
+    assert all(min(curve[-2:]) > 1.01 * min(curve) for curve in stopped)
     parity = X[:, :3].prod(axis=1) > 0  # No one or two columns say anything about it.
     model = TabularClassifier("fast", random_state=0).fit(X[:3000], parity[:3000])
     assert model.score(X[3000:], parity[3000:]) > 0.97
@@ -256,8 +258,22 @@ def test_positions_agree_with_interpolation(every_width, fence):
         bins = Bins.learn(values)
         values = np.append(values, [np.nan, np.inf, -np.inf, 1e308])
         v = np.nan_to_num((values.clip(-1e9, 1e9) / 2 - bins.centre) / bins.spread)
-        expected = np.interp(v / np.sqrt(1 + v * v / 9), bins.edges, range(len(bins.edges)))
+        expected = np.interp(v, bins.edges, range(len(bins.edges)))
         assert_allclose(bins.positions(fence(values)), expected, atol=1e-5)
+
+
+def test_a_straight_line_stays_straight_through_a_long_tail():
+    X = np.random.default_rng(0).lognormal(0, 1.3, (5000, 3))
+    model = TabularRegressor("fast", random_state=0).fit(X, X[:, 0] - X[:, 1])
+    far = np.quantile(X[:, 0], [0.99, 0.997, 0.999])
+    assert_allclose(model.predict(np.column_stack([far, np.ones((3, 2))])), far - 1, rtol=0.15)
+
+
+@pytest.mark.parametrize("outliers", [[99999] * 9, [-1e4, 1e6, -1e12, 1e300], [-999] * 400])
+def test_outliers_do_not_crowd_the_other_values_of_their_bin(outliers):
+    values = np.random.default_rng(0).standard_normal(5000)
+    bins = Bins.learn(np.append(values, outliers))
+    assert np.diff(bins.positions(np.array([-3, -2.5, 2.5, 3]))).min() > 0.1
 
 
 def test_nets_train_in_other_processes_too(model):

@@ -24,7 +24,7 @@ from ..engine.operations import EMBEDDED
 from ..engine.trainer import Data
 from ..formulas.losses import Loss
 from ..tables import frames
-from ..tables.bins import bin_means
+from ..tables.bins import bin_statistics
 from ..tables.encoding import Encoded, Encoder
 from ..tables.row import RowEncoder
 from ..training.table_net import Clock, Net, Problem, Recipe, train_net
@@ -127,13 +127,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                 judged = self._encode(X_val)
                 given = self._data(judged, _checked_target(y_val, len(judged.codes), "y_val"), None)
                 held_out = [given] * recipe.nets
-            problem = Problem(
-                self._loss,
-                outputs,
-                self._encoder.level_count,
-                self._encoder.bin_widths(),
-                bin_means(data.X, data.rows),
-            )
+            statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
+            problem = Problem(self._loss, outputs, self._encoder.level_count, *statistics)
             seconds = (self.time_limit or math.inf) - (time.perf_counter() - started)
             nets = self._train(problem, recipe, data, held_out, random, seconds, callbacks)
             pairs = [*zip(nets, held_out)]

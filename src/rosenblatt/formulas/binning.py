@@ -4,14 +4,10 @@ import numpy as np
 
 from .graph import Real
 
-BOUND = 3.0
-"""Scaled numbers approach ± this smoothly, so an outlier cannot dominate."""
 
-
-def squash(x: Real, centre: Real, spread: Real) -> Real:
+def scale(x: Real, centre: Real, spread: Real) -> Real:
     """`centre` and `spread` are those of `x / 2`, of which no difference overflows. NaN gives 0."""
-    v = np.clip((x * 0.5 - centre) / spread, -1e100, 1e100)
-    return np.where(np.isnan(x), 0, v / np.sqrt(1 + (v * (1 / BOUND)) ** 2))
+    return np.where(np.isnan(x), 0, np.clip((x * 0.5 - centre) / spread, -1e100, 1e100))
 
 
 def share_passed(scaled: Real, start: Real, steepness: Real) -> Real:

@@ -10,11 +10,13 @@ import numpy as np
 from ..engine.cpu.locator import DESCRIPTION, locator
 from ..engine.network import Array
 from ..engine.operations import BINS
-from ..formulas.binning import squash
+from ..formulas.binning import scale
 
 REACH = 0.2
 """How far beyond a column's training range a trend is followed, as a share of that range."""
 _SAMPLE = 50_000
+_BOUND = 3.0
+"""Squashed values approach ± this smoothly."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,9 @@ class Bins:
         lower, centre, upper = np.quantile(sample[1:-1] / 2, [0.25, 0.5, 0.75]).tolist()
         bins = cls(centre, upper - lower or high / 4 - low / 4 or 1, low, high, sample)
         with np.errstate(over="ignore"):
-            edges, counts = np.unique(squash(sample, centre, bins.spread), return_counts=True)
+            edges, counts = np.unique(scale(sample, centre, bins.spread), return_counts=True)
         if len(edges) > BINS + 1:
-            # A value that fills the column, as zeros do, would otherwise take most of the edges.
-            ranks = np.cumsum(np.minimum(counts, len(sample) / BINS))
-            picks = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], BINS + 1))
-            edges = edges[np.unique(picks.clip(max=len(edges) - 1))]
+            edges = edges[_picks(edges, counts)]
         return replace(bins, edges=edges) if len(edges) > 1 else None
 
     @cached_property
@@ -69,15 +68,40 @@ class Bins:
         return rows, self.positions(end - (values[rows] - end).clip(-reach, reach))
 
 
-def bin_means(positions: Array, rows: Array) -> Array:
-    """For each column and bin, the share of the bin that the average row lies beyond."""
+def _picks(values: Array, counts: Array) -> Array:
+    """Which of many distinct values become edges: quantiles, and a fence in each end bin."""
+    # A value that fills the column, as zeros do, would otherwise take most of the edges.
+    ranks = np.cumsum(np.minimum(counts, counts.sum() / BINS))
+    picks = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], BINS - 1))
+    picks = np.unique(picks.clip(max=len(values) - 1))
+    low, high = picks[1], picks[-2]
+    return np.union1d(picks, [low - _fence(-values[low::-1]), high + _fence(values[high:])])
+
+
+def _fence(tail: Array) -> int:
+    """The last of these rising values that is no far outlier.
+
+    In one bin with a typing error, or a code such as 99999, the others would all lie at its start.
+    """
+    excess = tail[1:] - tail[0]
+    return int(np.searchsorted(excess, 30 * excess[(len(excess) - 1) // 4], "right"))
+
+
+def bin_statistics(all_bins: list[Bins], positions: Array, rows: Array) -> tuple[Array, Array]:
+    """For each column and bin: its width to a net, and the share of it below the average row."""
     sample = positions[_sample(rows)]
-    means = np.empty((sample.shape[1], BINS), np.float32)
-    for row, column in zip(means, sample.T):
+    widths, means = np.zeros((2, sample.shape[1], BINS), np.float32)
+    for bins, column, width, mean in zip(all_bins, sample.T, widths, means):
         whole = column.astype(np.intp)
         counts, parts = (np.bincount(whole, w, BINS + 1) for w in (None, column - whole))
-        row[:] = (len(column) - counts.cumsum() + parts)[:BINS] / len(column)
-    return means
+        mean[:] = (len(column) - counts.cumsum() + parts)[:BINS] / len(column)
+        # Squashed values keep their detail beside outliers, but only standardised ones keep a
+        # straight line straight through a long tail. A net gets the mean of the two.
+        edges = bins.edges
+        deviation = np.append(np.interp(column, np.arange(len(edges)), edges), edges[[0, -1]]).std()
+        squashed = edges / np.sqrt(1 + (edges / _BOUND) ** 2)
+        width[: len(edges) - 1] = np.diff(squashed + edges / deviation) / 2
+    return widths, means
 
 
 def _sample(values: Array) -> Array:

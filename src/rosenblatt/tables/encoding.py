@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse
 
 from ..engine.network import Array
-from ..engine.operations import BINS
 from . import columns
 from .bins import Bins
 from .frames import Coded, Table, Values
@@ -194,12 +193,6 @@ class Encoder:
                 encoded.codes[:, code_place.start] = column.levels.codes(levels(), first)
                 first += len(column.levels)
         return encoded
-
-    def bin_widths(self) -> Array:
-        widths = np.zeros((max(1, len(self.bins)), BINS), np.float32)
-        for row, bins in zip(widths, self.bins):
-            row[: len(bins.edges) - 1] = np.diff(bins.edges)
-        return widths
 
 
 def _split(name: Hashable, kind: str, values: Values) -> tuple[list[Array], Callable[[], Coded]]:

@@ -30,9 +30,9 @@ _DECAY = 0.0036
 _STEPS_AT_FULL_DECAY = 2000
 _CHECKPOINTS = 10
 
-_OVERFIT, _PATIENCE = 0.01, 1
-"""A net stops when its held-out error is this share above its best, twice in a row. Most do, by
-half-way, and the time is better spent on more nets. A plateau stops none."""
+_OVERFIT = 0.01
+"""A net stops once its held-out error stays this share above its best. Most do, by half-way, and
+the time is better spent on more nets. A plateau stops none."""
 
 
 def _quick_gelu(z: Real) -> Real:
@@ -195,7 +195,8 @@ def train_net(
             report=None,
             rows=rows,
             rate=LearningRate("cosine", 1, 0, 0.1, 1),
-            patience=_PATIENCE,
+            # A few large targets make the squared error jump, which the Brier score cannot.
+            patience=1 if problem.loss.softmax else 3,
             early_stopping=True,
             matrices=matrices,
             clock=clock,
