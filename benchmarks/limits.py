@@ -1,6 +1,7 @@
 """Promises that are not ratios: how soon Ctrl-C is heard, and what a long life does to memory."""
 
 import _thread
+import signal
 import threading
 import time
 import warnings
@@ -13,6 +14,7 @@ from .workloads import SIX, Workload
 
 
 def _seconds_to_stop(model, X, y):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     pressed = []
     threading.Timer(
         1.5, lambda: (pressed.append(time.perf_counter()), _thread.interrupt_main())

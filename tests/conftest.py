@@ -2,6 +2,7 @@ import ctypes
 import gc
 import mmap
 import os
+import signal
 import tempfile
 import threading
 
@@ -122,4 +123,7 @@ def no_collector():
 
 @pytest.fixture
 def ctrl_c_is_heard(no_collector):
-    """Python drops an exception that is raised in a callback of the garbage collector."""
+    """A background job ignores it, and Python drops it in a callback of the garbage collector."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
