@@ -321,7 +321,7 @@ FORMS = {
     "mixed": FRAME.astype({"a": bool, "b": "i1", "c": "f4"}),
     "nullable": FRAME.astype("Float32"),
     "categorical": FRAME.astype({"a": "category"}),
-    "sparse columns": FRAME.astype(pd.SparseDtype(float, 0)),
+    "a sparse column": FRAME.astype({"a": pd.SparseDtype(float, 0)}),
     "dates": FRAME.assign(a=pd.Timestamp(0)),
     "infinite": FRAME.assign(a=np.inf),
     "reordered": FRAME[NAMES[::-1]],
