@@ -348,6 +348,12 @@ def test_files_of_every_release_still_answer_the_same(file):
             assert_allclose(found[name], values, 1e-4, 1e-5, err_msg=name)
 
 
+@pytest.mark.parametrize("name", ["TabularClassifier", "TabularRegressor"])
+def test_a_table_model_of_version_1_keeps_its_scale_when_saved_again(name, path):
+    save(model := load(VERSION_1[name]), path)
+    assert record.answers(load(path)) == record.answers(model)
+
+
 def test_every_estimator_is_on_record():
     assert {*VERSION_1} == {name for name in rosenblatt.__all__ if name[0].isupper()}
 
@@ -394,7 +400,7 @@ def test_foreign_and_newer_files_are_named_as_such(path):
         assert_refused(path, "not a model file")
         with pytest.raises(ValueError, match="not a model file"):
             read_notes(path)
-    assert_refused(forge(path, "anything", tensors, format_version="2"), "version 2.*Upgrade")
+    assert_refused(forge(path, "anything", tensors, format_version="3"), "version 3.*Upgrade")
     with pytest.raises(FileNotFoundError):
         load(path.with_name("absent"))
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 from ..engine.network import Array
 from .atomic import replacing
 
-FORMAT, VERSION = "rosenblatt", 1
+FORMAT, VERSION = "rosenblatt", 2
 
 MAX_HEADER_BYTES = 64 * 2**20
 """Room for a million column names or levels. Weights and curves are not in the header."""
@@ -71,7 +71,7 @@ def _metadata(header: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
         raise ValueError(_FOREIGN)
     version = metadata.get("format_version")
-    if version == str(VERSION):
+    if version in [*map(str, range(1, VERSION + 1))]:
         return metadata
     if isinstance(version, str) and version.isdecimal() and int(version[:9]) > VERSION:
         raise ValueError(

@@ -10,13 +10,11 @@ import numpy as np
 from ..engine.cpu.locator import DESCRIPTION, locator
 from ..engine.network import Array
 from ..engine.operations import BINS
-from ..formulas.binning import scale
+from ..formulas.binning import scale, squash
 
 REACH = 0.2
 """How far beyond a column's training range a trend is followed, as a share of that range."""
 _SAMPLE = 50_000
-_BOUND = 3.0
-"""Squashed values approach ± this smoothly."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,8 @@ class Bins:
     high: float
     edges: Array
     """In scaled units."""
+    bend: float = 0
+    """Of the scale. Only a model from a file of format version 1 has any."""
 
     @classmethod
     def learn(cls, values: Array) -> Bins | None:
@@ -39,7 +39,7 @@ class Bins:
         lower, centre, upper = np.quantile(sample[1:-1] / 2, [0.25, 0.5, 0.75]).tolist()
         bins = cls(centre, upper - lower or high / 4 - low / 4 or 1, low, high, sample)
         with np.errstate(over="ignore"):
-            edges, counts = np.unique(scale(sample, centre, bins.spread), return_counts=True)
+            edges, counts = np.unique(scale(sample, centre, bins.spread, 0), return_counts=True)
         if len(edges) > BINS + 1:
             edges = edges[_picks(edges, counts)]
         return replace(bins, edges=edges) if len(edges) > 1 else None
@@ -47,10 +47,10 @@ class Bins:
     @cached_property
     def description(self) -> Array:
         """As `locator` wants it. A bin that the column lacks has no steepness."""
-        facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges)
-        facts[:2, 0] = self.centre, self.spread
-        facts[2:end:2, 0] = self.edges[:-1]
-        facts[3:end:2, 0] = 1 / np.diff(self.edges).clip(1e-300)
+        facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges) + 1
+        facts[:3, 0] = self.centre, self.spread, self.bend
+        facts[3:end:2, 0] = self.edges[:-1]
+        facts[4:end:2, 0] = 1 / np.diff(self.edges).clip(1e-300)
         return facts
 
     def positions(self, values: Array) -> Array:
@@ -99,8 +99,7 @@ def bin_statistics(all_bins: list[Bins], positions: Array, rows: Array) -> tuple
         # straight line straight through a long tail. A net gets the mean of the two.
         edges = bins.edges
         deviation = np.append(np.interp(column, np.arange(len(edges)), edges), edges[[0, -1]]).std()
-        squashed = edges / np.sqrt(1 + (edges / _BOUND) ** 2)
-        width[: len(edges) - 1] = np.diff(squashed + edges / deviation) / 2
+        width[: len(edges) - 1] = np.diff(squash(edges, 1 / 3) + edges / deviation) / 2
     return widths, means
 
 

@@ -9,8 +9,8 @@ from ..operations import BINS
 from .direct import Arguments
 from .kernels.embedding import locate
 
-DESCRIPTION = 2 + 2 * BINS
-"""What describes a column: its centre and spread, then each bin's start and steepness."""
+DESCRIPTION = 3 + 2 * BINS
+"""What describes a column: its centre, spread and bend, then each bin's start and steepness."""
 
 
 def locator(values: Array, descriptions: Array, out: Array) -> Callable[[], None]:

@@ -68,6 +68,7 @@ def _describe_column(name: Any, column: Column) -> dict[str, Any]:
         return {
             "centre": float(bins.centre),
             "spread": float(bins.spread),
+            "bend": float(bins.bend),
             "low": float(bins.low),
             "high": float(bins.high),
             "edges": bins.edges,
@@ -110,7 +111,8 @@ def _restore_bins(number: Section) -> Bins:
     ):
         number.refuse("edges", f"2 to {BINS + 1} rising numbers")
     centre, spread = number.finite("centre"), number.finite("spread", positive=True)
-    return Bins(centre, spread, number.finite("low"), number.finite("high"), edges)
+    bend = number.finite("bend") if "bend" in number else 1 / 3  # As always in version 1.
+    return Bins(centre, spread, number.finite("low"), number.finite("high"), edges, bend)
 
 
 def _describe_net(net: Net) -> dict[str, Any]:
