@@ -257,11 +257,11 @@ def tabular(kind, **options):
 
 @pytest.mark.parametrize("target", ["two", "several", "real", "skewed"])
 def test_tables_with_gaps_extremes_and_unseen_levels(target):
-    X, y = table(300, 0)
+    X, y = table(600, 0)
     y = {"two": y > 1, "several": pd.qcut(y, 3, [*"abc"]), "real": y, "skewed": np.exp(y)}[target]
     kind = TabularClassifier if target in ("two", "several") else TabularRegressor
     model = tabular(kind, categorical_features=["day"]).fit(X, y)
-    assert model.score(X, y) > 0.5  # A model that is flat would agree too easily.
+    assert model.validation_score_ > 0.3
     assert target != "skewed" or model._is_skewed
     for rows in (X, X[:1], table(300, 1, wild=True)[0]):
         # The skewed target reaches the hundreds, where float32's own steps are 1e-5 apart.

@@ -31,8 +31,8 @@ _STEPS_AT_FULL_DECAY = 2000
 _CHECKPOINTS = 10
 
 _OVERFIT = 0.01
-"""A net stops once its held-out error stays this share above its best. Most do, by half-way, and
-the time is better spent on more nets. A plateau stops none."""
+"""A net stops once its held-out error stays this share above its best, since the time is
+better spent on more nets. A plateau stops none."""
 
 
 def _quick_gelu(z: Real) -> Real:
@@ -84,9 +84,8 @@ class Net:
     def standing(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
         """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
         data = {"X": X, "levels": levels, **self.first}
-        return predictor.Standing(self.network, self._routine(), self.parameters, data, out).first(
-            1
-        )[0]
+        standing = predictor.Standing(self.network, self._routine(), self.parameters, data, out)
+        return standing.first(1)[0]
 
     def _routine(self) -> Routine:
         layer = TableLayer(
