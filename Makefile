@@ -29,17 +29,24 @@ docs: .venv/has-docs
 
 .PRECIOUS: .venv/has-%
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# pip is installed last, so an environment without it is unfinished, and is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+	    echo "rosenblatt needs Python 3.11 or later, and $(PYTHON) is older or missing." >&2; \
+	    echo "Install a newer one, and name it, as in: make demo PYTHON=python3.12" >&2; \
+	    exit 1; }
+	$(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }
 
-.venv/has-core: pyproject.toml | $(BIN)/python
+$(BIN)/python: | $(BIN)/pip ;
+
+.venv/has-core: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/has-gpu-peers: pyproject.toml | $(BIN)/python
+.venv/has-gpu-peers: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[gpu]" "jax[cuda13]"
 	touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/python
+.venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
