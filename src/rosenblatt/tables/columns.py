@@ -132,7 +132,7 @@ def calendar(times: Any) -> list[Any]:
 
 
 def _day_counts(days: Any) -> list[Any]:
-    dates = _EPOCH + days * np.timedelta64(1, "D")
+    dates = days.astype("M8[D]")  # Multiplying by a timedelta would warn of NaN on Windows.
     year, month = ((dates - dates.astype(u)) / np.timedelta64(1, "D") for u in ("M8[Y]", "M8[M]"))
     return [year, month, days + 3 - 7 * np.floor((days + 3) / 7)]
 
