@@ -21,7 +21,7 @@ def columns(flag: str, purpose: str) -> Callable[[Command], Command]:
 def _delimiter(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
     given = "\t" if given in ("tab", "\\t") else given
     if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
-        raise click.BadParameter("Give one character, such as ';', or the word tab.")
+        raise click.BadParameter('Give one character, such as ";", or the word tab.')
     return given
 
 
@@ -58,7 +58,7 @@ def reading(command: Command) -> Command:
             "--header-row", metavar="N", type=int, help="The row of column names, from 1."
         ),
         click.option(
-            "--delimiter", metavar="CHAR", callback=_delimiter, help="Such as ';' or tab."
+            "--delimiter", metavar="CHAR", callback=_delimiter, help='Such as ";" or tab.'
         ),
         click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1251."),
     ]

@@ -11,6 +11,7 @@ from ..sheets import cells
 from ..sheets.columns import Column, Distinct
 from ..sheets.deciding import decide, spellings
 from ..sheets.grid import Grid
+from ..sheets.options import quoted
 from ..sheets.reader import Reader, as_arrow
 from ..sheets.sheet import Sheet
 from . import suspects
@@ -132,7 +133,7 @@ def _target(
         if label.casefold() in cells.NO_VALUE:
             sheet.notices["label"] = (
                 f"{label!r} in {column.name!r} counts as a class. If it means that the class is "
-                f"not known, pass --missing {label!r}."
+                f"not known, pass --missing {quoted(label)}."
             )
     return np.asarray(labels.dictionary_decode(), object), column
 

@@ -43,7 +43,7 @@ class Delimited:
         if dialect is None:
             raise ValueError(
                 f"It is not clear what separates the cells of {self._path.name}. "
-                "If it is CSV, say so, as in --delimiter ';'."
+                'If it is CSV, say so, as in --delimiter ";".'
             )
         return str(dialect.delimiter or ",")  # A single column has none.
 

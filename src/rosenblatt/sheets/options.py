@@ -1,5 +1,8 @@
 """What a user may say about a file, where the file itself leaves a doubt."""
 
+import os
+import re
+import shlex
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -26,3 +29,11 @@ class Options:
     def taken_from(cls, given: dict[str, Any]) -> Self:
         """Remove the flags that belong here from `given`."""
         return cls(**{f.name: given.pop(f.name) for f in fields(cls) if f.name in given})
+
+
+def quoted(value: str) -> str:
+    """Quote a flag's value for advice that is pasted into a shell. cmd.exe has no single quotes."""
+    if os.name == "nt":
+        # Backslashes are doubled only before a quote, and a quote within the value is doubled.
+        return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", value).replace('"', '""') + '"'
+    return shlex.quote(value) if re.search(r'["$`\\!]', value) else f'"{value}"'

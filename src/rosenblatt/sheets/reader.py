@@ -13,6 +13,7 @@ from . import cells
 from .cells import Value
 from .columns import Column, Distinct, quickly, typed_kind
 from .grid import Grid
+from .options import quoted
 from .sheet import Sheet
 
 
@@ -159,7 +160,7 @@ class Reader:
             self._sheet.notices.setdefault(
                 doubt.flag,
                 f"{place}, which was read with {doubt.meanings[choice]}, as in training. "
-                f"If this file differs, pass --{doubt.flag} {doubt.choices[1 - choice]}",
+                f"If this file differs, pass --{doubt.flag} {quoted(doubt.choices[1 - choice])}.",
             )
         else:
             choice = None
@@ -167,7 +168,7 @@ class Reader:
             raise ValueError(
                 f"{place}, which could have {' or '.join(doubt.meanings)}"
                 f"{', and the column has both' * (len(proofs) > 1)}. Pass --{doubt.flag} "
-                f"{doubt.choices[0]!r} or --{doubt.flag} {doubt.choices[1]!r}."
+                f"{quoted(doubt.choices[0])} or --{doubt.flag} {quoted(doubt.choices[1])}."
             )
 
     def _search(self) -> None:
@@ -207,16 +208,16 @@ def _fits(unit: str, column: Column) -> bool:
 
 
 def _remedy(column: Column, text: str) -> str:
-    wanted = f"a {column.kind}" + f" in {column.unit}" * bool(column.unit)
+    name = quoted(column.name)
     if column.kind == "number" and column.largest is not None and cells.date(text):
-        return (
-            f"which was trained on as numbers. If they were dates, fit with --date {column.name!r}."
-        )
-    remedy = f"which is not {wanted}. Correct it, or read it as a gap with --missing {text[:60]!r}"
+        return f"which was trained on as numbers. If they were dates, fit with --date {name}."
+    wanted = f"a {column.kind} in {column.unit}" if column.unit else f"a {column.kind}"
+    cell = quoted(text) if len(text) <= 200 else "and the cell's whole text"
+    remedy = f"which is not {wanted}. Correct it, or read it as a gap with --missing {cell}"
     if column.kind == "number":
-        remedy += f", or all such cells with --number {column.name!r}"
+        remedy += f", or all such cells with --number {name}"
     if column.largest is None:
-        remedy += f". If the column holds codes, pass --category {column.name!r}"
+        remedy += f". If the column holds codes, pass --category {name}"
     return remedy + "."
 
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from ..engine.network import Array
 from . import cells, margins, parquet, workbook
-from .delimited import TOP, Delimited
+from .delimited import MAX_COLUMNS, TOP, Delimited
 from .grid import Grid
-from .options import Options
+from .options import Options, quoted
 
 
 class Sheet:
@@ -50,6 +50,11 @@ class Sheet:
                     f"Read as {text.encoding} text. If letters look wrong, pass --encoding."
                 )
             self._read_header(next(text.grids(), Grid.of_rows([], 1)))
+        if len(self.names) > MAX_COLUMNS:
+            raise ValueError(
+                f"{path.name} has {len(self.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Save it with only the columns that are needed."
+            )
         self._places: dict[str, list[int]] = {}
         for i, name in enumerate(self.names):
             self._places.setdefault(name.casefold(), []).append(i)
@@ -119,7 +124,7 @@ class Sheet:
         return _joined(blocks)
 
     def _chosen_sheet(self) -> Grid:
-        sheets = dict(workbook.sheets(self.path, self.options.sheet))
+        sheets = workbook.sheets(self.path, self.options.sheet)
         if not sheets:
             return Grid.of_rows([], 1)
         matches = {
@@ -133,7 +138,7 @@ class Sheet:
         if len(best) > 1:
             raise ValueError(
                 f"{self.path.name} has several sheets that could be meant: "
-                f"{', '.join(map(repr, best))}. Choose one with --sheet."
+                f"{', '.join(map(quoted, best))}. Choose one with --sheet."
             )
         if len(sheets) > 1:
             self.notices["sheet"] = f"Read the sheet {best[0]!r}. --sheet chooses another."

@@ -1,63 +1,57 @@
-"""The sheets of a workbook as grids of text, so that typed and typed-in cells read alike."""
+"""The sheets of a workbook as grids of text, so that typed and typed-in cells read alike.
 
-import datetime
-from collections.abc import Iterator
+calamine holds a sheet as a full rectangle, so one stray cell in a far corner costs gigabytes. No
+format states its size reliably, and a call to calamine cannot be interrupted. So it runs in a
+process of its own, which ends itself if its memory is out of proportion to the file.
+"""
+
+import os
+import pickle
+import sys
 from pathlib import Path
-from typing import Any
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO
 
-import python_calamine as calamine
+import numpy as np
+import pyarrow as pa
 
+from . import workbook_process
 from .grid import Grid
 
 
-def sheets(path: Path, chosen: str | None) -> Iterator[tuple[str, Grid]]:
+def sheets(path: Path, chosen: str | None) -> dict[str, Grid]:
     """Each visible sheet that holds anything, or only the chosen one."""
+    command = [sys.executable, "-P", "-m", workbook_process.__name__, path.name]
+    if chosen is not None:
+        command.append(chosen)
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with (
+        path.open("rb") as file,
+        Popen(command, stdin=file, stdout=PIPE, stderr=DEVNULL, env=settings) as process,
+    ):
+        assert process.stdout is not None
+        try:
+            return _received(process.stdout, path)
+        finally:
+            process.kill()
+
+
+def _received(pipe: IO[bytes], path: Path) -> dict[str, Grid]:
+    columns: dict[str, list[pa.Array]] = {}
+    name = ""
     try:
-        with path.open("rb") as file, calamine.load_workbook(file) as book:
-            names = [
-                sheet.name
-                for sheet in book.sheets_metadata
-                if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-                and (
-                    sheet.visible == calamine.SheetVisibleEnum.Visible
-                    if chosen is None
-                    else sheet.name.strip().casefold() == chosen.strip().casefold()
-                )
-            ]
-            if chosen is not None and not names:
-                raise ValueError(
-                    f"{path.name} has no sheet {chosen!r}. Choose --sheet from "
-                    f"{', '.join(map(repr, book.sheet_names))}."
-                )
-            for name in names:
-                if rows := _rows(book.get_sheet_by_name(name, load_merged_cells=True)):
-                    yield name, Grid.of_rows(rows, 1)
-    except calamine.CalamineError as error:
+        while (part := pickle.load(pipe)) is not True:
+            if isinstance(part, Exception):
+                raise part
+            if isinstance(part, str):
+                name = part
+            else:
+                columns.setdefault(name, []).append(pa.array(part, pa.string()))
+    except (EOFError, pickle.UnpicklingError):
+        place = f"The sheet {name!r} of {path.name}" if name else f"A sheet of {path.name}"
         raise ValueError(
-            f"{path.name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV, "
-            "with no password."
+            f"{place} takes too much memory to read. The usual cause is a stray cell far from the "
+            "table, and Ctrl+End in a spreadsheet shows how far. Delete the rows and columns "
+            "beyond the table, or save the table alone as CSV."
         ) from None
-
-
-def _rows(sheet: calamine.CalamineSheet) -> list[list[str]]:
-    rows = [[*map(_text, row)] for row in sheet.to_python(skip_empty_area=False)]
-    # A cell that is merged with those beneath it stands for each of their rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    return rows
-
-
-def _text(value: Any) -> str:
-    match value:
-        case bool():
-            return str(value).upper()
-        case datetime.timedelta():
-            return _text(value.total_seconds())
-        case float() if value.is_integer() and abs(value) < 1e18:
-            return str(int(value))
-        case float():
-            text = f"{value:.15g}" if abs(value - round(value)) < 1e-13 else repr(value)
-            # As text, 1.234 could be taken for a thousand and more.
-            return text + "0" * (text[-4:-3] == ".")
-    return str(value)
+    return {name: Grid(found, 1 + np.arange(len(found[0]))) for name, found in columns.items()}
