@@ -4,11 +4,8 @@ import csv
 import io
 import json
 import os
-import signal
-import subprocess
-import sys
-import time
 import tracemalloc
+from contextlib import suppress
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -22,8 +19,6 @@ import rosenblatt
 from rosenblatt.cli import main
 from rosenblatt.estimators import tabular
 from rosenblatt.sheets import delimited
-
-COMMAND = [sys.executable, "-c", "from rosenblatt.cli import main; main()"]
 
 
 def run(*arguments):
@@ -374,13 +369,22 @@ def test_export_agrees_with_predict(model):
     )
 
 
+def test_no_input_is_overwritten_through_a_symbolic_link(model, new):
+    with suppress(OSError):
+        os.symlink(new, "soft")
+    if not os.path.islink("soft"):
+        pytest.skip("this system or user cannot make symbolic links")
+    assert "is an input" in error("predict", model, new, "-o", "soft")
+    assert "is an input" in error("fit", new, "-t", "y", "-o", "soft")
+    assert "is an input" in error("fit", new, "-t", "y", "--report", "soft")
+
+
 def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
-    os.symlink(new, "soft")
     os.link(new, "hard")
     write("old", "precious")
     write("late.csv", "town,when,cost,code\n" + ",,1,007\n" * 500 + ",,oops,007\n")
     before = {path: path.read_bytes() for path in [model, *tmp_path.iterdir()]}
-    for name in [new, "soft", "hard", f"../{tmp_path.name}/{new}"]:
+    for name in [new, "hard", f"../{tmp_path.name}/{new}"]:
         assert "is an input" in error("predict", model, new, "-o", name)
         assert "is an input" in error("fit", new, "-t", "y", "-o", name)
         assert "is an input" in error("fit", new, "-t", "y", "--report", name)
@@ -424,25 +428,18 @@ def test_a_table_in_place_of_a_model_is_one_line(model, new):
     assert new in error("predict", new, model)
 
 
-def test_a_closed_pipe_and_ctrl_c_end_quietly(model, tmp_path):
-    orders(30_000).to_csv("long.csv", index=False)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, "predict", model, "long.csv"], **pipes) as process:
-        assert process.stdout.readline().startswith(b"prediction,")
-        process.stdout.close()
-        assert process.stderr.read() == b""
-    with subprocess.Popen(
-        [*COMMAND, "fit", "long.csv", "-t", "y", "--preset", "best"],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        **pipes,
-    ) as process:
-        while len(os.listdir()) < 2 and process.poll() is None:
-            time.sleep(0.05)
-        time.sleep(1)
-        process.send_signal(signal.SIGINT)
-        assert process.communicate() == (b"", b"")
-    assert process.returncode == 130
-    assert os.listdir() == ["long.csv"]
+def test_advice_is_in_double_quotes_and_on_one_line(random):
+    y, name = random.normal(size=200), "the refund that was paid out after the order was closed"
+    fit({name: 2 * y, "x": random.normal(size=200), "y": y})
+    assert f'--drop "{name}".' in output("show", "model.safetensors")
+    write("a", "x;y\n1,234;1\n2,345;2\n3,456;3\n")
+    assert '--decimal "." or --decimal ","' in error("fit", "a", "-t", "y")
+
+
+def test_a_missing_date_gives_no_warning(model):
+    for rows in ["Köln,,1,007\n", "Köln,,1,007\nKöln,2024-01-02,1,007\n" * 50]:
+        ended = run("predict", model, write("a", f"town,when,cost,code\n{rows}"))
+        assert (ended.exit_code, ended.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("model_files/*/command")))

@@ -151,3 +151,19 @@ def test_without_matplotlib_the_command_says_what_to_install(tmp_path):
     ended = subprocess.run(command, capture_output=True, text=True)
     (line,) = ended.stderr.splitlines()
     assert 'pip install ".[plot]"' in line
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on file size")
+def test_a_full_disk_is_one_line_that_names_the_picture(tmp_path):
+    script = """if True:
+        import resource
+        from rosenblatt.cli import main
+        import rosenblatt.gallery
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        main()
+    """
+    command = [sys.executable, "-B", "-c", script, "gallery", tmp_path]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    (line,) = ended.stderr.splitlines()
+    assert "perceptron_1.png" in line and "Free some space" in line
+    assert not [*tmp_path.iterdir()]

@@ -4,12 +4,19 @@ import csv
 import datetime
 import io
 import math
+import re
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.parquet
 import pytest
+import python_calamine
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +24,7 @@ from rosenblatt.sheets import cells, delimited, writing
 from rosenblatt.sheets.columns import Column, Distinct
 from rosenblatt.sheets.deciding import decide, spellings
 from rosenblatt.sheets.levels import Levels
-from rosenblatt.sheets.options import Options
+from rosenblatt.sheets.options import Options, quoted
 from rosenblatt.sheets.reader import Reader, as_arrow
 from rosenblatt.sheets.sheet import Sheet
 
@@ -151,8 +158,8 @@ MANY = [*map(str, range(20))]
         (["1,234", "2.5", "3,5"], "has both.*--decimal", {"decimal": "."}, 1234),
         (["01/02/2024"], "'01/02/2024'.*--dates", {"dates": "month-first"}, day(2024, 1, 2)),
         (["15", "12%", "11%"], "row 2.*--percent", {"percent": "points"}, 0.15),
-        (["tbd", *MANY], "Row 2 has 'tbd'.*--missing 'tbd'", {"missing": ("TBD",)}, None),
-        (["12k", *MANY], "'12k'.*--number 'x'", {"number": ("X",)}, None),
+        (["tbd", *MANY], "Row 2 has 'tbd'.*--missing \"tbd\"", {"missing": ("TBD",)}, None),
+        (["12k", *MANY], "'12k'.*--number \"x\"", {"number": ("X",)}, None),
         (["€5", "$1", "$2"], r"not a number in \$.*--category", {"category": ("x",)}, "€5"),
         (["2024-02-30", "2024-02-01"], "not a date", {"missing": ("2024-02-30",)}, None),
     ],
@@ -293,7 +300,7 @@ def test_workbooks_with_typed_cells_and_several_sheets(tmp_path):
     path = workbook(tmp_path / "a.xlsx", notes=[["cost"], ["is in euros"]], data=rows)
     assert values(path, ["cost"]) == MEANT
     path = workbook(tmp_path / "b.xlsx", first=rows, second=[["cost", "k"], [1.234, "2,5"]])
-    with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
+    with pytest.raises(ValueError, match=r'"first", "second".*--sheet'):
         values(path, ["cost"])
     assert values(path, ["cost"], sheet="Second")["cost"] == [1.234]
     path = workbook(tmp_path / "c.xlsx", only=[["x", "k"], ["#N/A", True], [2, False]])
@@ -314,10 +321,73 @@ def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
     assert values(tmp_path / "a.xlsx", ["town"]) == meant
 
 
-def test_parquet_keeps_its_types(tmp_path):
+def with_stray_cell(path, cell, sheet="data", dimension=None):
+    """A small table, and one more cell. `dimension` replaces the size that the file states."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheets = {name: book.add_worksheet(name) for name in ["data", "notes"]}
+        for i, row in enumerate([["x", "y"], [1, 2], [3, 4]]):
+            sheets["data"].write_row(i, 0, row)
+        sheets[sheet].write(cell, "stray")
+    with zipfile.ZipFile(content) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            xml = old.read(name)
+            new.writestr(name, xml if dimension is None else re.sub(b"<dim.*?>", dimension, xml))
+    return path
+
+
+@pytest.mark.parametrize(
+    "cell, sheet, dimension",
+    [
+        ("Z1048576", "data", None),
+        ("XFD1048576", "data", None),
+        ("Z1048576", "notes", None),
+        ("Z1048576", "data", b""),
+        ("Z1048576", "data", b'<dimension ref="A1:B3"/>'),
+    ],
+)
+def test_a_stray_cell_that_would_take_gigabytes_is_refused(tmp_path, cell, sheet, dimension):
+    path = with_stray_cell(tmp_path / "a.xlsx", cell, sheet, dimension)
+    with pytest.raises(ValueError, match=f"'{sheet}' of a.xlsx takes too much memory.*stray cell"):
+        Sheet(path, Options(), ["y"])
+    if sheet == "notes":
+        assert values(path, ["y"], sheet="data") == {"x": [1, 3], "y": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    "cell, dimension, more",
+    [
+        ("XFD2", None, {"column 3": ["stray", ""]}),
+        ("D2", None, {"column 3": [None, None], "column 4": ["stray", ""]}),
+        ("C2", b'<dimension ref="A1:XFD1048576"/>', {"column 3": ["stray", ""]}),
+    ],
+)
+def test_a_stray_cell_beside_the_table_is_read(tmp_path, cell, dimension, more):
+    path = with_stray_cell(tmp_path / "a.xlsx", cell, dimension=dimension)
+    assert len(Sheet(path, Options(), ["y"]).names) == 2 + len(more)
+    assert values(path, ["y"]) == {"x": [1, 3], "y": [2, 4]} | more
+
+
+def test_parquet_has_the_same_limit_on_columns_as_text(tmp_path):
+    table = pa.table({f"c{i}": [1] for i in range(20_001)})
+    pyarrow.parquet.write_table(table, tmp_path / "wide")
+    with pytest.raises(ValueError, match="20,001 columns, and the limit is 20,000"):
+        Sheet(tmp_path / "wide", Options())
+
+
+def test_parquet_times_are_read_by_the_local_clock(tmp_path):
     noon = day(2024, 1, 31, 12, tzinfo=datetime.UTC)
+    zoned = pa.array([noon], pa.timestamp("ns", "Europe/Berlin"))
+    try:
+        pyarrow.compute.hour(zoned)
+    except pa.ArrowInvalid:
+        pytest.skip("pyarrow finds no named time zones on this system")
+    pyarrow.parquet.write_table(pa.table({"zoned": zoned}), tmp_path / "table")
+    assert values(tmp_path / "table") == {"zoned": [day(2024, 1, 31, 13)]}
+
+
+def test_parquet_keeps_its_types(tmp_path):
     extra = {
-        "zoned": pa.array([noon] * 3, pa.timestamp("ns", "Europe/Berlin")),
         "wait": [datetime.timedelta(minutes=1), None, None],
         "marked": pa.array(["1", "2", "1"]).dictionary_encode(),
         "text": pa.array(["1,5", None, "2"], pa.large_string()),
@@ -325,7 +395,6 @@ def test_parquet_keeps_its_types(tmp_path):
     }
     pyarrow.parquet.write_table(pa.table(MEANT | extra), tmp_path / "table")
     assert values(tmp_path / "table") == MEANT | {
-        "zoned": [day(2024, 1, 31, 13)] * 3,
         "wait": [60, None, None],
         "marked": ["1", "2", "1"],
         "text": [1.5, None, 2],
@@ -366,3 +435,51 @@ def test_no_formula_reaches_a_spreadsheet(tmp_path):
     assert [(cell.value, cell.data_type) for cell in written] == [
         (t, "s") for t in ["=name", *texts]
     ]
+
+
+def test_xlsx_output_keeps_every_character_and_digit(tmp_path):
+    texts = [
+        "a" * 32_767,
+        "http://" + "a" * 3000,
+        "<r>a&b</r>",
+        "_x000D_",
+        " a\r\n\x01",
+        "\U0001f600",
+    ]
+    numbers = [1, -7, 10**15 - 1, 10**15 + 1, 2**63 - 1, -(2**53) - 1]
+    writing.write([pa.record_batch({"text": texts, "n": numbers})], tmp_path / "a.xlsx", ".xlsx")
+    with python_calamine.load_workbook(tmp_path / "a.xlsx") as book:
+        _, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert [row[0] for row in rows] == texts
+    assert [row[1] for row in rows] == [*numbers[:3], *map(str, numbers[3:])]
+
+
+@pytest.mark.parametrize(
+    "make, complaint",
+    [
+        (lambda: {"note": ["a", "a" * 32_768], "n": [1, 2]}, "Row 3 .* 'note'.* 32,767"),
+        (lambda: {"note": ["\U0001f600" * 16_384]}, "Row 2 .* 'note'.* 32,767"),
+        (lambda: {"a" * 32_768: [1], "n": [2]}, "Row 1 .* 32,767"),
+        (lambda: {"n": np.zeros(2**20)}, "1,048,576 rows"),
+        (lambda: {f"c{i}": [1] for i in range(2**14 + 1)}, "16,384 columns"),
+    ],
+    ids=["cell", "emoji count twice", "header", "rows", "columns"],
+)
+def test_what_xlsx_cannot_hold_is_refused(tmp_path, make, complaint):
+    with pytest.raises(ValueError, match=f"{complaint}.*Write .csv"):
+        writing.write([pa.record_batch(make())], tmp_path / "a.xlsx", ".xlsx")
+
+
+def test_xlsx_output_may_outgrow_a_plain_zip_file(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 1000)  # In place of 2 GB.
+        writing.write([pa.record_batch({"n": range(100)})], tmp_path / "a.xlsx", ".xlsx")
+    assert values(tmp_path / "a.xlsx", ["n"]) == {"n": [*range(100)]}
+
+
+def test_a_quoted_value_survives_the_systems_shell():
+    texts = [";", "*", "a b", "it's", "$5", "12%", "a&b|c", 'say "a&b"', "a\\", 'a\\"', "`a`", "^"]
+    script = "import sys; print(*sys.argv[1:], sep=chr(10))"
+    command = f'"{sys.executable}" -c "{script}" {" ".join(map(quoted, texts))}'
+    ended = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert ended.stdout.splitlines() == texts

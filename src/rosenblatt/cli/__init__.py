@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from ..sheets.options import Options
-from . import flags
+from . import flags, terminal
+from .ending import OneLineErrors
 from .flags import INPUT, OUTPUT
-from .terminal import OneLineErrors
 
 
 @click.group(cls=OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})
@@ -133,8 +133,9 @@ def demo() -> None:
     """Train on handwritten digits, beside scikit-learn."""
     from .demo import compare
 
+    terminal.require_standard_output()
     for line in compare():
-        click.echo(line)
+        terminal.say(line)
 
 
 @main.command()
@@ -152,5 +153,6 @@ def gallery(folder: Path, data: Path | None) -> None:
     """
     from ..gallery import build
 
-    index = build(folder, data, lambda done: click.echo(f"{done.seconds:5.1f} s  {done.title}"))
-    click.echo(f"\nOpen {index.resolve().as_uri()}")
+    index = build(folder, data, lambda done: terminal.say(f"{done.seconds:5.1f} s  {done.title}"))
+    terminal.say()
+    terminal.say(f"Open {index.resolve().as_uri()}")

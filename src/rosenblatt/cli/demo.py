@@ -20,7 +20,8 @@ def compare() -> Iterator[str]:
     X, y = load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split((X / 16).astype(np.float32), y, random_state=0)
     yield f"A 64-100-10 network learns {len(X):,} handwritten digits in float32, with Adam."
-    yield f"Accuracy is on {len(X_test)} other digits.\n"
+    yield f"Accuracy is on {len(X_test)} other digits."
+    yield ""
     yield f"{'':24}{'accuracy':>9}{'epochs':>8}{'final loss':>12}{'seconds':>9}"
 
     def fit(name: str, model: Any) -> tuple[float, str]:
@@ -37,4 +38,5 @@ def compare() -> Iterator[str]:
     yield fit("rosenblatt, first fit", MLPClassifier(**_SETTINGS))[1]
     ours, row = fit("rosenblatt", MLPClassifier(**_SETTINGS))
     yield row
-    yield f"\nrosenblatt was {theirs / ours:.1f} times as fast."
+    yield ""
+    yield f"rosenblatt was {theirs / ours:.1f} times as fast."

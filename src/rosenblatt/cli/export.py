@@ -3,19 +3,21 @@
 from pathlib import Path
 
 from .. import to_onnx
+from ..export.atomic import replacing
 from . import terminal
-from .outputs import writing
+from .outputs import check_outputs
 from .saved import Saved
 
 
 def run(model: Path, output: Path, as_json: bool) -> None:
-    with writing([output], [model]) as (temporary,):
-        saved = Saved(model)
-        converted = to_onnx(saved.model)
-        graph, units = converted.graph, {c.name: c.unit for c in saved.memory.columns}
-        for value in graph.input:
-            if unit := units.get(value.name):
-                value.doc_string += " 12% is 0.12." if unit == "%" else f" In {unit}."
+    check_outputs([output], [model])
+    saved = Saved(model)
+    converted = to_onnx(saved.model)
+    graph, units = converted.graph, {c.name: c.unit for c in saved.memory.columns}
+    for value in graph.input:
+        if unit := units.get(value.name):
+            value.doc_string += " 12% is 0.12." if unit == "%" else f" In {unit}."
+    with replacing(output) as temporary:
         temporary.write_bytes(converted.SerializeToString())
     about = {value.name: value.doc_string for value in [*graph.input, *graph.output]}
     inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))

@@ -14,11 +14,13 @@ from ..engine.network import Array
 from ..estimators.tabular import PRESETS
 from ..estimators.tabular_classifier import TabularClassifier
 from ..estimators.tabular_regressor import TabularRegressor
+from ..export.atomic import replacing
 from ..sheets import cells
-from ..sheets.options import Options
+from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
 from . import measures, page, show, suspects, terminal, trial
-from .outputs import writing
+from .ending import described
+from .outputs import check_outputs
 from .saved import Memory, checksum
 from .study import Study, study
 
@@ -39,65 +41,68 @@ def run(
     as_json: bool,
     options: Options,
 ) -> None:
-    with writing([output, report] if report else [output], [data]) as temporaries:
-        sheet = Sheet(data, options, [target])
-        table = study(sheet, target, task, group)
-        random, rows = np.random.default_rng(seed), np.arange(len(table.y))
-        hashes = suspects.row_hashes(table.features)
-        firsts = np.unique(hashes, return_index=True)[1]
-        are_copies = not suspects.repeat_by_chance(table.features, firsts)
-        groups = table.groups if table.groups is not None else hashes if are_copies else rows
-        plan = trial.plan(table, groups, random)
+    check_outputs([output, report] if report else [output], [data])
+    sheet = Sheet(data, options, [target])
+    table = study(sheet, target, task, group)
+    random, rows = np.random.default_rng(seed), np.arange(len(table.y))
+    hashes = suspects.row_hashes(table.features)
+    firsts = np.unique(hashes, return_index=True)[1]
+    are_copies = not suspects.repeat_by_chance(table.features, firsts)
+    groups = table.groups if table.groups is not None else hashes if are_copies else rows
+    plan = trial.plan(table, groups, random)
 
-        fits = len(plan.folds) + 1
-        with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
+    fits = len(plan.folds) + 1
+    with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
 
-            def train(is_used: Array | None) -> Any:
-                kind = TabularRegressor if table.task == "regression" else TabularClassifier
-                model = kind(preset, time_limit=time_limit and time_limit / fits, random_state=seed)
-                model.set_callbacks(_Ticker(advance))
-                if is_used is None:
-                    return model.fit(table.features, table.y).set_callbacks()
-                return model.fit(table.features.filter(is_used), table.y[is_used])
+        def train(is_used: Array | None) -> Any:
+            kind = TabularRegressor if table.task == "regression" else TabularClassifier
+            model = kind(preset, time_limit=time_limit and time_limit / fits, random_state=seed)
+            model.set_callbacks(_Ticker(advance))
+            if is_used is None:
+                return model.fit(table.features, table.y).set_callbacks()
+            return model.fit(table.features.filter(is_used), table.y[is_used])
 
-            outcome = trial.run(table, plan.folds, train)
-            model = train(None)
+        outcome = trial.run(table, plan.folds, train)
+        model = train(None)
 
-        score = {"method": plan.method, **measures.judge(outcome)}
-        unique_rows = random.permutation(firsts if are_copies else rows)
-        notes = [*sheet.notices.values()]
-        if not task and len(labels := outcome.classes or []) > 2 and all(map(cells.number, labels)):
-            notes.append(
-                "The target's numbers count as classes. For amounts, pass --task regression."
-            )
-        if group is not None:
-            notes.append(f"Rows with the same {group!r} were held out together.")
-        elif copies := len(rows) - len(firsts):
-            notes.append(_about_copies(copies, are_copies))
-        account = {
-            "data": data.name,
-            "task": table.task,
-            "target": table.target.name,
-            "rows": len(rows),
-            "rows_without_target": table.rows_without_target,
-            "classes": dict(sorted(Counter(table.y).items())) if outcome.classes else None,
-            "columns": [*_about_columns(sheet, table, model)],
-            "score": score,
-            "notes": notes,
-            "warnings": [*_warnings(table, score, unique_rows)],
-        }
-        memory = Memory(
-            table.columns,
-            table.target,
-            options.missing,
-            sheet.delimiter,
-            None if outcome.classes else float(table.y.mean()),
-            checksum(data),
-        )
-        save(model, temporaries[0], notes={"account": account, "reading": memory._asdict()})
-        if report:
-            html = page.render(account, outcome, model.validation_curves_)
-            temporaries[1].write_text(html, encoding="utf-8")
+    score = {"method": plan.method, **measures.judge(outcome)}
+    unique_rows = random.permutation(firsts if are_copies else rows)
+    notes = [*sheet.notices.values()]
+    if not task and len(labels := outcome.classes or []) > 2 and all(map(cells.number, labels)):
+        notes.append("The target's numbers count as classes. For amounts, pass --task regression.")
+    if group is not None:
+        notes.append(f"Rows with the same {group!r} were held out together.")
+    elif copies := len(rows) - len(firsts):
+        notes.append(_about_copies(copies, are_copies))
+    account = {
+        "data": data.name,
+        "task": table.task,
+        "target": table.target.name,
+        "rows": len(rows),
+        "rows_without_target": table.rows_without_target,
+        "classes": dict(sorted(Counter(table.y).items())) if outcome.classes else None,
+        "columns": [*_about_columns(sheet, table, model)],
+        "score": score,
+        "notes": notes,
+        "warnings": [*_warnings(table, score, unique_rows)],
+    }
+    memory = Memory(
+        table.columns,
+        table.target,
+        options.missing,
+        sheet.delimiter,
+        None if outcome.classes else float(table.y.mean()),
+        checksum(data),
+    )
+    with replacing(output, rescue=True) as temporary:
+        save(model, temporary, notes={"account": account, "reading": memory._asdict()})
+    if report:
+        html = page.render(account, outcome, model.validation_curves_)
+        try:
+            with replacing(report, rescue=True) as temporary:
+                temporary.write_text(html, encoding="utf-8")
+        except OSError as error:
+            raise OSError(f"{described(error)} The model was saved as {output}.") from None
     if as_json:
         return terminal.say_json(
             {**account, "model": str(output), "report": report and str(report)}
@@ -170,7 +175,7 @@ def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterat
     for name in suspects.leaks(table.features, table.y, is_classes, unique_rows):
         yield (
             f"{name!r} alone gives the target away. If it is not known in advance, it is a leak "
-            f"and the score is too good: pass --drop {name!r}."
+            f"and the score is too good: pass --drop {quoted(name)}."
         )
     for name in (name for name, why in table.left_out.items() if why == "ID"):
         yield (

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..engine.network import Array
-from ..sheets import writing as formats
+from ..export.atomic import replacing
+from ..sheets import writing
 from ..sheets.columns import as_text
 from ..sheets.options import Options
 from . import terminal
 from .feed import Feed
-from .outputs import writing
+from .outputs import check_outputs
 from .saved import Saved
 
 
@@ -29,23 +30,26 @@ def run(
     if output and output.suffix.casefold() in (".xls", ".xlsm", ".ods"):
         raise ValueError(f"{output.suffix} files cannot be written. End the name with .xlsx.")
     output = None if str(output) == "-" else output
-    with writing([output] if output else [], [model, data]) as temporaries:
-        saved = Saved(model)
-        feed = Feed(saved, data, options)
-        kept = [*dict.fromkeys(map(feed.sheet.find, keep))]
-        if output:
-            with terminal.progress("Predicting", None, "rows") as advance:
-                batches = _batches(saved, feed, kept, advance)
-                formats.write(batches, temporaries[0], output.suffix.casefold())
+    if output:
+        check_outputs([output], [model, data])
+    else:
+        terminal.require_standard_output()
+    saved = Saved(model)
+    feed = Feed(saved, data, options)
+    kept = [*dict.fromkeys(map(feed.sheet.find, keep))]
+    if output:
+        with (
+            replacing(output, rescue=True) as temporary,
+            terminal.progress("Predicting", None, "rows") as advance,
+        ):
+            writing.write(_batches(saved, feed, kept, advance), temporary, output.suffix.casefold())
+    else:
+        batches = _batches(saved, feed, kept, lambda _: None)
+        if as_json:
+            writing.write_json(batches, terminal.say_bytes)
         else:
-            batches, stream = _batches(saved, feed, kept, lambda _: None), sys.stdout.buffer
-            if as_json:
-                formats.write_json(batches, stream)
-            else:
-                formats.write_csv(
-                    batches, stream, shown=terminal.printable if stream.isatty() else str
-                )
-            stream.flush()
+            shown = terminal.printable if sys.stdout.isatty() else str
+            writing.write_csv(batches, terminal.say_bytes, shown=shown)
     if output and as_json:
         return terminal.say_json(
             {"output": str(output), "rows": feed.rows, "notes": [*feed.notes()]}

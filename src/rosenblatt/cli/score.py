@@ -17,6 +17,7 @@ from .saved import Saved, checksum
 
 
 def run(model: Path, data: Path, target: str | None, as_json: bool, options: Options) -> None:
+    terminal.require_standard_output()
     saved = Saved(model)
     if not hasattr(saved.model, "predict"):
         raise ValueError("An autoencoder has no target. predict gives each row's error.")

@@ -10,6 +10,7 @@ _MOST_COLUMNS = 100
 
 
 def run(path: Path, as_json: bool) -> None:
+    terminal.require_standard_output()
     saved = Saved(path)
     model, about = saved.model, saved.account
     if about is None:

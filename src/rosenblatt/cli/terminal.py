@@ -1,11 +1,11 @@
 """Everything that reaches the terminal. Users' text can neither style it nor move its cursor."""
 
-import io
+import errno
 import json
+import os
 import re
 import sys
 import textwrap
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +14,7 @@ import click
 
 # Control characters, and those that reverse the direction of the text that follows.
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FLAG_AND_VALUE = re.compile(r"""--[a-z-]+ ("[^"]*"|'[^']*')""")
 
 
 def printable(text: str) -> str:
@@ -26,54 +27,59 @@ def shortened(text: str, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
 
 
-class OneLineErrors(click.Group):
-    """Click itself ends quietly on a closed pipe."""
-
-    def invoke(self, context: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: warn([str(message)])
-                return super().invoke(context)
-        except KeyboardInterrupt:
-            context.exit(130)
-        except BrokenPipeError:
-            raise
-        except click.UsageError as error:
-            failure = click.ClickException(_one_line(error.format_message()))
-            failure.exit_code = 2  # type: ignore[misc]
-            raise failure from None
-        except MemoryError:
-            raise click.ClickException("Out of memory. Use fewer rows or columns.") from None
-        except (ValueError, OSError, ModuleNotFoundError) as error:
-            is_about_a_file = isinstance(error, OSError) and error.filename
-            text = f"{error.filename}: {error.strerror}." if is_about_a_file else str(error)  # type: ignore[union-attr]
-            raise click.ClickException(_one_line(text)) from None
-
-
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return printable(" ".join(text.splitlines()))
 
 
+def require_standard_output() -> None:
+    """Stop a command whose only result is what it prints, if that would be lost."""
+    if sys.__stdout__ is None:
+        raise ValueError("Standard output is closed. Send it to a file or a terminal.")
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Name standard output in the errors of a block that writes to it."""
+    try:
+        yield
+    except OSError as error:
+        # Windows reports a closed pipe as an invalid argument.
+        number = errno.EPIPE if os.name == "nt" and error.errno == errno.EINVAL else error.errno
+        raise OSError(number, error.strerror, "Standard output") from None
+
+
+def say_bytes(data: bytes) -> None:
+    with printing():
+        while data:  # Under PYTHONUNBUFFERED, a write may take only a part and raise no error.
+            data = data[sys.stdout.buffer.write(data) :]
+        sys.stdout.buffer.flush()
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    with printing():
+        click.echo(printable(text))
 
 
 def say_notes(label: str, notes: Iterable[str]) -> None:
+    wrapper = textwrap.TextWrapper(
+        96, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
     for note in notes:
+        # Advice must stay on one line to be pasted, so its spaces are hidden from the wrapper.
         text = printable(f"{label}: {note}")
-        click.echo(textwrap.fill(text, 96, subsequent_indent="  ", break_on_hyphens=False))
+        text = _FLAG_AND_VALUE.sub(lambda found: found[0].replace(" ", "\0"), text)
+        for line in wrapper.wrap(text):
+            say(line.replace("\0", " "))
 
 
 def say_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2))
+    with printing():
+        click.echo(json.dumps(value, indent=2))
 
 
 def warn(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(f"Note: {_one_line(note)}", err=True)
+        click.echo(f"Note: {one_line(note)}", err=True)
 
 
 def say_table(rows: Sequence[Sequence[str]], alignment: str) -> None:

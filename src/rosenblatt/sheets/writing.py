@@ -1,19 +1,24 @@
 """Write batches of rows in the format that a file's name asks for, so that text stays text."""
 
+import io
 import json
 import re
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1 << 20, 1 << 14
+_EXCEL_CHARACTERS, _EXCEL_DIGITS = 32_767, 15
 # A lone sign, and a negative number, are no formula.
 _FORMULA = re.compile(r"\s*[-+=@](?![-+]*$|[\d.,]*\d([eE][-+]?\d+)?%?$)|\s*[=@].|[\t\r]")
 # A spreadsheet may split a bare cell at any of these, and take the rest for a formula.
@@ -21,18 +26,19 @@ _SPLITTERS = '[,;\t"\r\n]'
 
 Batches = Iterable[pa.RecordBatch]
 """At least one, which may be empty."""
+Writer = Callable[[bytes], object]
 
 
 def write(batches: Batches, path: Path, suffix: str) -> None:
-    if suffix == ".xlsx":
-        return _write_workbook(batches, path)
     with path.open("wb") as file:
-        if suffix == ".parquet":
+        if suffix == ".xlsx":
+            file.write(_workbook(batches))
+        elif suffix == ".parquet":
             _write_parquet(batches, file)
         elif suffix == ".json":
-            write_json(batches, file)
+            write_json(batches, file.write)
         else:
-            write_csv(batches, file, "\t" if suffix == ".tsv" else ",")
+            write_csv(batches, file.write, "\t" if suffix == ".tsv" else ",")
 
 
 def defused(text: str) -> str:
@@ -45,12 +51,12 @@ def _quoted(text: str) -> str:
 
 
 def write_csv(
-    batches: Batches, file: BinaryIO, delimiter: str = ",", shown: Callable[[str], str] = str
+    batches: Batches, put: Writer, delimiter: str = ",", shown: Callable[[str], str] = str
 ) -> None:
     for number, batch in enumerate(batches):
         if number == 0:
             names = [_quoted(shown(defused(name))) for name in batch.schema.names]
-            file.write(f"{delimiter.join(names)}\n".encode())
+            put(f"{delimiter.join(names)}\n".encode())
         columns, needs_quotes = [], False
         for column in batch.columns:
             if pa.types.is_string(column.type):
@@ -66,18 +72,17 @@ def write_csv(
         )
         buffer = pa.BufferOutputStream()
         pyarrow.csv.write_csv(pa.table(columns, batch.schema.names), buffer, options)
-        file.write(buffer.getvalue())
+        put(buffer.getvalue().to_pybytes())
 
 
-def write_json(batches: Batches, file: BinaryIO) -> None:
+def write_json(batches: Batches, put: Writer) -> None:
     """One array, with an object on each line."""
-    separator = b"\n"
-    for number, batch in enumerate(batches):
-        file.write(b"[" * (number == 0))
-        for row in batch.to_pylist():
-            file.write(separator + json.dumps(row).encode())
-            separator = b",\n"
-    file.write(b"\n]\n")
+    has_rows = False
+    for batch in batches:
+        if lines := ",\n".join(map(json.dumps, batch.to_pylist())):
+            put((b",\n" if has_rows else b"[\n") + lines.encode())
+            has_rows = True
+    put(b"\n]\n" if has_rows else b"[\n]\n")
 
 
 def _write_parquet(batches: Batches, file: BinaryIO) -> None:
@@ -87,17 +92,71 @@ def _write_parquet(batches: Batches, file: BinaryIO) -> None:
             writer.write_batch(batch)
 
 
-def _write_workbook(batches: Batches, path: Path) -> None:
-    as_text = dict.fromkeys(["strings_to_formulas", "strings_to_urls"], False)
-    settings = {"constant_memory": True, "nan_inf_to_errors": True, **as_text}
-    with xlsxwriter.Workbook(path, settings) as book:
-        sheet, row = book.add_worksheet("predictions"), 0
-        # Even with the settings above, text in the form {=...} would be written as a formula.
-        sheet.add_write_handler(str, lambda own, *place_and_text: own.write_string(*place_and_text))
-        for batch in batches:
-            if row + len(batch) >= _EXCEL_ROWS or batch.num_columns > _EXCEL_COLUMNS:
-                raise ValueError("That is more than an xlsx sheet holds. Write .csv or .parquet.")
+class _OpenBuffer(io.BytesIO):
+    """After an error, xlsxwriter leaves its archive to write a last part when it is collected.
+
+    A file, or a closed buffer, would refuse that part, and Python would print a traceback.
+    """
+
+    def close(self) -> None:
+        pass
+
+
+def _workbook(batches: Batches) -> bytes:
+    """Rows wait in temporary files, and only the zipped result is held in memory."""
+    content = _OpenBuffer()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        settings = dict.fromkeys(["constant_memory", "nan_inf_to_errors", "use_zip64"], True)
+        book = xlsxwriter.Workbook(content, {"tmpdir": folder, **settings})
+        sheet = book.add_worksheet("predictions")
+        try:
+            _fill(sheet, batches)
+            with _naming_the_temporary_folder():
+                book.close()
+        finally:
+            # xlsxwriter leaves these open after an error, and Windows cannot delete open files.
+            for file in (sheet.fh, sheet.row_data_fh):
+                with suppress(OSError):
+                    file.close()
+    return content.getvalue()
+
+
+@contextmanager
+def _naming_the_temporary_folder() -> Iterator[None]:
+    """It may be on another disk than the output."""
+    try:
+        yield
+    except (OSError, FileCreateError) as error:
+        cause = error if isinstance(error, OSError) else error.args[0]
+        folder = f"The folder for temporary files, {tempfile.gettempdir()}"
+        raise OSError(cause.errno, cause.strerror, folder) from None
+
+
+def _fill(sheet: Any, batches: Batches) -> None:
+    row = 0
+    for batch in batches:
+        if row + len(batch) >= _EXCEL_ROWS or batch.num_columns > _EXCEL_COLUMNS:
+            raise ValueError(
+                f"An xlsx sheet holds only {_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns. "
+                "Write .csv or .parquet."
+            )
+        names = batch.schema.names
+        with _naming_the_temporary_folder():
             if row == 0:
-                sheet.write_row(0, 0, batch.schema.names)
-            for cells in zip(*(column.to_pylist() for column in batch.columns)):
-                sheet.write_row(row := row + 1, 0, cells)
+                _write_row(sheet, 0, names, names)
+            for values in zip(*(column.to_pylist() for column in batch.columns)):
+                _write_row(sheet, row := row + 1, values, names)
+
+
+def _write_row(sheet: Any, row: int, values: Iterable[Any], names: list[str]) -> None:
+    for column, value in enumerate(values):
+        if isinstance(value, int) and abs(value) >= 10**_EXCEL_DIGITS:
+            value = str(value)  # As a number, its last digits would become zeros.
+        if not isinstance(value, str):
+            sheet.write(row, column, value)
+        # Unlike `write`, this takes no text for a formula or a link. It fails only by cutting.
+        elif sheet.write_string(row, column, value):
+            raise ValueError(
+                f"Row {row + 1:,} of the output is too long in column {names[column][:40]!r}: an "
+                f"xlsx cell holds only {_EXCEL_CHARACTERS:,} characters. Write .csv or .parquet."
+            )
