@@ -1,5 +1,9 @@
 """Perceptrons and multilayer perceptrons with scikit-learn's numbers, many times faster."""
 
+# scikit-learn needs these two, which refuse to load once the main script has ended. A thread may
+# use its first name from here later than that.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +19,8 @@ if TYPE_CHECKING:
     from .estimators.tabular_regressor import TabularRegressor
     from .export.files import load, save
     from .export.onnx import to_onnx
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Autoencoder",

@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
+from ... import source
 from . import cache as disk
 from .target import Target
 
@@ -32,7 +32,8 @@ def address_of(label: str, key: object, target: Target, write_ir: Callable[[str]
     `repr(key)` must hold all that the IR depends on, apart from this package's own source.
     """
     global seconds_compiling
-    identity = repr((_source_digest(), llvmlite.__version__, target, key))
+    # The source stands in for the IR, since writing IR takes longer than a small fit.
+    identity = repr((source.AT_IMPORT, llvmlite.__version__, target, key))
     name = f"{label}_{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
     with _lock:
         engine = _engine(target)
@@ -77,13 +78,3 @@ def _engine(target: Target) -> Any:
     """The owner of all loaded code, kept for the life of the process. It takes its own machine."""
     llvm.check_jit_execution()
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine(target))
-
-
-@cache
-def _source_digest() -> str:
-    """Stands in for the IR in cache keys, since writing IR takes longer than a small fit."""
-    package = Path(__file__).parents[2]
-    # An install may hold only bytecode, which then lies where the source would.
-    found = (path for part in ("engine", "formulas") for path in (package / part).rglob("*.py*"))
-    sources = sorted(path for path in found if path.parent.name != "__pycache__")
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.polynomial import Chebyshev, Polynomial
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from ... import __version__
 from ...engine.network import Array
 from ...formulas.activations import activation_formula
 from ...formulas.graph import CONDITIONS, PRIMITIVES, Formula, Real
@@ -68,7 +68,7 @@ class Graph:
             opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
             ir_version=IR_VERSION,
             producer_name="rosenblatt",
-            producer_version=version("rosenblatt"),
+            producer_version=__version__,
         )
 
     def _new_name(self, kind: str) -> str:
