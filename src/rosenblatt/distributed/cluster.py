@@ -9,10 +9,13 @@ from typing import Any
 from uuid import uuid4
 
 import dask.config
-from distributed import get_client, get_worker
+from distributed import Future, futures_of, get_client, get_worker, wait
 
 _FAN_IN = 8
 """The results that one task combines, so that no worker must hear from all the others."""
+
+_PATIENCE_SECONDS = 2
+"""After so long a wait, look for tasks that the scheduler has left without a worker."""
 
 
 class Cluster:
@@ -72,7 +75,25 @@ class Cluster:
         return list(self._client.compute(list(tasks), optimize_graph=False))
 
     def gather(self, futures: Any) -> Any:
+        pending: list[Future[Any]] = futures_of(futures)  # type: ignore[no-untyped-call]
+        while not any(future.status == "error" for future in pending):
+            try:
+                wait(pending, timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
+                break
+            except TimeoutError:
+                self._client.run_on_scheduler(_place_stranded_tasks)
         return self._client.gather(futures)
+
+
+def _place_stranded_tasks(dask_scheduler: Any) -> None:
+    """Give a worker to each task that prefers one that has gone.
+
+    Dask does so itself, unless there was a moment with no workers at all. It then waits for the
+    preferred one for ever, in spite of `allow_other_workers`.
+    """
+    if dask_scheduler.running:
+        stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+        dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "rosenblatt")
 
 
 def threads(n_jobs: int | None) -> int:
