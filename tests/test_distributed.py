@@ -260,21 +260,23 @@ def test_a_rerun_gives_the_same_bits_wherever_its_tasks_run(client, monkeypatch)
     assert_same_model(first, noisy_fit())
 
 
+@pytest.mark.parametrize("deaths", [1, 2], ids=["one worker", "every worker"])
 @pytest.mark.parametrize("moment", ["dealing", "round"])
-def test_a_killed_worker_costs_time_and_not_the_result(client, moment, monkeypatch):
+def test_killed_workers_cost_time_and_not_the_result(client, moment, deaths, monkeypatch):
     monkeypatch.setattr(networks, "_ROUND_BATCHES", 2)
     expected, workers = noisy_fit(), client.run(os.getpid)
-    victim, gather, calls = min(workers), Cluster.gather, []
+    victims, gather, calls = sorted(workers)[:deaths], Cluster.gather, []
 
     def kill_and_gather(cluster, futures):
         calls.append(futures)
         if len(calls) == {"dealing": 3, "round": 9}[moment]:
-            os.kill(workers[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
+            for victim in victims:
+                os.kill(workers[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
         return gather(cluster, futures)
 
     monkeypatch.setattr(Cluster, "gather", kill_and_gather)
     assert_same_model(noisy_fit(), expected)
-    wait_until(lambda: victim not in client.nthreads())
+    wait_until(lambda: client.nthreads().keys().isdisjoint(victims))
     client.wait_for_workers(2, timeout=60)
 
 
@@ -317,7 +319,18 @@ def test_the_raised_rate_is_not_why_a_fit_diverges():
     distributed.fit(model, *spread(5 * X, y, chunks=1000), n_models=8)
     assert model.score(5 * X, y) > alone - 0.1
     with pytest.raises(ValueError, match=r"non-finite.*StandardScaler"):
-        distributed.fit(model, *spread(1000 * X, y, chunks=1000))
+        distributed.fit(model.set_params(scale=False), *spread(1000 * X, y, chunks=1000))
+
+
+@pytest.mark.parametrize("kind", [MLPRegressor, Autoencoder])
+def test_raw_units_are_standardised_as_on_one_machine(kind):
+    X, y = targets()
+    X, y = X * [1e-3, 1, 50, 1e4, 1] + 2020, 1e-3 * y
+    model = kind(hidden_layer_sizes=4, solver="lbfgs", max_iter=4, random_state=0)
+    alone = clone(model).fit(X, y)
+    distributed.fit(model, *spread(X, y, chunks=UNEVEN)[: 1 if kind is Autoencoder else 2])
+    assert_allclose(model.loss_curve_, alone.loss_curve_, 1e-6)
+    assert model.score(X, y) == pytest.approx(alone.score(X, y), 1e-6)
 
 
 # Dealing and validation
@@ -485,7 +498,7 @@ def test_what_a_cluster_cannot_do_is_refused():
     with pytest.raises(NotFittedError):
         distributed.predict(MLPRegressor(), X)
     with pytest.warns(ConvergenceWarning, match="StandardScaler"):
-        distributed.fit(MLPClassifier(max_iter=1), 1000 * X, y)
+        distributed.fit(MLPClassifier(max_iter=1, scale=False), 1000 * X, y)
 
 
 def test_a_missing_client_or_extra_says_what_to_do():

@@ -60,6 +60,11 @@ def test_activations_and_their_slopes_agree_with_numpy(name):
         assert_allclose(result, np.broadcast_to(truth, z.shape), rtol=1e-5, atol=2e-6)
 
 
+def test_data_in_its_own_units():
+    name, _, X, y = problem("several targets", ROWS)
+    assert_fits_as_on_the_cpu(name, X * [1, 2, 3, 4, 5] + 1, y / 9 + 1, scale=True)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_target(kind):
     name, options, X, y = problem(kind, ROWS)

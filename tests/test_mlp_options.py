@@ -160,6 +160,7 @@ def test_dropout_drops_its_share_independently_and_scales_up_the_rest():
         dropout=0.3,
         learning_rate_init=1e-9,
         random_state=0,
+        scale=False,
     )
     weights = [model.partial_fit([[1.0]], [1e3]).coefs_[1][:, 0].copy() for _ in range(3)]
     first, second = np.diff(weights, axis=0) == 0
@@ -211,6 +212,7 @@ def test_the_cosine_schedule(solver):
         max_iter=50,
         epsilon=1e-30,
         tol=9,
+        scale=False,
     )
     rates = -np.diff(model.fit([[0.0]], [1e3]).loss_curve_)
     done = (np.arange(49) + 0.5) / 50

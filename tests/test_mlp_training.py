@@ -4,14 +4,18 @@ import _thread
 import threading
 
 import numpy as np
+import psutil
 import pytest
-from helpers import classes, targets
+from helpers import assert_same_model, classes, problem, targets
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 
+import rosenblatt
 from rosenblatt import MLPClassifier, MLPRegressor
 from rosenblatt.engine import pacing
+from rosenblatt.engine.cpu import memory
 from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.training import validation
 
@@ -49,8 +53,8 @@ def test_divergence_raises_at_once_and_names_the_scale(capsys):
     model = MLPRegressor(
         solver="sgd", max_iter=10**9, n_iter_no_change=np.inf, random_state=0, verbose=True
     )
-    with pytest.raises(ValueError, match=r"non-finite parameter weights.*column 2.*StandardScaler"):
-        model.fit(X * [1, 1, 1e8, 1, 1], y)
+    with pytest.raises(ValueError, match=r"non-finite parameter.*column 2.*StandardScaler.*scale="):
+        model.set_params(scale=False).fit(X * [1, 1, 1e8, 1, 1], y)
     assert capsys.readouterr().out.count("Iteration") < 30
     assert not hasattr(model, "coefs_")
     assert not hasattr(model, "n_features_in_")
@@ -58,7 +62,7 @@ def test_divergence_raises_at_once_and_names_the_scale(capsys):
 
 def test_divergence_in_the_very_last_update_is_caught():
     with pytest.raises(ValueError, match="non-finite"):
-        MLPRegressor(solver="sgd", max_iter=1, learning_rate_init=1e308).fit(
+        MLPRegressor(solver="sgd", max_iter=1, learning_rate_init=1e308, scale=False).fit(
             [[1.0], [2.0]], [1e3, 1e4]
         )
 
@@ -84,7 +88,7 @@ def test_divergence_under_early_stopping_keeps_the_best_finite_weights_and_warns
 def test_the_convergence_warning_points_at_the_caller_and_at_the_scale(scale, advice):
     X, y = classes()
     with pytest.warns(ConvergenceWarning, match=advice) as caught:
-        MLPClassifier(max_iter=2).fit(X * scale, y)
+        MLPClassifier(max_iter=2, scale=False).fit(X * scale, y)
     assert caught[0].filename == __file__
 
 
@@ -114,3 +118,28 @@ def test_a_users_activation_trains_like_a_named_one():
         for a in ["silu", lambda z: z / (1 + np.exp(-z))]
     )
     assert_allclose(own.predict_proba(X), named.predict_proba(X), 1e-9)
+
+
+@pytest.mark.parametrize("kind", ["regression", "multilabel"])
+def test_early_stopping_where_a_permutation_is_int32(kind):
+    class AsOnWindows(np.random.RandomState):
+        def permutation(self, rows):
+            return super().permutation(rows).astype(np.int32)
+
+    name, _, X, y = problem(kind)
+    model = getattr(rosenblatt, name)(early_stopping=True, max_iter=3)
+    fits = [
+        clone(model).set_params(random_state=random(0)).fit(X, y)
+        for random in (AsOnWindows, np.random.RandomState)
+    ]
+    assert_same_model(*fits)
+
+
+def test_the_check_of_memory_does_without_counters_of_swap(monkeypatch):
+    def fail():
+        raise RuntimeError("PdhAddEnglishCounterW failed.")
+
+    monkeypatch.setattr(psutil, "swap_memory", fail)
+    memory.require(2**27, "A network that fits")
+    with pytest.raises(MemoryError, match="GiB are free"):
+        memory.require(2**60, "A network that does not")

@@ -355,7 +355,9 @@ def test_a_table_model_of_version_1_keeps_its_scale_when_saved_again(name, path)
 
 
 def test_every_estimator_is_on_record():
-    assert {*VERSION_1} == {name for name in rosenblatt.__all__ if name[0].isupper()}
+    estimators = {name for name in rosenblatt.__all__ if name[0].isupper()}
+    for version in range(1, container.VERSION + 1):
+        assert {p.stem for p in RECORDS if p.parent.name == f"version_{version}"} == estimators
 
 
 def opened(name):
@@ -400,7 +402,7 @@ def test_foreign_and_newer_files_are_named_as_such(path):
         assert_refused(path, "not a model file")
         with pytest.raises(ValueError, match="not a model file"):
             read_notes(path)
-    assert_refused(forge(path, "anything", tensors, format_version="3"), "version 3.*Upgrade")
+    assert_refused(forge(path, "anything", tensors, format_version="99"), "version 99.*Upgrade")
     with pytest.raises(FileNotFoundError):
         load(path.with_name("absent"))
 
@@ -566,6 +568,7 @@ def test_a_forged_file_is_refused_or_is_a_working_model(path, name, random):
             record.answers(model)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 def test_killing_a_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "model.safetensors"
     path.write_bytes(old := VERSION_1["Perceptron"].read_bytes())
@@ -592,6 +595,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links and pipes")
 def test_writes_treat_permissions_links_and_pipes_as_open_does(tmp_path):
     new, plain, old, link, pipe = (tmp_path / n for n in ["new", "plain", "old", "link", "pipe"])
     plain.write_text("")

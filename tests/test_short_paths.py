@@ -117,7 +117,7 @@ def test_a_stream_refuses_bad_rows_and_loses_nothing(model, row, label, cause):
 
 def test_a_stream_that_diverges_keeps_its_weights():
     model = MLPRegressor(hidden_layer_sizes=3, activation=lambda z: np.log(z + 50), random_state=0)
-    before = copy.deepcopy(feed(model, X, REAL[:, 0], [1] * 5))
+    before = copy.deepcopy(feed(model.set_params(scale=False), X, REAL[:, 0], [1] * 5))
     with pytest.raises(ValueError, match="non-finite"):
         model.partial_fit(1e4 * X[:1], REAL[:1, 0])
     assert_same(model, before)

@@ -2,6 +2,7 @@ import datetime
 import pickle
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from helpers import run_python
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
@@ -16,8 +18,13 @@ from sklearn.callback import ProgressBar
 from sklearn.metrics import recall_score
 
 from rosenblatt import TabularClassifier, TabularRegressor
+from rosenblatt.engine.cpu.machine import Machine
+from rosenblatt.engine.pacing import Pace
+from rosenblatt.estimators import tabular
 from rosenblatt.tables.bins import Bins
 from rosenblatt.tables.columns import calendar
+from rosenblatt.training import table_net
+from rosenblatt.training.table_net import Recipe
 
 TABLES = Path(__file__).parents[2] / "shared/data/tables"
 
@@ -163,10 +170,68 @@ def test_rows_of_weight_zero_and_a_validation_set_and_callbacks():
     assert model.validation_score_ == pytest.approx(model.score(NEW, NEW_Y), abs=0.02)
 
 
-def test_a_time_limit_shortens_training():
-    model = TabularRegressor(time_limit=1e-9, random_state=0).fit(FRAME, Y)
-    assert [len(curve) for curve in model.validation_curves_] == [1] * 12
+@pytest.fixture
+def now(monkeypatch):
+    """A clock by which each native call takes two hundredths of a second, and nothing else any."""
+    seconds, run = [0.0], Machine.run
+
+    def slow_run(*arguments):
+        seconds[0] += 0.02
+        return run(*arguments)
+
+    monkeypatch.setattr(Machine, "run", slow_run)
+    monkeypatch.setattr(Pace, "steps", 16)
+    for module in (table_net, tabular):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: seconds[0]))
+    return lambda: seconds[0]
+
+
+def test_the_shortest_time_limit_still_gives_a_model(now):
+    model = TabularRegressor(time_limit=1e-9, n_jobs=1, random_state=0).fit(FRAME, Y)
+    assert len(model.validation_curves_) == 1
     assert model.score(NEW, NEW_Y) > 0.3
+
+
+@pytest.mark.parametrize("shape", ["wide", "levels", "tall"])
+def test_a_time_limit_holds_within_half_of_itself(shape, now):
+    random = np.random.default_rng(0)
+    table = {
+        "wide": lambda: random.standard_normal((600, 500)),
+        "levels": lambda: random.integers(300, size=(3000, 20)),
+        "tall": lambda: random.standard_normal((100_000, 3)),
+    }[shape]()
+    codes = range(20) if shape == "levels" else None
+    model = TabularRegressor(time_limit=2, categorical_features=codes, n_jobs=1, random_state=0)
+    assert model.fit(table, table[:, 0]).feature_importances_.argmax() == 0
+    assert now() < 3
+
+
+def test_many_classes_are_worked_through_in_blocks(monkeypatch):
+    monkeypatch.setitem(tabular.PRESETS, "fast", Recipe(width=16, epochs=2, nets=6))
+    x = np.random.default_rng(0).random((80_000, 1))
+    y, model = (500 * x[:, 0]).astype(int), TabularClassifier("fast", random_state=0)
+    tracemalloc.start()
+    labels = model.fit(x, y).predict(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 500 * len(x) / 4
+    assert_array_equal(labels[:3000], model.classes_[model.predict_proba(x[:3000]).argmax(axis=1)])
+
+
+def test_joblibs_multiprocessing_backend_gives_the_same_model(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import joblib, numpy as np
+from rosenblatt import TabularRegressor
+
+if __name__ == "__main__":
+    X = np.random.default_rng(0).random((100, 2))
+    model = TabularRegressor("fast", n_jobs=2, random_state=0)
+    expected = model.fit(X, X[:, 0]).predict(X)
+    with joblib.parallel_config(backend="multiprocessing"):
+        print((model.fit(X, X[:, 0]).predict(X) == expected).all())
+""")
+    code = "import runpy; runpy.run_path('program.py', run_name='__main__')"
+    assert run_python(code, cwd=tmp_path) == "True"
 
 
 def test_nets_stop_if_they_overfit_but_outlast_a_plateau():

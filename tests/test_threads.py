@@ -4,10 +4,12 @@ import threading
 import joblib
 import pytest
 from helpers import assert_same_model, classes, run_python
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rosenblatt import MLPClassifier
 from rosenblatt.engine.cpu import threads
 from rosenblatt.engine.cpu.contest import Contest
+from rosenblatt.engine.pacing import Pace
 
 MUCH_WORK = 10**12
 
@@ -15,6 +17,7 @@ MUCH_WORK = 10**12
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.setattr(joblib, "cpu_count", lambda **_: 8)
+    monkeypatch.setattr(threads, "_thread_pools", lambda: ThreadpoolController().select(prefix=""))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -78,10 +81,19 @@ def test_a_fit_has_the_same_bits_on_any_threads_and_leaves_none_behind(
     assert threading.active_count() == before
 
 
-def test_threads_that_never_come_leave_their_work_to_the_caller(any_thread_count, monkeypatch):
+def refuse_to_start(thread):
+    raise RuntimeError("can't start new thread")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [(threads.Team, "_work", lambda team: None), (threading.Thread, "start", refuse_to_start)],
+    ids=["never come", "cannot start"],
+)
+def test_the_caller_does_the_work_of_missing_threads(fault, any_thread_count, monkeypatch):
     X, y = classes()
     alone = MLPClassifier(max_iter=3, random_state=0, n_jobs=1).fit(X, y)
-    monkeypatch.setattr(threads.ThreadPoolExecutor, "submit", lambda *_: None)
+    monkeypatch.setattr(*fault)
     assert_same_model(MLPClassifier(max_iter=3, random_state=0, n_jobs=4).fit(X, y), alone)
 
 
@@ -97,3 +109,30 @@ def test_the_faster_of_team_and_caller_gets_nearly_all_steps_and_a_change_is_not
                 legs += steps
             assert legs == list(range(1000))
         assert done[team_seconds < 4e-5] > 93_000
+
+
+def test_threadpoolctl_limits_the_threads(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda **_: 8)
+    with threadpool_limits(1):
+        assert threads.thread_count(None, MUCH_WORK) == 1
+        assert threads.thread_count(3, MUCH_WORK) == 3
+
+
+def test_the_loss_does_not_depend_on_how_the_clock_slices_an_epoch(monkeypatch):
+    X, y = classes(3000)
+    curves = []
+    for steps in (7, 130, 5000):
+        monkeypatch.setattr(Pace, "steps", steps)
+        curves.append(
+            MLPClassifier(4, batch_size=3, max_iter=6, random_state=0).fit(X, y).loss_curve_
+        )
+    assert curves[0] == curves[1] == curves[2]
+
+
+def test_an_error_in_one_job_ends_the_others_and_is_raised():
+    def wait(check_in):
+        while True:
+            check_in()
+
+    with pytest.raises(ZeroDivisionError):
+        threads.side_by_side([wait, lambda _: 1 / 0, wait], 3)

@@ -14,7 +14,9 @@ from rosenblatt.estimators import tabular
 from rosenblatt.export.container import VERSION
 
 STEPS = np.arange(40)
-X = np.column_stack([np.sin(STEPS), np.cos(STEPS / 3), STEPS / 20 - 1])
+# They are stored, since `np.sin` rounds otherwise on other systems, and a warm start knows its data
+# by a checksum.
+X = np.array(json.loads(Path(__file__).with_name("rows.json").read_text()))
 REAL = X[:, 0] + X[:, 1] * X[:, 2]
 LABELS = np.array(["low", "mid", "high"])[np.digitize(REAL, [-0.5, 0.5])]
 TABLE = {
@@ -46,9 +48,10 @@ def models():
         early_stopping=True,
         warm_start=True,
         output_activation=lambda z: np.clip(z, -2, 2),
+        scale=True,
         random_state=0,
     ).fit(X, REAL)
-    yield rosenblatt.Autoencoder(**small, dtype="float32", random_state=0).fit(X)
+    yield rosenblatt.Autoencoder(**small, dtype="float32", scale=True, random_state=0).fit(X)
     yield rosenblatt.TabularClassifier("fast", random_state=0).fit(TABLE, LABELS)
     yield rosenblatt.TabularRegressor("fast", random_state=0).fit(TABLE, np.exp(4 * REAL))
 

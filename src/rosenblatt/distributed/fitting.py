@@ -100,7 +100,8 @@ def _fit(model: Any, given: Given, held_out: Given | None, n_models: int | None,
     if isinstance(model, TrainedNetwork):
         if model.device != "cpu":
             raise ValueError(f'Workers cannot train on device={model.device!r}. Use "cpu".')
-        model._fit_from(OnCluster(Cluster(n_models), model, given, held_out, mix))
+        cluster = Cluster(n_models)
+        model._fit_from(given, lambda draft: OnCluster(cluster, draft, given, held_out, mix))
     elif held_out is not None:
         raise ValueError(f"{name} takes no validation rows. Leave out X_val and y_val.")
     elif isinstance(model, Perceptron):

@@ -12,12 +12,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from ..engine.network import Array
 from ..engine.steps import Objective
 from ..engine.trainer import Data, OptimiserState, Strengths, Trainer
 from ..estimators import scoring, solvers
 from ..estimators.sources import Given, relative, require_both, require_same_columns
+from ..estimators.standardising import Statistics
 from ..formulas.optimisers import SGD, KeepGradient, Optimiser
 from ..training.progress import Judge, Verdict
 from ..training.validation import Baseline, Validation
@@ -52,11 +54,11 @@ class OnCluster:
         self, cluster: Cluster, model: Any, given: Given, held_out: Given | None, mix: bool
     ) -> None:
         self._cluster, self._model, self._mix = cluster, model, mix
-        self.given, self._held_out = given, held_out
+        self._given, self._held_out = given, held_out
 
     def read(self, dtype: Any, fresh: bool) -> Data:
         model, self._other, self._class_weights = self._model, None, None
-        self._own = Partitions(self._cluster, model, self.given, dtype)
+        self._own = Partitions(self._cluster, model, self._given, dtype)
         self._stand_in = data = self._own.stand_in(fresh)
         if self._held_out is not None:
             require_both(model, self._held_out)
@@ -101,6 +103,12 @@ class OnCluster:
 
     def total_weight(self) -> float:
         return sum(leg.weight for leg in self._rounds.legs)
+
+    def statistics(self, sampled: bool) -> Statistics:
+        legs = [leg for leg in self._rounds.legs if leg.weight]
+        measure = partial(_statistics, not is_classifier(self._model), sampled)
+        statistics: Statistics = over_legs(self._cluster, legs, measure, Statistics.joined)
+        return statistics
 
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         if not self._judged:
@@ -245,6 +253,10 @@ class ClusterTrainer:
 
     def _batches(self, leg: Leg) -> int:
         return -(-leg.rows // self._local.batch_size)
+
+
+def _statistics(has_real_targets: bool, sampled: bool, block: Block) -> Statistics:
+    return Statistics.of(block.data, has_real_targets, sampled)
 
 
 def _validation(

@@ -21,7 +21,7 @@ from ..estimators.perceptron import Perceptron, is_right, report_epoch
 from ..estimators.perceptron_regressor import PerceptronRegressor, Scales, longest_row
 from ..estimators.sources import Given
 from ..training.perceptron_loop import Learned, Stopping, run_epoch
-from ..training.validation import Moments
+from ..training.statistics import Moments
 from .cluster import Cluster, threads
 from .dealing import Leg, Stream, settle
 from .partitions import Block, Partitions
@@ -30,13 +30,14 @@ from .rounds import Rounds, over_legs
 _MakeUnit = Callable[..., Unit]
 
 
-def fit_classifier(cluster: Cluster, model: Perceptron, given: Given, mix: bool) -> None:
-    if model.penalty in ("l1", "elasticnet"):
+def fit_classifier(cluster: Cluster, estimator: Perceptron, given: Given, mix: bool) -> None:
+    if estimator.penalty in ("l1", "elasticnet"):
         raise ValueError(
-            f"penalty={model.penalty!r} sets weights to 0, which averaging would undo. On a "
+            f"penalty={estimator.penalty!r} sets weights to 0, which averaging would undo. On a "
             'cluster, use "l2" or None.'
         )
-    with model._fitting(None, None) as (start, stopping):
+    with estimator._drafting() as model:
+        start, stopping = model._start_anew(None, None)
         partitions = Partitions(cluster, model, given, FLOATS)
         X = partitions.stand_in(True).X
         learned = model._beginning(*start)
@@ -87,8 +88,10 @@ def _learn_classes(
             report_epoch(rows, number, Epoch(*map(sum, zip(*epochs))))
 
 
-def fit_regressor(cluster: Cluster, model: PerceptronRegressor, given: Given, mix: bool) -> None:
-    def learn(max_epochs: int) -> bool:
+def fit_regressor(
+    cluster: Cluster, estimator: PerceptronRegressor, given: Given, mix: bool
+) -> None:
+    def learn(model: PerceptronRegressor) -> bool:
         partitions = Partitions(cluster, model, given, np.float64)
         X = partitions.stand_in(not hasattr(model, "coef_")).X
         rounds, _ = _deal(cluster, model, partitions, mix, None)
@@ -103,9 +106,9 @@ def fit_regressor(cluster: Cluster, model: PerceptronRegressor, given: Given, mi
                 for leg in rounds.legs
             ]
             model._longest_row = over_legs(cluster, rounds.legs, _longest_row, max)
-        return model._train(partial(_ClusterUnit, rounds), partitions.rows, scales, max_epochs)
+        return model._train(partial(_ClusterUnit, rounds), partitions.rows, scales, model.max_iter)
 
-    model._fit(learn)
+    estimator._fit(learn)
 
 
 class _ClusterUnit:

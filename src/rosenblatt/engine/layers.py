@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import scipy.sparse
 
+from ..formulas.tracing import trace
+from .network import Array
 from .operations import (
     BATCH,
     Gather,
@@ -20,7 +22,9 @@ from .operations import (
     data,
     result,
     watch,
+    with_addend,
 )
+from .scaling import Scaling
 
 Learn: TypeAlias = Callable[[Matrix], Map | None]
 """From a parameter to the epilogue of its gradient's product.
@@ -109,10 +113,73 @@ class SparseData:
         return [lookup, replace(finish, inputs=(sums, *finish.inputs))]
 
 
-def wiring_for(X: Any) -> Wiring:
+@dataclass(frozen=True)
+class ScaledDenseData(DenseData):
+    """Each batch is standardised as it is gathered. This is only for training."""
+
+    def forward(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
+        raw = Matrix("unscaled inputs", BATCH, x.columns - 1)
+        return [
+            Gather(data("X", raw.columns), raw),
+            Map(_STANDARDISE, (raw, *_by_input(raw.columns)), (x.rest,)),
+            Product(x, weights, finish),
+        ]
+
+
+@dataclass(frozen=True)
+class ScaledSparseData(SparseData):
+    """Centred data would be dense, so each step scales the weights and their gradient instead."""
+
+    def forward(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
+        centres, factors = _by_row_of_weights(x.columns - 1)
+        scaled, shift = companion(weights, "scaled"), Matrix("shift", 1, weights.columns)
+        shifted = replace(
+            finish, formula=with_addend(finish.formula), inputs=(shift, *finish.inputs)
+        )
+        return [
+            Map(trace(np.multiply, 2), (weights, factors), (scaled,)),
+            Product(centres.T, scaled, Map(trace(np.negative), (), (shift,))),
+            *super().forward(x, scaled, shifted),
+        ]
+
+    def backward(
+        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Learn
+    ) -> list[Operation]:
+        spread, *update = super().backward(x, weights, errors, hollow, learn)
+        if not update:  # More chunks of the batch are to come.
+            return [spread]
+        gradient = companion(weights, "gradient")
+        centres, factors = _by_row_of_weights(x.columns - 1)
+        # The bias's gradient is the sum of the errors, of which each centre takes its multiple.
+        inputs = gradient.rest, gradient.first, centres.rest, factors.rest
+        return [spread, Map(_STANDARDISE_GRADIENT, inputs, (gradient.rest,)), *update]
+
+
+_STANDARDISE = trace(lambda x, centre, factor: (x - centre) * factor, 3)
+_STANDARDISE_GRADIENT = trace(lambda own, bias, centre, factor: (own - centre * bias) * factor, 4)
+
+
+def _by_input(inputs: int) -> tuple[Matrix, Matrix]:
+    return Matrix("input centres", 1, inputs), Matrix("input factors", 1, inputs)
+
+
+def _by_row_of_weights(inputs: int) -> tuple[Matrix, Matrix]:
+    return Matrix("row centres", 1 + inputs, 1), Matrix("row factors", 1 + inputs, 1)
+
+
+def scaling_matrices(scaling: Scaling) -> dict[Matrix, Array]:
+    """The constants that the wirings of scaled data use, and their values."""
+    centres, factors = scaling.input_centres, 1 / scaling.input_spreads
+    matrices = *_by_input(len(centres)), *_by_row_of_weights(len(centres))
+    return dict(zip(matrices, [centres, factors, np.append(0, centres), np.append(1, factors)]))
+
+
+def wiring_for(X: Any, is_scaled: bool = False) -> Wiring:
     """Pixels and one-hot columns are mostly zeros. A wrong guess of that changes no weight."""
     if type(X) is not np.ndarray and scipy.sparse.issparse(X):
-        return SparseData()
+        return ScaledSparseData() if is_scaled else SparseData()
+    if is_scaled:
+        return ScaledDenseData()
     if len(X) <= 512:
         return DenseData()
     sample = X[:: len(X) // 16]

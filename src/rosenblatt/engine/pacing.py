@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-_SLICE_SECONDS = 0.04
+SLICE_SECONDS = 0.04
 _SLOW_CORE = 2e9
 """Multiply-adds a second: the guess until a slice has been timed."""
 
@@ -22,12 +22,12 @@ class Pace:
     @property
     def steps(self) -> int:
         """How many steps the next slice should have."""
-        return max(1, min(_MAX_STEPS, int(_SLICE_SECONDS / self._step_seconds)))
+        return max(1, min(_MAX_STEPS, int(SLICE_SECONDS / self._step_seconds)))
 
     @property
     def is_long(self) -> bool:
         """Whether even one step is longer than a slice."""
-        return self._step_seconds > 2 * _SLICE_SECONDS
+        return self._step_seconds > 2 * SLICE_SECONDS
 
     @contextmanager
     def timing(self, steps: int) -> Iterator[None]:

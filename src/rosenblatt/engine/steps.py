@@ -35,6 +35,7 @@ from .operations import (
     mapping,
     with_addend,
 )
+from .scaling import Scaling
 
 LOSS = Scalar("loss")
 SEED = Scalar("seed")
@@ -54,6 +55,8 @@ class Objective:
     smoothed: bool = False
     dropped: tuple[int, ...] = ()
     """The layers whose outputs are subject to dropout."""
+    scaled_outputs: bool = False
+    """Whether the last sums and the loss are in the units of a `Scaling`."""
 
     @property
     def sparse(self) -> bool:
@@ -75,6 +78,16 @@ def inputs(network: Network) -> list[Matrix]:
 def output_constants(network: Network) -> Matrix:
     """A number for each output: a quantile's level, say, or for a softmax its class's number."""
     return Matrix("output constants", 1, network.widths[-1])
+
+
+def output_scaling(scaling: Scaling) -> dict[Matrix, Array]:
+    """The constants of an objective with `scaled_outputs`, and their values."""
+    values = scaling.output_centres, scaling.output_spreads, 1 / scaling.loss_units
+    return dict(zip(_output_scaling(len(scaling.loss_units)).values(), values))
+
+
+def _output_scaling(outputs: int) -> dict[str, Matrix]:
+    return {name: Matrix(name, 1, outputs) for name in ("z_centre", "z_spread", "loss_factor")}
 
 
 def backpropagation(objective: Objective, targets: Matrix, learn: Learn) -> list[Operation]:
@@ -210,6 +223,8 @@ def _loss(
         operands["constant"] = output_constants(objective.network)
     if objective.smoothed:
         operands |= {"kept": Scalar("kept"), "spread": Scalar("spread")}
+    if objective.scaled_outputs:
+        operands |= _output_scaling(outputs.columns)
     if objective.weighted:
         operands["weight"] = row_weights = Matrix("row weights", BATCH, 1)
         step.append(Gather(data("sample_weight", 1), row_weights))
@@ -219,7 +234,12 @@ def _loss(
             y = y == more["constant"]
         if objective.smoothed:
             y = more["kept"] * y + more["spread"]
+        if objective.scaled_outputs:
+            z = more["z_centre"] + more["z_spread"] * z
         value, error = loss.value_and_error(z, y, *[more.get("constant")] * loss.has_constant)
+        if objective.scaled_outputs:
+            value = more["loss_factor"] * value
+            error = (more["loss_factor"] * more["z_spread"]) * error
         if objective.weighted:
             value, error = more["weight"] * value, more["weight"] * error
         return error, scale * value

@@ -13,9 +13,10 @@ from ..formulas.optimisers import Optimiser
 from . import steps, updates
 from .cpu.orders import Orders
 from .devices import Device, Schedule
-from .layers import wiring_for
+from .layers import scaling_matrices, wiring_for
 from .network import Array, as_parameters
 from .operations import ENTRY, Matrix, Routine, companion
+from .scaling import Scaling
 from .table_layer import TableLayer
 
 _ORDER_ENTRIES = 2**16
@@ -49,6 +50,8 @@ class Strengths(NamedTuple):
     """For a loss that has one for each output."""
     loss_scale: float = 1
     """Multiplies the loss in the value that is reported, but not in the gradient."""
+    scaling: Scaling | None = None
+    """The units to train in, if they are not the data's own."""
 
 
 class OptimiserState(NamedTuple):
@@ -92,7 +95,8 @@ class Trainer:
     ) -> None:
         is_table = isinstance(objective.first, TableLayer)
         if not is_table:
-            objective = replace(objective, first=wiring_for(data.X))
+            first = wiring_for(data.X, is_scaled=strengths.scaling is not None)
+            objective = replace(objective, first=first)
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._strengths, self._scalars = strengths, _scalars(objective, strengths)
@@ -120,6 +124,9 @@ class Trainer:
         routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
         work = 3 * self._chunk * network.work_per_row(data.X)
         work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
+        if isinstance(objective.first, TableLayer):
+            # Each step passes over these several times, to scale them and to move them.
+            work += 4 * _UPDATE_WORK * sum(m.rows * m.columns for m in objective.first.parameters)
         self._pace = device.pace(work * y.itemsize // 4)
         self._machine = machine = device.machine(
             self._routine(routine), y.dtype, self._chunk, n_jobs, work
@@ -132,6 +139,12 @@ class Trainer:
         if (constants := steps.output_constants(network)) in machine:
             classes = np.arange(constants.columns)
             machine[constants][:] = classes if objective.loss.softmax else strengths.constants
+        if (scaling := strengths.scaling) is not None:
+            for matrix, values in (
+                scaling_matrices(scaling) | steps.output_scaling(scaling)
+            ).items():
+                if matrix in machine:
+                    machine[matrix][:] = values.reshape(matrix.rows, matrix.columns)
         self._state = {
             name: [companion(matrix, name) for matrix in self._weights] for name in optimiser.state
         }
@@ -214,7 +227,10 @@ class Trainer:
             )
             with self._pace.timing(len(part)):
                 self._machine.run(schedule, self._pace.is_long)
-            losses += schedule[steps.LOSS.name].reshape(epochs, -1).sum(axis=1)
+            # Slices depend on the clock. Adding step by step gives the same bits for any of them.
+            step_losses = schedule[steps.LOSS.name].reshape(epochs, -1)
+            step_losses[:, 0] += losses
+            losses = step_losses.cumsum(axis=1)[:, -1]
         self._updates += epochs * self._batches
         return [loss / self._rows for loss in losses.tolist()]
 

@@ -48,16 +48,17 @@ def about_scale(X: Any, y: Array | None = None) -> str:
     return ""
 
 
-def divergence(model: Any, data: Data) -> ValueError:
+def divergence(model: Any, data: Data, is_scaled: bool) -> ValueError:
+    scale = "" if is_scaled else _about_data(model, data)
     return ValueError(
         "Solver produced non-finite parameter weights. The input data may contain large values "
-        f"and need to be preprocessed.{_about_data(model, data)}{_lower_rate(model)}"
+        f"and need to be preprocessed.{scale}{_lower_rate(model)}"
     )
 
 
-def warn_of(ending: Ending, model: Any, run: Run, data: Data) -> None:
+def warn_of(ending: Ending, model: Any, run: Run, data: Data, is_scaled: bool) -> None:
     """Say that training diverged under early stopping, or ran out of epochs."""
-    epochs, scale = len(run.losses), _about_data(model, data)
+    epochs, scale = len(run.losses), "" if is_scaled else _about_data(model, data)
     if ending is Ending.DIVERGED:
         kept = "best" if run.progress.best else "initial, untrained"
         message = f"Training diverged in epoch {epochs}, and the {kept} weights were kept."
@@ -75,7 +76,8 @@ def warn_of(ending: Ending, model: Any, run: Run, data: Data) -> None:
 
 
 def _about_data(model: Any, data: Data) -> str:
-    return about_scale(data.X, data.y if is_regressor(model) else None)
+    advice = about_scale(data.X, data.y if is_regressor(model) else None)
+    return f"{advice} Or set scale=True." if advice and model.scale is not True else advice
 
 
 def _lower_rate(model: Any) -> str:

@@ -16,6 +16,7 @@ from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
 from . import docstrings
 from .base import interval
+from .concurrency import from_one_fit
 from .fitting import Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
 from .predicting import SUMS
@@ -27,8 +28,8 @@ from .streaming import streamed
 class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetwork):
     """Nonlinear dimension reduction: an encoder, a linear code, and a mirrored decoder.
 
-    It minimises the squared error between each row and its reconstruction, so standardise the
-    columns first unless they share a unit.
+    It minimises the squared error between each row and its reconstruction. Where `scale`
+    standardises the columns, each one's error counts against its own spread.
 
     Parameters
     ----------
@@ -96,6 +97,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         warmup_fraction: float = 0.1,
         scoring: str | Callable[..., float] | None = None,
         output_activation: Activation | None = None,
+        scale: bool | str = "auto",
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -126,10 +128,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         self._fit(Given(X, None, sample_weight), incremental=True)
         return self
 
+    @from_one_fit
     def transform(self, X: ArrayLike) -> Array:
         """Return the code of each row."""
         return self._outputs(X, SUMS, slice(self._depth()))
 
+    @from_one_fit
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the row that each code stands for."""
         decoder, codes = slice(self._depth(), None), check_array(X)
@@ -140,6 +144,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
             )
         return self._through(codes, layers=decoder)
 
+    @from_one_fit
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return each row's mean squared error. It is large for rows unlike the training ones."""
         return self._outputs(X, finish=lambda new, old: ((new - old) ** 2).mean(axis=1))

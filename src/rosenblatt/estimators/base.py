@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 from ..engine.cpu.sparse import check_structure
 from ..engine.network import Array
 from . import plain, shortcuts
+from .concurrency import lock_of, shallow_copy
 
 
 def interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
@@ -29,6 +30,8 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 
 FLOATS = (np.float64, np.float32)
 _PLAIN = {int, float, bool, str, type(None)}
+_RECORDS_OF_TRAINING = {"n_iter_", "t_", "loss_", "best_loss_", "loss_curve_"}
+"""Each `partial_fit` changes these, and no shortcut depends on them."""
 
 
 def _is_users(attribute: str) -> bool:
@@ -50,6 +53,8 @@ class Estimator(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
     _fitted_state: ClassVar[tuple[str, ...]]
     """What a fit leaves behind. A subclass's own attributes are not ours to clear."""
+    _weights_name: ClassVar[str]
+    """The attribute whose presence means that the model is fitted."""
 
     @classmethod
     @cache
@@ -83,7 +88,7 @@ class Estimator(BaseEstimator):
                 setattr(self, name, arguments[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Any change may outdate a shortcut. Learning, which does not, writes to `__dict__`."""
+        """Any change may outdate a shortcut. A stream, which does not, writes to `__dict__`."""
         if _is_users(name) and self.__dict__.get(name, self) is not value:
             shortcuts.drop(self)
         super().__setattr__(name, value)
@@ -144,26 +149,42 @@ class Estimator(BaseEstimator):
         )
 
     def _forget(self) -> None:
-        shortcuts.drop(self)
         for name in self._fitted_state:
             self.__dict__.pop(name, None)
 
     @contextmanager
-    def _all_or_nothing(self, weights: str) -> Iterator[None]:
-        """Put the earlier model back if the block fails.
+    def _drafting(self) -> Iterator[Self]:
+        """Yield a copy to train, whose state this model takes over if the block succeeds.
 
-        Ctrl-C, or a warning that is set to raise, keeps new `weights` if they were stored.
+        Until then other threads see the earlier model. Ctrl-C, or a warning that is set to raise,
+        keeps the draft too if its new weights were stored.
         """
-        state = self.__dict__
-        earlier = dict(state)
+        draft = shallow_copy(self)
+        earlier = draft.__dict__.copy()
         try:
-            yield
-        except BaseException as error:
-            stored = weights in state and state[weights] is not earlier.get(weights)
-            if not (stored and isinstance(error, KeyboardInterrupt | Warning)):
-                state.clear()
-                state.update(earlier)
+            yield draft
+        except (KeyboardInterrupt, Warning):
+            weights = draft.__dict__.get(self._weights_name)
+            if weights is not None and weights is not earlier.get(self._weights_name):
+                self._take_over(draft.__dict__, earlier)
             raise
+        self._take_over(draft.__dict__, earlier)
+
+    def _take_over(self, drafted: dict[str, Any], earlier: dict[str, Any]) -> None:
+        """Apply the draft's changes at once. Parameters that were set meanwhile stay set."""
+        changed = {
+            name: value
+            for name, value in drafted.items()
+            if name not in earlier or earlier[name] is not value
+        }
+        removed = earlier.keys() - drafted.keys()
+        with lock_of(self):
+            state = self.__dict__ | changed
+            for name in removed:
+                state.pop(name, None)
+            object.__setattr__(self, "__dict__", state)
+            if any(map(_is_users, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
+                shortcuts.drop(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -31,8 +31,8 @@ class Callbacks:
             }
             for hook in ("on_fit_task_begin", "on_fit_task_end")
         )
-        self.attributes: Callable[[], dict[str, Any] | None] = dict
-        """Gives the fitted attributes that the model would have if it stopped now."""
+        self.state_now: Callable[[], dict[str, Any]] | None = None
+        """Gives the `__dict__` that the model would have if it stopped now."""
         self._root.call_on_fit_task_begin(**self._at_begin)
 
     def before_epoch(self) -> None:
@@ -41,7 +41,11 @@ class Callbacks:
 
     def after_epoch(self) -> bool:
         end = self._epoch.call_on_fit_task_end
-        return bool(end(**self._at_end, reconstruction_attributes=self.attributes))
+        return bool(end(**self._at_end, reconstruction_attributes=self._attributes))
+
+    def _attributes(self) -> dict[str, Any] | None:
+        """scikit-learn sets these on a copy of the model, which may still hold an earlier fit."""
+        return None if self.state_now is None else {"__dict__": self.state_now()}
 
     def after_fit(self) -> None:
         self._root.call_on_fit_task_end(**self._at_end, reconstruction_attributes={})

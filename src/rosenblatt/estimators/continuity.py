@@ -15,6 +15,7 @@ from ..engine.network import Array
 from ..engine.trainer import Data, OptimiserState
 from ..training.progress import Progress
 from ..training.rates import LearningRate
+from .units import Units
 
 FEW_ROWS = 32
 """The loss of `partial_fit` on so few rows is no mark for a later `fit` to beat."""
@@ -38,6 +39,7 @@ class Memory:
     rate: LearningRate | None = None
     weight_seen: float = 0
     rows_weighed: int = 0
+    units: Units = field(default_factory=Units)
 
     def continued(self, contest: Any, incremental: bool) -> Memory:
         """A copy for the next call to work on.
@@ -51,8 +53,8 @@ class Memory:
             )
         if progress.stopped or self.contest != contest:
             progress.forget_best()
-            return Memory(progress, contest, self.split)
-        return Memory(progress, contest, self.split, self.ahead)
+            return Memory(progress, contest, self.split, units=self.units)
+        return Memory(progress, contest, self.split, self.ahead, units=self.units)
 
     def resume_from(self, kept: list[Array]) -> list[Array]:
         """Where training left off, unless the user has edited the `kept` weights since.

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..engine.trainer import OptimiserState
 from ..training.progress import Progress
 from ..training.rates import LearningRate
+from .concurrency import lock_of
 from .continuity import Memory
 from .mlp_classifier import MLPClassifier
 from .mlp_regressor import MLPRegressor
@@ -40,7 +41,8 @@ def from_sklearn(fitted: Any) -> Any:
     >>> rosenblatt.from_sklearn(theirs).predict([[2]]).tolist()
     ['yes']
     """
-    model = _copied(fitted, {theirs: ours for ours, theirs in _THEIRS.items()}, "scikit-learn's")
+    our_classes = {theirs: ours for ours, theirs in _THEIRS.items()}
+    model = _copied(fitted, _counterpart(fitted, our_classes, "scikit-learn's"))
     if isinstance(model, Perceptron):
         model.mistakes_curve_ = []
         return model
@@ -82,7 +84,13 @@ def to_sklearn(fitted: Any) -> Any:
     >>> type(rosenblatt.to_sklearn(ours)).__module__
     'sklearn.linear_model._perceptron'
     """
-    model = _copied(fitted, _THEIRS, "rosenblatt's")
+    kind = _counterpart(fitted, _THEIRS, "rosenblatt's")
+    with lock_of(fitted):
+        return _as_theirs(fitted, kind)
+
+
+def _as_theirs(fitted: Any, kind: type) -> Any:
+    model = _copied(fitted, kind)
     for name in _ONLY_OURS:
         vars(model).pop(name, None)
     if isinstance(fitted, Perceptron):
@@ -102,12 +110,13 @@ def to_sklearn(fitted: Any) -> Any:
     memory: Memory = getattr(fitted, "_memory", Memory())
     model._no_improvement_count = memory.progress.bad_epochs
     model._best_coefs, model._best_intercepts = copy.deepcopy((model.coefs_, model.intercepts_))
-    if memory.optimiser is not None and memory.solver == model.solver:
+    # The state of an optimiser that ran on standardised data would mislead one that does not.
+    if memory.optimiser and memory.solver == model.solver and not memory.units.is_scaled:
         model._optimizer = _their_optimiser(model, memory.optimiser, memory.rate)
     return model
 
 
-def _copied(fitted: Any, classes: dict[type, type], whose: str) -> Any:
+def _counterpart(fitted: Any, classes: dict[type, type], whose: str) -> type:
     kind = next((new for old, new in classes.items() if isinstance(fitted, old)), None)
     if kind is None:
         raise TypeError(
@@ -115,6 +124,10 @@ def _copied(fitted: Any, classes: dict[type, type], whose: str) -> Any:
             f"{type(fitted).__module__}.{type(fitted).__name__}. "
             "For a Pipeline, convert its last step."
         )
+    return kind
+
+
+def _copied(fitted: Any, kind: type) -> Any:
     check_is_fitted(fitted)
     model, given = kind(), fitted.get_params(deep=False)
     model.set_params(

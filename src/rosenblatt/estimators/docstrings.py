@@ -68,6 +68,10 @@ warmup_fraction : float, default=0.1
 scoring : str, callable or None, default=None
     What early stopping watches: "loss" (as a score, so negated), a scorer, or its name. None is
     accuracy for a classifier, R² under squared error or the Poisson loss, and else the loss.
+scale : "auto" or bool, default="auto"
+    Whether to train on standardised columns and targets. "auto" does so only if their units
+    would hurt, and False always gives scikit-learn's numbers. Weights and predictions are in the
+    data's own units either way, but `alpha`, `tol` and the losses then refer to standardised data.
 dtype : {"float32", "float64"} or None, default=None
     The precision of training and prediction. None follows the input: float32 stays float32,
     and all else is float64. "float32" is about twice as fast.
@@ -126,7 +130,8 @@ _TABLE_PARAMETERS = """\
 preset : {"fast", "default", "best"}, default="default"
     How much work to do. "fast" takes under a third of the time, and "best" 2.7 times as long.
 time_limit : float or None, default=None
-    Seconds within which to finish, by running fewer epochs. The result then depends on the clock.
+    Seconds within which to finish, by training fewer nets for fewer steps. The result then
+    depends on the clock.
 categorical_features : list of str or int, optional
     The names, positions or boolean mask of the columns whose numbers are only codes.
 n_jobs : int or None, default=None

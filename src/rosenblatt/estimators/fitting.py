@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
 
 from ..engine.cpu import memory as ram
 from ..engine.devices import Device
 from ..engine.network import Array, Network
+from ..engine.scaling import Scaling, to_callers_units, to_training_units
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Strengths
 from ..formulas.activations import activation_formula
 from ..formulas.losses import Loss
 from ..training.loop import Ending, Run
-from . import advice, outcome, shortcuts, solvers, weights
+from ..training.progress import Judge
+from . import advice, outcome, solvers, weights
 from .base import FLOATS, float_type
 from .callbacks import Callbacks
 from .continuity import FEW_ROWS, Memory
 from .network_estimator import NetworkEstimator
 from .network_stream import stream_for
 from .sources import Given, InMemory, Source
+from .standardising import Standardiser
 from .streaming import Stream
+from .units import ENOUGH_ROWS, first_units, revised_units
 
 
 class Task(NamedTuple):
@@ -87,83 +92,139 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
     def _fit(
         self, given: Given, held_out: Given | None = None, incremental: bool = False, **options: Any
     ) -> None:
-        self._fit_from(InMemory(self, given, held_out, **options), incremental)
+        self._fit_from(
+            given, lambda draft: InMemory(draft, given, held_out, **options), incremental
+        )
 
-    def _fit_from(self, source: Source, incremental: bool = False) -> None:
+    def _fit_from(
+        self, given: Given, source_for: Callable[[Self], Source], incremental: bool = False
+    ) -> None:
         solvers.check_combination(self, incremental)
-        fresh = not (hasattr(self, "coefs_") and (self.warm_start or incremental))
-        callbacks = Callbacks(self, 1 if incremental else self.max_iter, *source.given)
-        with self._all_or_nothing("coefs_"):
-            if fresh:
-                self._forget()
-            if not incremental:
-                shortcuts.drop(self)
-            self._trace_functions(anew=fresh or not incremental)
-            data = source.read(self._training_dtypes(fresh), fresh)
-            task = self._task(data.y)
-            widths = self._widths(data.X.shape[1], task.outputs)
-            network = self._network(widths if fresh else self._present_widths(widths))
-            size = network.weight_count * data.y.itemsize * solvers.copies_of_weights(self)
-            ram.require(size, f"Training a network of {network.weight_count:,} weights")
-            random = check_random_state(self.random_state)
-            start = (
-                weights.glorot(network, self._is_logistic(network), random, data.y.dtype)
-                if fresh
-                else [np.ascontiguousarray(p, data.y.dtype) for p in self._parameters()]
-            )
-            self.n_layers_, self.n_outputs_ = len(network.widths), task.outputs
-            self.out_activation_ = task.out_activation
-
-            own, other = source.fingerprints()
-            memory = self._recall(task, own, other, incremental)
-            memory.widths = widths
-            if incremental and len(data.y) <= FEW_ROWS:
-                memory.contest = None
-            splitter = None
-            if other is None and self._stops_early:
-                splitter = memory.generator_to_split((own[:2], self.validation_fraction), random)
-            rows = source.divide(splitter, random)
-            mean_weight = memory.mean_weight(rows, source.total_weight())
-            objective, strengths = self._objective(network, task, data, mean_weight, random)
-            judge = source.judge(objective, strengths, task.scoring)
-            if judge and self._stops_early and hasattr(self, "coefs_"):
-                # The weights that a warm start keeps, edited or not, are the ones to beat.
-                verdict = judge(start)
-                memory.progress.best = None if np.isnan(verdict.score) else verdict
-
-            with source.trainer(
-                objective,
-                solvers.optimiser(self),
-                mean_weight,
-                batch_size=solvers.batch_size(self, rows),
-                strengths=strengths,
-                random=random if self.shuffle and self.solver != "lbfgs" else None,
-                n_jobs=self.n_jobs,
-                device=Device(self.device, bool(self.tf32)),
-            ) as trainer:
-                trainer.parameters = start
-                run = solvers.run(self, trainer, rows, memory, judge, incremental)
-                # `run` has taken `start` as the best so far, but training may have got further.
-                if (resumed := memory.resume_from(start)) is not start:
-                    trainer.parameters = resumed
-                ending = self._train(run, memory, callbacks, data, incremental)
-            if ending is Ending.DIVERGED or (ending is Ending.OUT_OF_EPOCHS and not incremental):
-                advice.warn_of(ending, self, run, data)
+        callbacks = Callbacks(self, 1 if incremental else self.max_iter, *given)
+        with self._drafting() as draft:
+            draft._learn(source_for(draft), callbacks, incremental)
         callbacks.after_fit()
 
+    def _learn(self, source: Source, callbacks: Callbacks, incremental: bool) -> None:
+        fresh = not (hasattr(self, "coefs_") and (self.warm_start or incremental))
+        if fresh:
+            self._forget()
+        self._trace_functions(anew=fresh or not incremental)
+        data = source.read(self._training_dtypes(fresh), fresh)
+        task = self._task(data.y)
+        widths = self._widths(data.X.shape[1], task.outputs)
+        network = self._network(widths if fresh else self._present_widths(widths))
+        size = network.weight_count * data.y.itemsize * solvers.copies_of_weights(self)
+        ram.require(size, f"Training a network of {network.weight_count:,} weights")
+        random = check_random_state(self.random_state)
+        if fresh:
+            kept = weights.glorot(network, self._is_logistic(network), random, data.y.dtype)
+        else:
+            kept = [np.ascontiguousarray(p, data.y.dtype) for p in self._parameters()]
+        self.n_layers_, self.n_outputs_ = len(network.widths), task.outputs
+        self.out_activation_ = task.out_activation
+
+        own, other = source.fingerprints()
+        memory = self._recall(task, own, other, incremental)
+        memory.widths = widths
+        if incremental and len(data.y) <= FEW_ROWS:
+            memory.contest = None
+        splitter = None
+        if other is None and self._stops_early:
+            splitter = memory.generator_to_split((own[:2], self.validation_fraction), random)
+        rows, weight = source.divide(splitter, random), source.total_weight()
+        so_far = memory.rows_weighed, memory.weight_seen
+        mean_weight = memory.mean_weight(rows, weight)
+        scaling_of_kept, scaling = self._scalings(
+            source, data, task, memory, fresh, so_far if incremental else None
+        )
+        objective, strengths = self._objective(network, task, data, mean_weight, random, scaling)
+        judge = _in_training_units(source.judge(objective, strengths, task.scoring), scaling)
+        start = to_training_units(scaling_of_kept, kept)
+        if judge and self._stops_early and not fresh:
+            # The weights that a warm start keeps, edited or not, are the ones to beat.
+            verdict = judge(start)
+            memory.progress.best = None if np.isnan(verdict.score) else verdict
+
+        with source.trainer(
+            objective,
+            solvers.optimiser(self),
+            mean_weight,
+            batch_size=solvers.batch_size(self, rows),
+            strengths=strengths,
+            random=random if self.shuffle and self.solver != "lbfgs" else None,
+            n_jobs=self.n_jobs,
+            device=Device(self.device, bool(self.tf32)),
+        ) as trainer:
+            trainer.parameters = start
+            run = solvers.run(self, trainer, rows, memory, judge, incremental)
+            # `run` has taken `start` as the best so far, but training may have got further.
+            if (resumed := memory.resume_from(kept)) is not kept:
+                trainer.parameters = to_training_units(scaling, resumed)
+            ending = self._train(run, memory, scaling, callbacks, data, incremental)
+        if ending is Ending.DIVERGED or (ending is Ending.OUT_OF_EPOCHS and not incremental):
+            advice.warn_of(ending, self, run, data, is_scaled=scaling is not None)
+
+    def _scalings(
+        self,
+        source: Source,
+        data: Data,
+        task: Task,
+        memory: Memory,
+        fresh: bool,
+        so_far: tuple[int, float] | None,
+    ) -> tuple[Scaling | None, Scaling | None]:
+        """Update `memory.units`. Return the scaling that gives the start, and that to train in.
+
+        For `partial_fit`, `so_far` has the rows and the weight of the earlier calls.
+        """
+        standardiser = Standardiser.of(data, task.outputs, task.loss, task.constants)
+        earlier = memory.units
+        if fresh or (earlier.is_undecided and so_far is None):
+            is_tentative = so_far is not None and len(data.y) < ENOUGH_ROWS
+            memory.units = first_units(self.scale, standardiser, source.statistics, is_tentative)
+            return None, memory.units.scaling(standardiser)
+        if not earlier.suits(self.scale, data):
+            # The model goes on computing the same function, but what was learned about its
+            # gradient and its loss is in other units.
+            memory.units = first_units(bool(self.scale), standardiser, source.statistics, False)
+            memory.optimiser = memory.ahead = None
+            memory.progress.forget_best()
+            scaling = memory.units.scaling(standardiser)
+            return scaling, scaling
+        scaling = earlier.scaling(standardiser)
+        if so_far is not None and source.total_weight():
+            memory.units = revised_units(earlier, standardiser, source.statistics, data, *so_far)
+        if memory.units is earlier:
+            return scaling, scaling
+        # As behind a `StandardScaler` that has seen more rows, the weights keep their values in
+        # training units. Keeping the function instead could make them enormous there.
+        return scaling, memory.units.scaling(standardiser)
+
     def _train(
-        self, run: Run, memory: Memory, callbacks: Callbacks, data: Data, in_place: bool
+        self,
+        run: Run,
+        memory: Memory,
+        scaling: Scaling | None,
+        callbacks: Callbacks,
+        data: Data,
+        in_place: bool,
     ) -> Ending:
         """Run, and store what was learned even if the user interrupts."""
-        callbacks.attributes = lambda: outcome.attributes(self, run, run.latest, copy.copy)
+
+        def state_now() -> dict[str, Any]:
+            latest = to_callers_units(scaling, run.latest)
+            return self.__dict__ | outcome.attributes(self, run, latest, copy.copy)
+
+        callbacks.state_now = state_now
         try:
             ending = run.run(callbacks if callbacks.are_set else None)
         except KeyboardInterrupt:
-            outcome.store(self, run, memory)
+            outcome.store(self, run, memory, scaling)
             raise
         if ending is Ending.DIVERGED and not self._stops_early:
-            raise advice.divergence(self, data)
-        outcome.store(self, run, memory, in_place)
+            raise advice.divergence(self, data, is_scaled=scaling is not None)
+        outcome.store(self, run, memory, scaling, in_place)
         return ending
 
     @property
@@ -217,6 +278,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         data: Data,
         mean_weight: float,
         random: np.random.RandomState,
+        scaling: Scaling | None,
     ) -> tuple[Objective, Strengths]:
         strengths = Strengths(
             self.alpha / mean_weight,
@@ -226,6 +288,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             getattr(self, "label_smoothing", 0),
             task.constants,
             1 if self.solver == "lbfgs" else task.loss_scale,
+            scaling,
         )
         objective = Objective(
             network,
@@ -233,5 +296,13 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             weighted=data.sample_weight is not None or mean_weight != 1,
             smoothed=strengths.label_smoothing > 0,
             dropped=self._dropped_layers(len(network.layers) - 1) if self.dropout else (),
+            scaled_outputs=scaling is not None and not is_classifier(self),
         )
         return objective, strengths
+
+
+def _in_training_units(judge: Judge | None, scaling: Scaling | None) -> Judge | None:
+    """Let a judge of the caller's parameters take those that the trainer has."""
+    if judge is None or scaling is None:
+        return judge
+    return lambda parameters: judge(to_callers_units(scaling, parameters))

@@ -12,6 +12,8 @@ from ..training.table_net import Net, squared_errors
 
 _ROWS = 1200
 """Held-out rows, of all nets together."""
+_FEWEST_ROWS = 4
+"""For each net, however short the time."""
 _TRIALS = 100
 """Each trial passes over all columns, so a wider table's columns are first tried in groups."""
 _CELLS_AT_ONCE = 2**20
@@ -23,10 +25,13 @@ def by_shuffling(
     pairs: Sequence[tuple[Net, Data]],
     encoded: Encoded,
     random: np.random.RandomState,
+    most_predictions: float,
 ) -> Array:
     """How much worse held-out rows are predicted when a column is shuffled, as shares."""
     places = [places for _, _, *places in encoder.places()]
-    samples = [random.permutation(data.rows)[: _ROWS // len(pairs)] for _, data in pairs]
+    trials = 1 + (len(places) if len(places) <= _TRIALS else 2 * _TRIALS)
+    each = max(_FEWEST_ROWS, int(min(_ROWS, most_predictions / trials)) // len(pairs))
+    samples = [random.permutation(data.rows)[:each] for _, data in pairs]
 
     def harm(groups: list[range]) -> Array:
         spans = [
@@ -58,7 +63,8 @@ def _errors(
     rows = data.rows
     own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
     weights = 1 if data.sample_weight is None else data.sample_weight[rows]
-    at_once, errors = max(1, _CELLS_AT_ONCE // sum(part.size for part in own)), []
+    cells = sum(part.size for part in own) + len(rows) * net.network.widths[-1]
+    at_once, errors = max(1, _CELLS_AT_ONCE // cells), []
     for start in range(0, len(trials), at_once):
         some = trials[start : start + at_once]
         parts = [np.tile(part, (len(some), 1, 1)) for part in own]

@@ -17,6 +17,7 @@ from ..engine.network import Array, Link
 from ..formulas import losses
 from . import docstrings, labels
 from .base import interval
+from .concurrency import from_one_fit
 from .fitting import Task, TrainedNetwork
 from .network_estimator import Activation
 from .predicting import SUMS
@@ -29,7 +30,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     """A multilayer perceptron that minimises the log loss.
 
     It has the parameters and attributes of scikit-learn's class of this name, and for the same
-    `random_state` it learns the same weights.
+    `random_state` it learns the same weights, unless the data needs to be standardised (`scale`).
 
     Parameters
     ----------
@@ -93,6 +94,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         scoring: str | Callable[..., float] | None = None,
         class_weight: dict[Any, float] | str | None = None,
         label_smoothing: float = 0.0,
+        scale: bool | str = "auto",
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -146,6 +148,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         self._fit(Given(X, y, sample_weight), incremental=True, classes=classes, some_classes=True)
         return self
 
+    @from_one_fit
     def predict(self, X: ArrayLike) -> Any:
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
         self._require_fitted()
@@ -158,6 +161,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         chosen = self._outputs(X, finish=lambda p, _: (p > 0.5).astype(int))
         return getattr(self, "_sparse_labels", np.asarray)(chosen)
 
+    @from_one_fit
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
         probabilities = self._outputs(X, paired=True)
@@ -165,6 +169,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
             return np.ones_like(probabilities[:, :1])
         return probabilities
 
+    @from_one_fit
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, which is finite even where that rounds to 0."""
         with np.errstate(divide="ignore"):
@@ -178,6 +183,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
             exact = scipy.special.log_expit(np.hstack([-z, z]) if z.shape[1] == 1 else z)
         return np.where(np.isfinite(logarithms), logarithms, exact)
 
+    @from_one_fit
     def input_gradients(self, X: Any) -> Array:
         """Return how fast each row's probabilities change with each of its features.
 

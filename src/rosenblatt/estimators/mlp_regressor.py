@@ -16,6 +16,7 @@ from ..engine.network import Array
 from ..formulas import losses
 from . import docstrings
 from .base import interval
+from .concurrency import from_one_fit
 from .fitting import Task, TrainedNetwork
 from .network_estimator import ACTIVATION, Activation
 from .network_stream import real_targets
@@ -29,7 +30,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
     """A multilayer perceptron for one real target or several.
 
     It has the parameters and attributes of scikit-learn's class of this name, and for the same
-    `random_state` it learns the same weights.
+    `random_state` it learns the same weights, unless the data needs to be standardised (`scale`).
 
     Parameters
     ----------
@@ -103,6 +104,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         output_activation: Activation | None = None,
         quantile: float | Sequence[float] = 0.5,
         huber_delta: float = 1.0,
+        scale: bool | str = "auto",
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -148,6 +150,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         self._fit(Given(X, y, sample_weight), incremental=True)
         return self
 
+    @from_one_fit
     def predict(self, X: Any) -> Array:
         """Return a value for each row, or several if there are several targets or quantiles."""
         outputs = self._outputs(X)
@@ -156,6 +159,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
             return np.sort(outputs, axis=1)[:, np.argsort(np.argsort(levels))]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
+    @from_one_fit
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R², or for several quantiles the mean share of their loss that is explained."""
         if (levels := getattr(self, "_levels", None)) is None:
@@ -167,6 +171,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
             )
         )
 
+    @from_one_fit
     def input_gradients(self, X: Any) -> Array:
         """Return how fast each row's prediction changes with each of its features.
 

@@ -22,6 +22,7 @@ from ..formulas.optimisers import SOLVERS
 from ..formulas.tracing import TraceError, trace
 from . import weights
 from .base import N_JOBS, float_type, interval
+from .concurrency import from_one_fit
 from .predicting import ALL, Predicting
 
 Activation: TypeAlias = str | Callable[[Any], Any]
@@ -67,6 +68,7 @@ class NetworkEstimator(Predicting):
         "n_jobs": N_JOBS,
         "device": [StrOptions({"cpu", "cuda"})],
         "tf32": ["boolean"],
+        "scale": [StrOptions({"auto"}), "boolean"],
         "dropout": interval(Real, 0, 1),
         "weight_decay": interval(Real, 0),
         "warmup_fraction": interval(Real, 0, 1),
@@ -149,6 +151,7 @@ class NetworkEstimator(Predicting):
             self.coefs_, self.intercepts_, getattr(self, "n_features_in_", None)
         )
 
+    @from_one_fit
     def hidden_activations(self, X: Any, layer: int = -1) -> Array:
         """Return what a hidden layer makes of each row, for use as features or in a plot.
 

@@ -7,13 +7,16 @@ from sklearn.utils import check_random_state
 
 from ..engine.cpu.threads import thread_count
 from ..engine.network import Array
+from ..engine.scaling import to_callers_units, to_training_units
 from ..engine.stepper import Stepper
 from ..engine.trainer import Data
 from ..training.loop import Ending
 from . import advice, shortcuts, solvers, weights
 from .continuity import FEW_ROWS, fingerprint
 from .plain import REAL_TYPES
+from .standardising import Standardiser, is_outgrown
 from .streaming import Stream
+from .units import ENOUGH_ROWS
 
 _TAME = 1e12
 """Past this loss or sum of squares, training may diverge, which the ordinary way can undo."""
@@ -35,6 +38,7 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
         or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))
         or network.widths != memory.widths
+        or (memory.units.statistics is not None and memory.rows_weighed < ENOUGH_ROWS)
         or (work > _WORK_THAT_THREADS_PAY_FOR and thread_count(model.n_jobs, work) > 1)
         or work > 2**28
     ):
@@ -49,14 +53,17 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
     task, random = model._task(targets), check_random_state(model.random_state)
     # A number seeds every call alike. A generator must give each call draws of its own.
     redraws = not isinstance(model.random_state, int | np.integer)
+    units = memory.units
+    scaling = units.scaling(Standardiser.of(data, task.outputs, task.loss, task.constants))
     objective, strengths = model._objective(
-        network, task, data, 1, np.random.RandomState(0) if redraws else random
+        network, task, data, 1, np.random.RandomState(0) if redraws else random, scaling
     )
+    trained = parameters if scaling is None else [array.copy() for array in parameters]
     stepper = Stepper(
         objective,
         solvers.optimiser(model),
         data,
-        parameters,
+        trained,
         strengths=strengths,
         random=random if model.shuffle else None,
     )
@@ -78,13 +85,19 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
             if not array.flags.writeable:
                 return False
         features[...] = X
+        if units.statistics is not None:
+            if is_outgrown(units.statistics, memory.rows_weighed, features, targets):
+                return False
+            _fill(trained, to_training_units(scaling, parameters))
         if redraws:
             stepper.redraw(random.randint(2**31 - 1) if model.dropout else 0)
         stepper.state, progress.rows_seen = memory.optimiser, fitted["t_"]
         losses.clear()
         if loop.run(None) is Ending.DIVERGED:
             memory.optimiser = None
-            raise advice.divergence(model, data)
+            raise advice.divergence(model, data, is_scaled=scaling is not None)
+        if scaling is not None:
+            _fill(parameters, to_callers_units(scaling, trained))
         memory.optimiser = stepper.state
         memory.contest = (fingerprint(data), task, judge) if rows > FEW_ROWS else None
         memory.weight_seen += rows
@@ -95,6 +108,11 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
         return True
 
     return learn
+
+
+def _fill(arrays: list[Array], values: list[Array]) -> None:
+    for array, value in zip(arrays, values):
+        array[...] = value
 
 
 def real_targets(out: Array, lowest: float) -> Any:

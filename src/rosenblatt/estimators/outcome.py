@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.network import Array
+from ..engine.scaling import Scaling, to_callers_units
 from ..training.lbfgs import Lbfgs
 from ..training.loop import Loop, Run
 from . import weights
@@ -44,22 +45,24 @@ def attributes(model: Any, run: Run, parameters: list[Array], reuse: Any) -> dic
     }
 
 
-def store(model: Any, run: Run, memory: Memory, in_place: bool = False) -> None:
+def store(
+    model: Any, run: Run, memory: Memory, scaling: Scaling | None, in_place: bool = False
+) -> None:
     """As in scikit-learn, `partial_fit` updates the model's arrays `in_place` where it can."""
-    parameters = run.parameters
+    parameters, arrays = to_callers_units(scaling, run.parameters), {}
     if in_place and weights.are_updatable(
         getattr(model, "coefs_", []), getattr(model, "intercepts_", []), parameters[0].dtype
     ):
-        new, parameters = (
-            parameters,
-            [p for pair in zip(model.coefs_, model.intercepts_) for p in pair],
-        )
-        for array, values in zip(parameters, new):
+        for array, values in zip(model._parameters(), parameters):
             array[...] = values
+        arrays = {"coefs_": model.coefs_, "intercepts_": model.intercepts_}
     # The moments of weights that diverged would spoil the next call.
     is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
     memory.optimiser = run.trainer.state if is_reusable else None
     goes_on = model._stops_early and is_reusable and not memory.progress.stopped
-    memory.ahead = (checksum(run.parameters), run.latest) if goes_on else None
+    memory.ahead = None
+    if goes_on:
+        memory.ahead = checksum(parameters), to_callers_units(scaling, run.latest)
     # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
-    model.__dict__.update(attributes(model, run, parameters, lambda curve: curve), _memory=memory)
+    fitted = attributes(model, run, parameters, lambda curve: curve)
+    model.__dict__.update(fitted | arrays, _memory=memory)

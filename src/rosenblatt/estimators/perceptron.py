@@ -1,7 +1,6 @@
 """The perceptron classifier."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from itertools import zip_longest
 from numbers import Integral, Real
@@ -29,6 +28,7 @@ from ..training import validation
 from ..training.perceptron_loop import Learned, Stopping, train
 from . import advice, labels, perceptron_stream
 from .base import FLOATS, N_JOBS, float_type, interval
+from .concurrency import from_one_fit
 from .linear import Linear
 from .predicting import ALL
 from .streaming import Stream, streamed
@@ -177,10 +177,11 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         sample_weight : array-like of shape (n_samples,), optional
             How much each row counts.
         """
-        with self._fitting(coef_init, intercept_init) as (start, stopping):
-            X, numbers = self._arrays(X, y, FLOATS, reset=True)
-            learned = self._beginning(*start)
-            self._learn(X, numbers, sample_weight, learned, stopping)
+        with self._drafting() as draft:
+            start, stopping = draft._start_anew(coef_init, intercept_init)
+            X, numbers = draft._arrays(X, y, FLOATS, reset=True)
+            learned = draft._beginning(*start)
+            draft._learn(X, numbers, sample_weight, learned, stopping)
         self._warn_unless_converged(learned, X)
         return self
 
@@ -211,19 +212,21 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         labels.refuse_balancing(self.class_weight)
         coef, intercept = getattr(self, "coef_", None), getattr(self, "intercept_", None)
         dtype = FLOATS if coef is None else float_type(coef)
-        with self._all_or_nothing("coef_"):
-            classes = labels.classes_to_learn(getattr(self, "classes_", None), classes)
-            X, numbers = self._arrays(X, y, dtype, reset=coef is None, classes=classes)
-            learned = self._beginning(coef, intercept)
-            self._learn(X, numbers, sample_weight, learned, Stopping(1, None, 1))
+        classes = labels.classes_to_learn(getattr(self, "classes_", None), classes)
+        with self._drafting() as draft:
+            X, numbers = draft._arrays(X, y, dtype, reset=coef is None, classes=classes)
+            learned = draft._beginning(coef, intercept)
+            draft._learn(X, numbers, sample_weight, learned, Stopping(1, None, 1))
         return self
 
+    @from_one_fit
     def decision_function(self, X: Any) -> Array:
         """Return each row's score for each class, or with two classes for the second."""
         scores = self._scores(X)
         scores = scores.astype(np.result_type(scores, self.intercept_), copy=False)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @from_one_fit
     def predict(self, X: Any) -> Array:
         """Return the class of each row."""
         if type(self).decision_function is not Perceptron.decision_function:
@@ -252,15 +255,13 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
             )
         return X, labels.class_numbers(y, self.classes_)
 
-    @contextmanager
-    def _fitting(self, coef: Any, intercept: Any) -> Iterator[tuple[tuple[Any, Any], Stopping]]:
-        """Forget the earlier model unless the block fails. Yield the start and when to stop."""
+    def _start_anew(self, coef: Any, intercept: Any) -> tuple[tuple[Any, Any], Stopping]:
+        """Forget the earlier model. Return the weights to start from, and when to stop."""
         if self.warm_start and hasattr(self, "coef_"):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
-        with self._all_or_nothing("coef_"):
-            self._forget()
-            yield (coef, intercept), Stopping(self.max_iter, self.tol, self.n_iter_no_change)
+        self._forget()
+        return (coef, intercept), Stopping(self.max_iter, self.tol, self.n_iter_no_change)
 
     def _warn_unless_converged(self, learned: list[Learned], X: Any) -> None:
         if self.tol is not None and not all(one.converged for one in learned):
@@ -370,7 +371,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
     ) -> None:
         by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
         self.n_iter_ = len(by_epoch)
-        self.__dict__["t_"] = getattr(self, "t_", 1.0) + self.n_iter_ * rows
+        self.t_ = getattr(self, "t_", 1.0) + self.n_iter_ * rows
         self.mistakes_curve_: list[int] = getattr(self, "mistakes_curve_", [])
         self.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
         intercept = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)

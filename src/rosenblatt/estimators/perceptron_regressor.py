@@ -25,6 +25,7 @@ from ..formulas.tracing import trace
 from ..training.perceptron_loop import Learning, run_epoch
 from . import advice
 from .base import interval
+from .concurrency import from_one_fit, lock_of
 from .linear import Linear
 
 _FORM = Form(trace(least_mean_squares, 2), classifies=False, l1=False, l2=False)
@@ -127,26 +128,27 @@ class PerceptronRegressor(RegressorMixin, Linear):
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
-        return self._fit(partial(self._learn, X, y, sample_weight))
+        return self._fit(lambda draft: draft._learn(X, y, sample_weight, draft.max_iter))
 
     @_fit_context(prefer_skip_nested_validation=True)
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch on the rows of `X`, going on from the present weights."""
-        with self._all_or_nothing("coef_"):
-            self._learn(X, y, sample_weight, 1)
+        with lock_of(self), self._drafting() as draft:
+            draft._learn(X, y, sample_weight, 1)
         return self
 
+    @from_one_fit
     def predict(self, X: Any) -> Array:
         """Return ``X @ coef_ + intercept_``."""
         return self._scores(X)[:, 0]
 
-    def _fit(self, learn: Callable[[int], bool]) -> Self:
-        """`learn` trains for at most so many epochs, and says whether it converged."""
-        with self._all_or_nothing("coef_"):
+    def _fit(self, learn: Callable[[Self], bool]) -> Self:
+        """`learn` trains a draft of this model, and says whether it converged."""
+        with self._drafting() as draft:
             if not self.warm_start:
-                self._forget()
-            self._scaler, self._longest_row = StandardScaler(with_mean=False), 0.0
-            converged = learn(self.max_iter)
+                draft._forget()
+            draft._scaler, draft._longest_row = StandardScaler(with_mean=False), 0.0
+            converged = learn(draft)
         if self.eta0 == "auto" and not self.fit_intercept and _is_offset(self._scaler).sum() > 1:
             advice.warn(
                 "Several columns are nearly constant, so without a bias the rule can barely tell "

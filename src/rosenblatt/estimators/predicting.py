@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -36,8 +36,6 @@ Finish: TypeAlias = Callable[[Array, Array], Array]
 
 class Predicting(Estimator):
     """The weights that users see are the only truth: every call reads what is in them now."""
-
-    _weights_name: ClassVar[str]
 
     def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
         """The layers, and their parameters in the dtype for X."""

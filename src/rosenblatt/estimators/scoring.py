@@ -10,6 +10,7 @@ from sklearn.utils.validation import _check_sample_weight
 from ..engine.network import Array
 from ..engine.trainer import Data
 from ..training.validation import Scorer
+from .concurrency import shallow_copy
 
 
 def built_in(model: Any, default: str) -> str | None:
@@ -36,8 +37,8 @@ def of_parameters(model: Any, data: Data, sample_weight: Any) -> Scorer:
     )
 
     def score(parameters: Sequence[Array]) -> float:
-        fitted = object.__new__(type(model))
-        fitted.__dict__.update(model.__dict__, coefs_=parameters[::2], intercepts_=parameters[1::2])
+        fitted = shallow_copy(model)
+        fitted.__dict__.update(coefs_=parameters[::2], intercepts_=parameters[1::2])
         fitted.__dict__.pop("feature_names_in_", None)  # These rows have lost their names.
         if np.isnan(value := float(scorer(fitted, X, y, **options))):
             raise ValueError(

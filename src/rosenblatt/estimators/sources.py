@@ -16,6 +16,7 @@ from ..training.loop import Learner
 from ..training.progress import Judge
 from . import scoring
 from .continuity import fingerprint
+from .standardising import Statistics
 
 
 class Given(NamedTuple):
@@ -27,9 +28,7 @@ class Given(NamedTuple):
 
 
 class Source(Protocol):
-    """A fit calls these methods once each, in this order."""
-
-    given: Given
+    """A fit calls these methods in this order."""
 
     def read(self, dtype: Any, fresh: bool) -> Data:
         """Check the rows, and if `fresh`, describe them in the model's attributes.
@@ -46,6 +45,9 @@ class Source(Protocol):
     def total_weight(self) -> float:
         """Of the training rows."""
 
+    def statistics(self, sampled: bool) -> Statistics:
+        """Summarise the training rows, or a sample of them."""
+
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         """What scores parameters on the validation rows, if there are any."""
 
@@ -59,11 +61,11 @@ class InMemory:
     """Arrays on this machine."""
 
     def __init__(self, model: Any, given: Given, held_out: Given | None, **options: Any) -> None:
-        self._model, self.given, self._options = model, given, options
+        self._model, self._given, self._options = model, given, options
         self._held_out = held_out if any(part is not None for part in held_out or ()) else None
 
     def read(self, dtype: Any, fresh: bool) -> Data:
-        self._data = self._checked(self.given, dtype, fresh, None, **self._options)
+        self._data = self._checked(self._given, dtype, fresh, None, **self._options)
         self._other = None
         if (held_out := self._held_out) is not None:
             y = self._data.y
@@ -91,10 +93,13 @@ class InMemory:
         rows, weights = self._data.rows, self._data.sample_weight
         return len(rows) if weights is None else float(weights[rows].sum())
 
+    def statistics(self, sampled: bool) -> Statistics:
+        return Statistics.of(self._data, not is_classifier(self._model), sampled)
+
     def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
         if (data := self._other) is None:
             return None
-        model, given = self._model, self._held_out or self.given
+        model, given = self._model, self._held_out or self._given
         score = scoring.built_in(model, default) or scoring.of_parameters(
             model, data, given.sample_weight
         )

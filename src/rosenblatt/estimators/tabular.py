@@ -20,14 +20,15 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from ..engine.cpu.threads import usable_cores
 from ..engine.network import Array
-from ..engine.operations import EMBEDDED
 from ..engine.trainer import Data
 from ..formulas.losses import Loss
 from ..tables import frames
 from ..tables.bins import bin_statistics
 from ..tables.encoding import Encoded, Encoder
 from ..tables.row import RowEncoder
-from ..training.table_net import Clock, Net, Problem, Recipe, train_net
+from ..training import time_limit
+from ..training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
+from ..training.time_limit import Plan
 from . import importances, shortcuts
 from .base import N_JOBS, Estimator, interval
 from .callbacks import Callbacks
@@ -39,8 +40,8 @@ _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_AT_ONCE = 2**14
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
-_SLOW_CORE = 1e10
-"""Multiply-adds a second, for planning within a time limit."""
+_POOLED_SUMS = 2**21
+"""The most held-out sums to calibrate on. With hundreds of classes that takes a sample of rows."""
 
 
 class HeldOut(NamedTuple):
@@ -64,6 +65,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         "random_state": ["random_state"],
     }
     _fitted_state = ("feature_names_in_", "classes_", "_nets")
+    _weights_name = "_nets"
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
         """Return the loss and the number of outputs."""
@@ -106,40 +108,59 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             require_both(self, Given(X_val, y_val, None))
         started, recipe = time.perf_counter(), PRESETS[self.preset]
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
-        callbacks.attributes = lambda: None  # A bag predicts only once it is calibrated.
-        with self._all_or_nothing("_nets"):
-            self._forget()
-            table = _checked_table(X)
-            y = _checked_target(y, table.rows, "y")
-            weights = (
-                None
-                if sample_weight is None
-                else _check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
-            )
-            self._learn_columns(table, slice(None) if weights is None else weights > 0)
-            self._loss, outputs = self._learn_target(y, weights)
-            encoded = judged = self._encoder.encode(table)
-            data = self._data(encoded, y, weights)
-            random = check_random_state(self.random_state)
-            if X_val is None:
-                held_out = [*_parts(data, recipe.nets, self._loss.softmax, random)]
-            else:
-                judged = self._encode(X_val)
-                given = self._data(judged, _checked_target(y_val, len(judged.codes), "y_val"), None)
-                held_out = [given] * recipe.nets
-            statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
-            problem = Problem(self._loss, outputs, self._encoder.level_count, *statistics)
-            seconds = (self.time_limit or math.inf) - (time.perf_counter() - started)
-            nets = self._train(problem, recipe, data, held_out, random, seconds, callbacks)
-            pairs = [*zip(nets, held_out)]
-            self._calibrate(_pooled(pairs))
-            self.feature_importances_ = importances.by_shuffling(
-                self._encoder, self._loss, pairs, judged, random
-            )
-            self.validation_curves_ = [net.validation_curve for net in nets]
-            self._nets = nets
+        with self._drafting() as draft:
+            draft._learn(Given(X, y, sample_weight), X_val, y_val, started, callbacks)
         callbacks.after_fit()
         return self
+
+    def _learn(
+        self, rows: Given, X_val: Any, y_val: Any, started: float, callbacks: Callbacks
+    ) -> None:
+        X, y, sample_weight = rows
+        self._forget()
+        table = _checked_table(X)
+        y = _checked_target(y, table.rows, "y")
+        weights = (
+            None
+            if sample_weight is None
+            else _check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
+        )
+        self._loss, outputs = self._learn_target(y, weights)
+        random = check_random_state(self.random_state)
+        limit = self.time_limit or math.inf
+        usable = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        if (most := time_limit.rows_to_read(limit, len(table.columns))) < len(usable):
+            sample = _spaced(usable, most)
+            table, y, weights = (
+                table.take(sample),
+                y[sample],
+                None if weights is None else weights[sample],
+            )
+        self._learn_columns(table, slice(None) if weights is None else weights > 0)
+        encoded = judged = self._encoder.encode(table)
+        data = self._data(encoded, y, weights)
+        statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
+        categories = encoded.codes.shape[1]
+        problem = Problem(self._loss, outputs, categories, self._encoder.level_count, *statistics)
+        given = None
+        if X_val is not None:
+            judged = self._encode(X_val)
+            given = self._data(judged, _checked_target(y_val, len(judged.codes), "y_val"), None)
+
+        plan = self._plan(problem, len(data.rows), time.perf_counter() - started)
+        if given is None:
+            parts = [*_parts(data, plan.recipe.nets, self._loss.softmax, random)]
+        else:
+            parts = [given] * plan.recipe.nets
+        held_out = [part._replace(rows=_spaced(part.rows, plan.held_out_rows)) for part in parts]
+        nets = self._train(problem, plan, data, held_out, random, callbacks)
+        pairs = [*zip(nets, held_out)]
+        self._calibrate(_pooled(pairs))
+        self.feature_importances_ = importances.by_shuffling(
+            self._encoder, self._loss, pairs, judged, random, plan.importance_rows
+        )
+        self.validation_curves_ = [net.validation_curve for net in nets]
+        self._nets = nets
 
     def _learn_columns(self, table: frames.Table, rows: Array | slice) -> None:
         names = list(table.columns)
@@ -196,46 +217,51 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             encoded.levels(self._encoder.level_count),
         )
 
+    def _plan(self, problem: Problem, rows: int, seconds_spent: float) -> Plan:
+        recipe = PRESETS[self.preset]
+        share = min(1, _ROWS_AT_FULL_EPOCHS / rows) ** 0.5  # A large table needs fewer passes.
+        recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
+        if self.time_limit is None:
+            return Plan(recipe)
+        side_by_side, _ = self._workers(recipe.nets)
+        return time_limit.plan(recipe, problem, rows, side_by_side, self.time_limit, seconds_spent)
+
+    def _workers(self, nets: int) -> tuple[int, int]:
+        """Return how many nets train at once, and the threads for each."""
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        if not getattr(backend, "supports_sharedmem", False):
+            # The user has chosen other processes, or a cluster, whose cores are not ours.
+            return min(joblib.effective_n_jobs(self.n_jobs or -1), nets), 1
+        cores = max(1, usable_cores(self.n_jobs))
+        return min(cores, nets), max(1, cores // nets)
+
     def _train(
         self,
         problem: Problem,
-        recipe: Recipe,
+        plan: Plan,
         data: Data,
         held_out: list[Data],
         random: np.random.RandomState,
-        seconds: float,
         callbacks: Callbacks,
     ) -> list[Net]:
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        if getattr(backend, "uses_threads", False) and getattr(
-            backend, "supports_sharedmem", False
-        ):
-            cores = max(1, usable_cores(self.n_jobs))
-            side_by_side = min(cores, len(held_out))
-        else:  # The user has chosen other processes, or a cluster, whose cores are not ours.
-            cores = side_by_side = min(joblib.effective_n_jobs(self.n_jobs or -1), len(held_out))
-        clock = Clock(0.9 * max(seconds, 0) / -(-len(held_out) // side_by_side))
-        weights = recipe.width * (EMBEDDED * len(problem.bin_widths) + recipe.width)
-        # A large table needs fewer passes. One too large for a single pass in time is sampled.
-        affordable = max(1000, clock.seconds_each * _SLOW_CORE / (3 * weights))
-        share = min(1, _ROWS_AT_FULL_EPOCHS / len(data.rows)) ** 0.5
-        recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
+        side_by_side, threads = self._workers(len(held_out))
+        clock = Clock(plan.seconds_each, plan.steps_each)
 
         def job(number: int, seed: int) -> Any:
             rows, other = data.rows, held_out[number]
             if other.X is data.X:
                 rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
-            if affordable < len(rows):
-                rows = np.random.default_rng(seed).choice(rows, int(affordable), replace=False)
-            own, threads = data._replace(rows=rows), cores // side_by_side
             return joblib.delayed(train_net)(
-                problem, recipe, number, own, other, seed, clock, threads
+                problem, plan.recipe, number, data._replace(rows=rows), other, seed, clock, threads
             )
 
         jobs = starmap(job, enumerate(random.randint(2**31 - 1, size=len(held_out))))
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        # Callbacks hear of each net as it is finished, unless the backend only returns them all.
+        return_as = "generator" if backend.supports_return_generator else "list"
         nets = []
         try:
-            for net in joblib.Parallel(side_by_side, prefer="threads", return_as="generator")(jobs):
+            for net in joblib.Parallel(side_by_side, prefer="threads", return_as=return_as)(jobs):
                 if not clock.called_off:
                     nets.append(net)
                     callbacks.before_epoch()
@@ -244,15 +270,19 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             clock.called_off = True
         return nets
 
-    def _mean(self, encoded: Encoded) -> Array:
-        """The nets' mean prediction for each row."""
-        blocks = []
-        for start in range(0, len(encoded.codes), _ROWS_AT_ONCE):
-            block = Encoded(*(part[start : start + _ROWS_AT_ONCE] for part in encoded))
+    def _mean(self, encoded: Encoded, finish: Callable[[Array], Array] = np.asarray) -> Array:
+        """Return `finish` of the nets' mean prediction for each row, working in blocks of rows."""
+        count, out = len(encoded.codes), None
+        size = min(_ROWS_AT_ONCE, rows_at_once(self._nets[0].network.widths[-1]))
+        for start in range(0, count, size):
+            block = Encoded(*(part[start : start + size] for part in encoded))
             levels = block.levels(self._encoder.level_count)
             sums = (net.sums(block.positions, levels, n_jobs=self.n_jobs) for net in self._nets)
-            blocks.append(sum(map(self._predictions, sums)) / len(self._nets))
-        return np.concatenate(blocks)
+            values = finish(np.asarray(sum(map(self._predictions, sums))) / len(self._nets))
+            if out is None:
+                out = np.empty((count, *values.shape[1:]), values.dtype)
+            out[start : start + size] = values
+        return np.asarray(out)
 
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
         """The same, and far sooner, for a row as a plain dict or a few in a list. Else None."""
@@ -340,10 +370,21 @@ def _parts(
             yield data._replace(rows=np.sort(rows[i * parts // used :: parts]))
 
 
+def _spaced(rows: Array, most: float) -> Array:
+    """Return all the rows, or if they are too many, a sample from all over them, in order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), int(most), replace=False))]
+
+
 def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:
-    first = pairs[0][1]
-    rows = np.concatenate([data.rows for _, data in pairs])
-    sums = np.concatenate([net.sums(data.X, data.levels, data.rows) for net, data in pairs])
+    net, first = pairs[0]
+    most = max(100, _POOLED_SUMS / net.network.widths[-1] / len(pairs))
+    samples = [_spaced(data.rows, most) for _, data in pairs]
+    rows = np.concatenate(samples)
+    sums = np.concatenate(
+        [net.sums(first.X, first.levels, sample) for (net, _), sample in zip(pairs, samples)]
+    )
     return HeldOut(
         sums,
         first.y[rows],

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.optimize
-import scipy.special
 from sklearn.base import ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
 
@@ -13,6 +12,7 @@ from ..engine.network import Array
 from ..formulas.losses import Loss, softmax_log_loss
 from ..training.table_net import predictions
 from . import docstrings, labels
+from .concurrency import from_one_fit
 from .tabular import HeldOut, TabularEstimator
 
 
@@ -60,14 +60,21 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
     ) -> None:
         self._keep_arguments(locals())
 
+    @from_one_fit
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
         few = self._mean_of_few(X)
         return self._mean(self._encode(X)) if few is None else few
 
+    @from_one_fit
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
+        if type(self).predict_proba is not TabularClassifier.predict_proba:
+            likeliest = self.predict_proba(X).argmax(axis=1)
+        elif (few := self._mean_of_few(X)) is not None:
+            likeliest = few.argmax(axis=1)
+        else:  # The probabilities of all rows at once might not fit in memory.
+            likeliest = self._mean(self._encode(X), lambda block: block.argmax(axis=1))
         return np.asarray(self.classes_[likeliest])
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
@@ -96,13 +103,14 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         step = max(1, len(held_out.y) // 50_000)
         sums, y = held_out.sums[::step].astype(float), held_out.y[::step].astype(np.intp)
         weights = None if held_out.weights is None else held_out.weights[::step]
+        sums -= sums.max(axis=1, keepdims=True)  # So that no exponential overflows.
         # As if one more row, of no known class, had been seen (Platt, 1999). Otherwise rows that
         # are all predicted rightly, as when they lack a rare class, would call for certainty.
         doubt = 1 / (len(np.unique(held_out.rows[::step])) + 1)
         own = (1 - doubt) * sums[np.arange(len(y)), y] + doubt * sums.mean(axis=1)
 
         def log_loss(factor: float) -> float:
-            losses = scipy.special.logsumexp(factor * sums, axis=1) - factor * own
+            losses = np.log(np.exp(factor * sums).sum(axis=1)) - factor * own
             return float(np.average(losses, weights=weights))
 
         found = scipy.optimize.minimize_scalar(log_loss, bounds=(0.35, 4), options={"xatol": 0.01})

@@ -13,6 +13,7 @@ from ..formulas import losses
 from ..tables.encoding import Encoded
 from ..training.table_net import predictions
 from . import docstrings
+from .concurrency import from_one_fit
 from .tabular import HeldOut, TabularEstimator
 
 _SKEWED = 2.5
@@ -57,6 +58,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
     ) -> None:
         self._keep_arguments(locals())
 
+    @from_one_fit
     def predict(self, X: Any) -> Array:
         """Return the expected target of each row."""
         if (few := self._mean_of_few(X, within_range=True)) is not None:
@@ -73,6 +75,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
             values[rows] = values[rows].clip(*self._limits)
         return values
 
+    @from_one_fit
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return bounds that hold a new row's target with this probability, on average over rows.
 

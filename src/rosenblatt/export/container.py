@@ -10,7 +10,7 @@ import safetensors.numpy
 from ..engine.network import Array
 from .atomic import replacing
 
-FORMAT, VERSION = "rosenblatt", 2
+FORMAT, VERSION = "rosenblatt", 3
 
 MAX_HEADER_BYTES = 64 * 2**20
 """Room for a million column names or levels. Weights and curves are not in the header."""

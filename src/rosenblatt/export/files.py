@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from .. import __version__
 from ..engine.network import Array
+from ..estimators.concurrency import lock_of
 from . import container, schema
 from .schema.section import Section
 from .values import Reader, Writer
@@ -39,8 +40,9 @@ def save(model: Any, path: str | os.PathLike[str], *, notes: dict[str, Any] | No
     schema.check_exportable(model)
     target, writer = Path(path), Writer()
     with _explained(f"Cannot save the model to {target}"):
-        description = {"written_by": version("rosenblatt"), **schema.describe(model)}
-        document = writer.encode({**description, "notes": {} if notes is None else notes})
+        with lock_of(model):
+            description = {"written_by": __version__, **schema.describe(model)}
+            document = writer.encode({**description, "notes": {} if notes is None else notes})
         # What `load` would refuse is refused now, while the model and the old file still exist.
         schema.restore(_decoded(document, writer.tensors))
         container.write(target, document, writer.tensors)

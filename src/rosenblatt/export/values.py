@@ -105,7 +105,8 @@ class Writer:
             return "array", self._listed(array, place)
         while place[1:] in self.tensors:
             place += "_"
-        self.tensors[place[1:]] = np.asarray(array, order="C")
+        # It is a copy, so that training may go on while the file is written.
+        self.tensors[place[1:]] = np.array(array, order="C")
         return "tensor", place[1:]
 
     def _listed(self, array: Array, place: str) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -36,13 +36,13 @@ class Bins:
         if not len(finite) or (low := float(finite.min())) == (high := float(finite.max())):
             return None
         sample = np.sort(np.append(_sample(finite), [low, high]))
-        lower, centre, upper = np.quantile(sample[1:-1] / 2, [0.25, 0.5, 0.75]).tolist()
-        bins = cls(centre, upper - lower or high / 4 - low / 4 or 1, low, high, sample)
+        lower, centre, upper = _quartiles(sample[1:-1] / 2)
+        spread = upper - lower or high / 4 - low / 4 or 1
         with np.errstate(over="ignore"):
-            edges, counts = np.unique(scale(sample, centre, bins.spread, 0), return_counts=True)
+            edges, counts = _runs(scale(sample, centre, spread, 0))
         if len(edges) > BINS + 1:
             edges = edges[_picks(edges, counts)]
-        return replace(bins, edges=edges) if len(edges) > 1 else None
+        return cls(centre, spread, low, high, edges) if len(edges) > 1 else None
 
     @cached_property
     def description(self) -> Array:
@@ -68,14 +68,29 @@ class Bins:
         return rows, self.positions(end - (values[rows] - end).clip(-reach, reach))
 
 
+def _quartiles(ordered: Array) -> list[float]:
+    """On a wide table, `np.quantile` and `np.unique` would take longer than a short fit may."""
+    places = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+    return [*map(float, np.interp(places, np.arange(len(ordered)), ordered))]
+
+
+def _runs(ordered: Array) -> tuple[Array, Array]:
+    """Return the distinct values, and how often each occurs."""
+    is_boundary = np.ones(len(ordered) + 1, bool)
+    is_boundary[1:-1] = ordered[1:] != ordered[:-1]
+    (boundaries,) = is_boundary.nonzero()
+    return ordered[boundaries[:-1]], boundaries[1:] - boundaries[:-1]
+
+
 def _picks(values: Array, counts: Array) -> Array:
     """Which of many distinct values become edges: quantiles, and a fence in each end bin."""
     # A value that fills the column, as zeros do, would otherwise take most of the edges.
     ranks = np.cumsum(np.minimum(counts, counts.sum() / BINS))
     picks = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], BINS - 1))
-    picks = np.unique(picks.clip(max=len(values) - 1))
-    low, high = picks[1], picks[-2]
-    return np.union1d(picks, [low - _fence(-values[low::-1]), high + _fence(values[high:])])
+    distinct = sorted(set(np.minimum(picks, len(values) - 1).tolist()))
+    low, high = distinct[1], distinct[-2]
+    fences = low - _fence(-values[low::-1]), high + _fence(values[high:])
+    return np.array(sorted({*distinct, *fences}))
 
 
 def _fence(tail: Array) -> int:

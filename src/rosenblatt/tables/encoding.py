@@ -14,7 +14,7 @@ import scipy.sparse
 from ..engine.network import Array
 from . import columns
 from .bins import Bins
-from .frames import Coded, Table, Values
+from .frames import Coded, Table, Values, take
 
 MAX_LEVELS = 1000
 
@@ -28,7 +28,10 @@ class Levels:
     @classmethod
     def learn(cls, values: Coded) -> Levels | None:
         """None if they tell no rows apart, as with a constant, or an ID once it is pooled."""
-        seen, firsts, sizes = np.unique(values.codes, return_index=True, return_counts=True)
+        sizes, firsts = np.bincount(values.codes), np.full(len(values.distinct), len(values.codes))
+        np.minimum.at(firsts, values.codes, np.arange(len(values.codes)))
+        seen = np.flatnonzero(sizes)
+        sizes, firsts = sizes[seen], firsts[seen]
         counts: Counter[Any] = Counter()
         # Ties go by the first row, which does not depend on the library that held the table.
         for i in np.lexsort([firsts, -sizes])[: 2 * MAX_LEVELS]:
@@ -146,11 +149,7 @@ class Encoder:
                     "Convert it, as with read_csv(decimal=...) or to_datetime, or list it in "
                     "categorical_features."
                 )
-            if isinstance(values, Coded):
-                values = values._replace(codes=values.codes[rows])
-            else:
-                values = values[rows]
-            learned[name] = Column.learn(name, kind, values)
+            learned[name] = Column.learn(name, kind, take(values, rows))
         return cls(learned)
 
     def kinds(self) -> dict[Hashable, str]:

@@ -43,6 +43,19 @@ class Table(NamedTuple):
     categorical: tuple[Hashable, ...] = ()
     """The columns whose dtype says so."""
 
+    def take(self, rows: Array) -> "Table":
+        """Return the table of these rows."""
+
+        def taken(read: Callable[[], Values]) -> Values:
+            return take(read(), rows)
+
+        columns = {name: partial(taken, read) for name, read in self.columns.items()}
+        return Table(len(rows), dict(columns), self.is_named, self.categorical)
+
+
+def take(values: Values, rows: Array | slice) -> Values:
+    return values._replace(codes=values.codes[rows]) if isinstance(values, Coded) else values[rows]
+
 
 def read(X: Any) -> Table:
     """Take a DataFrame, a 2-D array, a dict of one row or of columns, or a list of dicts."""
@@ -108,9 +121,13 @@ def _from_array(X: Any) -> Table:
 
 def _from_series(name: Any, frame: Any) -> Values:
     series = frame.get_column(name)
-    kind, native = series.dtype, series.to_native()
-    if getattr(native, "dtype", None) is np.dtype(object):  # Its values may be of any types.
-        return Coded.of(name, series.to_list())
+    native = series.to_native()
+    if isinstance(dtype := getattr(native, "dtype", None), np.dtype):
+        if dtype.kind == "O":  # Its values may be of any types.
+            return Coded.of(name, series.to_list())
+        if dtype.kind in "fiu":  # Asking narwhals about it would take longer than reading it.
+            return _values(name, native.to_numpy())
+    kind = series.dtype
     if kind in (nw.Datetime, nw.Date):
         # The calendar is that of the clock on the wall, where the time was taken.
         local = series.dt.replace_time_zone(None) if getattr(kind, "time_zone", None) else series
@@ -149,7 +166,7 @@ def _values(name: Hashable, column: Any) -> Values:
     if column.ndim == 1 and (
         column.dtype.kind in "fM" or (column.dtype.kind in "iu" and _fit_floats(column))
     ):
-        return column.astype("M8[us]" if column.dtype.kind == "M" else float)
+        return column.astype("M8[us]" if column.dtype.kind == "M" else float, copy=False)
     if column.dtype.kind == "m":
         column = column.astype("m8[us]")  # Finer ones would become plain integers.
     return Coded.of(name, column.tolist())

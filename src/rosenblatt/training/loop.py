@@ -131,9 +131,13 @@ class Loop(Run):
     def _rates(self, epochs: Array) -> Array | float:
         if self.rate.schedule != "cosine":
             return self.rate.ahead(epochs, self.progress.rows_seen, self.rows)
+        return self.rate.cosine(self._share_done(epochs))
+
+    def _share_done(self, epochs: Array) -> Array:
         # Taken at a batch's middle, so that neither the first rate nor the last is 0.
         middles = len(self.losses) + epochs + 0.5 / self.trainer.batches_per_epoch
-        return self.rate.cosine(middles / self.max_epochs)
+        share: Array = middles / self.max_epochs
+        return share
 
     def _unless_diverged(self, ending: Ending) -> Ending:
         # An epoch's loss is taken before its last update, and so cannot vouch for that one.

@@ -14,13 +14,14 @@ from scipy.special import expit
 from ..engine import predictor, steps, updates
 from ..engine.network import Array, Link, Network, as_parameters
 from ..engine.operations import BINS, EMBEDDED, Matrix, Routine, companion
+from ..engine.pacing import SLICE_SECONDS
 from ..engine.table_layer import TableLayer
 from ..engine.trainer import Data, Strengths, Trainer
 from ..formulas.activations import activation_formula
 from ..formulas.graph import Real
 from ..formulas.losses import Loss
 from ..formulas.optimisers import AveragedNadam
-from .loop import Ending, Loop
+from .loop import Loop
 from .progress import Progress, Verdict
 from .rates import LearningRate
 
@@ -60,6 +61,8 @@ class Problem(NamedTuple):
 
     loss: Loss
     outputs: int
+    categories: int
+    """The columns that have levels."""
     levels: int
     bin_widths: Array
     bin_means: Array
@@ -81,6 +84,17 @@ class Net:
         data = {"X": X, "levels": levels, **self.first}
         return predictor.run(self.network, self._routine(), self.parameters, data, rows, n_jobs)
 
+    def errors(self, loss: Loss, data: Data) -> Array:
+        """Return the `squared_errors` of the data's rows."""
+        size = rows_at_once(self.network.widths[-1])
+        blocks = (data.rows[start : start + size] for start in range(0, len(data.rows), size))
+        return np.concatenate(
+            [
+                squared_errors(loss, self.sums(data.X, data.levels, rows), data.y[rows])
+                for rows in blocks
+            ]
+        )
+
     def standing(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
         """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
         data = {"X": X, "levels": levels, **self.first}
@@ -99,7 +113,14 @@ class Clock:
     """Shared by a bag's nets, so that those in other threads can be called off."""
 
     seconds_each: float = math.inf
+    steps_each: float = math.inf
+    """The updates for which a net is expected to have time."""
     called_off: bool = False
+
+
+def rows_at_once(outputs: int) -> int:
+    """Return the size of a block of rows whose predictions take a few megabytes."""
+    return max(256, 2**19 // outputs)
 
 
 def predictions(loss: Loss, sums: Array) -> Array:
@@ -117,9 +138,13 @@ def squared_errors(loss: Loss, sums: Array, y: Array) -> Array:
     return np.asarray((misses**2).sum(axis=1))
 
 
+class _OutOfTime(Exception):
+    """Ends a net's training, in the middle of an epoch if need be."""
+
+
 @dataclass
 class _AveragedLoop(Loop):
-    """Keeps the best running average of the weights, and shortens its schedule to be on time."""
+    """Keeps the best running average of the weights, and hurries its schedule to be on time."""
 
     trainer: Trainer
     matrices: Sequence[Matrix]
@@ -129,19 +154,27 @@ class _AveragedLoop(Loop):
     def latest(self) -> list[Array]:
         return [self.trainer[companion(matrix, "average")].copy() for matrix in self.matrices]
 
-    def run_on_time(self) -> Ending:
-        self._started = time.perf_counter()
-        return self.run(self)
+    def run_until(self, deadline: float) -> None:
+        self._started, self._deadline = time.perf_counter(), deadline
+        self._has_begun = False
+        try:
+            self.run(None)
+        except _OutOfTime:
+            assert self.validate is not None
+            latest = self.latest
+            self.verdicts.append(self.validate(latest))
+            if self.progress.judge_verdict(self.verdicts[-1], self.tolerance):
+                self._best = latest
 
-    def before_epoch(self) -> None:
-        pass
-
-    def after_epoch(self) -> bool:
-        done, spent = len(self.losses), time.perf_counter() - self._started
-        if (affordable := self.clock.seconds_each / spent * done) < self.max_epochs:
-            # One more epoch at the least, since the last is always a checkpoint.
-            self.max_epochs = min(self.max_epochs, max(done + (not self.verdicts), int(affordable)))
-        return self.clock.called_off
+    def _share_done(self, epochs: Array) -> Array:
+        """The trainer asks for its rates every few hundredths of a second."""
+        now = time.perf_counter()
+        if self._has_begun and (now >= self._deadline or self.clock.called_off):
+            raise _OutOfTime
+        self._has_begun = True
+        allowed = max(self._deadline - self._started, SLICE_SECONDS)
+        by_the_clock = min(1, (now - self._started + SLICE_SECONDS / 2) / allowed)
+        return np.maximum(super()._share_done(epochs), by_the_clock)
 
 
 def train_net(
@@ -154,6 +187,7 @@ def train_net(
     clock: Clock,
     n_jobs: int,
 ) -> Net:
+    deadline = time.perf_counter() + clock.seconds_each
     random, rows = np.random.RandomState(seed), len(data.rows)
     layer = TableLayer(data.X.shape[1], problem.levels, recipe.width)
     units, activations = zip(*recipe.hidden_layers(number))
@@ -161,17 +195,16 @@ def train_net(
     network = Network.dense(widths, [*map(activation_formula, activations)])
     weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
     objective = steps.Objective(network, problem.loss, layer, weighted, smoothed)
-    batch = _batch_size(rows)
-    total = recipe.epochs * -(-rows // batch)
+    batch = batch_size(rows)
+    total = max(1, min(recipe.epochs * -(-rows // batch), clock.steps_each))
     decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
     strengths = Strengths(weight_decay=decay, label_smoothing=0.03 * smoothed)
     optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     matrices = [*steps.weights(objective), *layer.parameters]
 
     def validate(arrays: Sequence[Array]) -> Verdict:
-        sums = _folded(network, problem, arrays).sums(held_out.X, held_out.levels, held_out.rows)
+        errors = _folded(network, problem, arrays).errors(problem.loss, held_out)
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
-        errors = squared_errors(problem.loss, sums, held_out.y[held_out.rows])
         error = float(np.average(errors, weights=weights))
         return Verdict(-math.log(error + 1e-30), error)  # So that a tolerance is a share.
 
@@ -201,13 +234,13 @@ def train_net(
             clock=clock,
         )
         loop.validate_every = max(1, round(recipe.epochs / _CHECKPOINTS))
-        loop.run_on_time()
+        loop.run_until(deadline)
     net = _folded(network, problem, loop.parameters)
     net.validation_curve.extend(verdict.loss for verdict in loop.verdicts)
     return net
 
 
-def _batch_size(rows: int) -> int:
+def batch_size(rows: int) -> int:
     """About 32 steps an epoch, with a last batch that is nearly full: a short one is all noise."""
     size = min(max(2 ** round(math.log2(max(rows / 32, 1))), 16), 256 if rows < 500_000 else 1024)
     return min(rows, min(range(size, size + size // 8 + 1), key=lambda n: (-rows % n > n // 4, n)))

@@ -17,6 +17,7 @@ from ..engine.steps import Objective
 from ..engine.trainer import Data, Strengths
 from ..formulas.activations import IDENTITY
 from .progress import Verdict
+from .statistics import Moments
 
 
 def split(
@@ -30,7 +31,7 @@ def split(
         raise ValueError(f"{obstacle} Add rows, or set early_stopping=False.")
     held_out = held_out_rows(rows, fraction)
     if classes is None:
-        order = random.permutation(rows)
+        order = random.permutation(rows).astype(np.intp, copy=False)  # It is int32 on Windows.
         return order[held_out:], order[:held_out]
 
     counts = _counts(classes)
@@ -95,20 +96,6 @@ def _apportion(places: int, counts: Array, random: np.random.RandomState) -> Arr
 
 
 Scorer = Callable[[Sequence[Array]], float]
-
-
-class Moments(NamedTuple):
-    """The weight of some rows, and the mean and the variance of each column."""
-
-    weight: float
-    mean: Array
-    variance: Array
-
-    def joined(self, other: Moments) -> Moments:
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / weight
-        within = self.variance + share * (other.variance - self.variance)
-        return Moments(weight, self.mean + share * gap, within + share * (1 - share) * gap**2)
 
 
 class Baseline(NamedTuple):
@@ -204,6 +191,8 @@ class Validation:
             else:
                 constants = [np.asarray(self._strengths.constants)] * loss.has_constant
                 losses, _ = loss.value_and_error(z, y, *constants)
+            if self._strengths.scaling is not None:
+                losses = losses / self._strengths.scaling.loss_units
             total = self._sum(losses.sum(axis=1)) * self._strengths.loss_scale
             sums = np.append(total, self._score_sums(p))
         return sums if np.isfinite(z).all() and np.isfinite(p).all() else np.full_like(sums, np.nan)

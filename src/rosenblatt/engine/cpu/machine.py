@@ -106,7 +106,7 @@ class Machine:
         self._program_slots: dict[tuple[str, int], int] = {}
         self._bound: list[Array] = []
         self._rows_available, self._entries = -1, 0
-        self._team = threads.Team(tasks)
+        self._team = threads.Team()
         sizes = {place.view.slot: place.size for place in layout.storage.values() if place.size}
         memory.require(sum(sizes.values()), "The network")
         self._allocate({**sizes, CONTROL_SLOT: 8 * _CONTROL_WORDS})

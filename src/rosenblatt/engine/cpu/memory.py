@@ -32,7 +32,10 @@ def require(size: int, what: str) -> None:
     """Refuse what cannot fit. Linux would grant it, and kill the process when it is touched."""
     if size < 2**27:
         return
-    limit = psutil.virtual_memory().available + psutil.swap_memory().free
+    limit = psutil.virtual_memory().available
+    if size > limit:
+        with suppress(OSError, RuntimeError):  # Windows may have its counters of swap turned off.
+            limit += psutil.swap_memory().free
     for quota in ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]:
         with suppress(OSError, ValueError):
             limit = min(limit, int(Path(quota).read_text()))

@@ -5,13 +5,18 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from functools import cache
+from queue import SimpleQueue
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 WORK_PER_THREAD = 1_000_000
 """Multiply-adds in a step that pay for one more thread's barriers and cache traffic."""
+
+_POLL_SECONDS = 0.05
+"""On Windows, an endless wait does not hear Ctrl-C."""
 
 
 def thread_count(n_jobs: int | None, work: int) -> int:
@@ -28,12 +33,21 @@ def usable_cores(n_jobs: int | None) -> int:
     cores: int = joblib.cpu_count(only_physical_cores=True)
     if n_jobs is not None:
         return min(n_jobs, cores) if n_jobs > 0 else cores + 1 + n_jobs
+    # `threadpool_limits` caps scikit-learn's MLP through these libraries, so it caps ours too.
+    for library in _thread_pools().lib_controllers:
+        cores = min(cores, library.num_threads or cores)
     # joblib's worker processes find their share of the cores in this variable.
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     is_nested = joblib.parallel.get_active_backend()[0].nesting_level
     if limit.isdecimal() and int(limit) > 0:
         return min(int(limit), cores)
     return 1 if is_nested else cores
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Find the loaded BLAS and OpenMP libraries, which takes some milliseconds."""
+    return ThreadpoolController()
 
 
 @cache
@@ -53,33 +67,39 @@ def side_by_side(jobs: Sequence[Callable[[Callable[[], None]], None]], threads: 
             job(lambda: None)
         return
     ended, waiting = threading.Event(), iter(list(jobs))
+    errors: list[BaseException] = []
 
     def check_in() -> None:
         if ended.is_set():
             raise CancelledError
 
     def work() -> None:
-        for job in waiting:
-            job(check_in)
-
-    with ThreadPoolExecutor(threads, "rosenblatt") as pool:
         try:
-            others = [pool.submit(work) for _ in range(min(threads, len(jobs)) - 1)]
-            work()
-            while wait(others, timeout=0.05).not_done:  # An endless wait may not hear Ctrl-C.
-                pass
-            for other in others:
-                other.result()
-        finally:
+            for job in waiting:
+                job(check_in)
+        except BaseException as error:
+            errors.append(error)
             ended.set()
+
+    others: list[threading.Thread] = []
+    try:
+        _start(others, min(threads, len(jobs)) - 1, work)
+        work()
+        _join(others)
+    finally:
+        ended.set()
+        _join(others)
+    if errors:
+        raise errors[0]
 
 
 class Team:
     """Threads that live only as long as one fit or prediction, so `fork` has nothing to break."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._pool: ThreadPoolExecutor | None = None
+    def __init__(self) -> None:
+        self._threads: list[threading.Thread] = []
+        self._waiting: SimpleQueue[tuple[Callable[[], None], threading.Event] | None]
+        self._waiting = SimpleQueue()
 
     def run(
         self, jobs: Sequence[Callable[[], None]], stop: Callable[[], None], watch: bool
@@ -89,20 +109,48 @@ class Team:
         Native code cannot hear Ctrl-C, so the caller either takes a short job itself or, for a
         long one, only keeps `watch`.
         """
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self._size, "rosenblatt")
+        others, finished = jobs if watch else jobs[1:], threading.Event()
         try:
-            futures = [self._pool.submit(job) for job in (jobs if watch else jobs[1:])]
-            if not watch:
+            _start(self._threads, len(others), self._work)
+            for job in others[: len(self._threads)]:
+                self._waiting.put((job, finished))
+            if watch and self._threads:
+                while not finished.wait(_POLL_SECONDS):
+                    pass
+            else:
                 jobs[0]()
-            while watch and wait(futures, timeout=0.05).not_done:
-                pass
         except BaseException:
             stop()
             self.close()
             raise
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+        for _ in self._threads:
+            self._waiting.put(None)
+        _join(self._threads)
+        self._threads.clear()
+
+    def _work(self) -> None:
+        for job, finished in iter(self._waiting.get, None):
+            job()
+            finished.set()
+
+
+def _start(threads: list[threading.Thread], count: int, work: Callable[[], None]) -> None:
+    """Add to the running `threads` until there are `count`, or until no more can be started.
+
+    A `ThreadPoolExecutor` would refuse all work once the main script has ended.
+    """
+    while len(threads) < count:
+        thread = threading.Thread(target=work, name="rosenblatt", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # Python is exiting, or the system is at its limit of threads.
+            return
+        threads.append(thread)
+
+
+def _join(threads: list[threading.Thread]) -> None:
+    for thread in threads:
+        while thread.is_alive():
+            thread.join(_POLL_SECONDS)

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from ...engine.network import Array, Layer
 from ...estimators.base import float_type
+from ...estimators.concurrency import lock_of
 from ...estimators.weights import widths_of
 from ...training.table_net import Net
 from ..schema import check_exportable
@@ -46,12 +47,12 @@ def to_onnx(model: Any) -> ModelProto:
     """
     check_exportable(model)
     graph, name = Graph(), type(model).__name__
-    converted: ModelProto = graph.finish(name, _BUILDERS[name](graph, model))
+    with lock_of(model):
+        converted: ModelProto = graph.finish(name, _BUILDERS[name](graph, model))
+        classes = ", ".join(repr(str(label)) for label in getattr(model, "classes_", ()))
     for output in converted.graph.output:
         if output.name == "probabilities":
-            output.doc_string = (
-                f"Of {', '.join(map(repr, map(str, model.classes_)))}, in that order."
-            )
+            output.doc_string = f"Of {classes}, in that order."
     return converted
 
 

@@ -1,4 +1,4 @@
-"""Version 1 of a model's description, as docs/model-files.md gives it.
+"""A model's description, as docs/model-files.md gives it.
 
 The names here are promises to every later release. When an estimator's attributes change, these
 modules change, and the fields do not.

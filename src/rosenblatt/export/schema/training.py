@@ -10,14 +10,18 @@ import numpy as np
 from ...engine.network import Array
 from ...engine.trainer import OptimiserState
 from ...estimators.continuity import Memory, checksum
+from ...estimators.standardising import Statistics
+from ...estimators.units import Units
 from ...formulas.optimisers import SOLVERS
 from ...training.progress import Progress, Verdict
 from ...training.rates import LearningRate
+from ...training.statistics import ColumnStatistics, Moments
 from ..values import generator
 from . import common
 from .section import Section
 
 _SCHEDULES = ("constant", "invscaling", "adaptive", "cosine")
+_BY_COLUMN = ("means", "variances", "low", "high", "nonzero")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,6 +71,12 @@ def describe(memory: Memory, parameters: list[Array]) -> dict[str, Any]:
             "warmup": float(rate.warmup),
             "current": float(rate.current),
         }
+    if statistics := memory.units.statistics:
+        fields["units"] = {
+            "scaled": memory.units.is_scaled,
+            "inputs": _describe_columns(statistics.inputs),
+            "targets": statistics.targets and _describe_columns(statistics.targets),
+        }
     if memory.split:
         data, state_before = memory.split
         fields["split"] = {"data": Digest.of(data).text, "generator": generator(state_before)}
@@ -98,6 +108,11 @@ def restore(file: Section, parameters: list[Array]) -> Memory:
         rate = file.section("rate")
         numbers = map(rate.finite, ["initial", "power", "warmup", "current"])
         memory.rate = LearningRate(rate.choice("schedule", _SCHEDULES), *numbers)
+    if "units" in file:
+        units = file.section("units")
+        targets = _restore_columns(units.section("targets")) if "targets" in units else None
+        statistics = Statistics(_restore_columns(units.section("inputs")), targets)
+        memory.units = Units(units.flag("scaled"), statistics)
     if "split" in file:
         split = file.section("split")
         if not isinstance(random := split.fields.get("generator"), np.random.RandomState):
@@ -106,6 +121,20 @@ def restore(file: Section, parameters: list[Array]) -> Memory:
     if "latest_layers" in file:
         memory.ahead = checksum(parameters), like_the_weights(file, "latest_layers")
     return memory
+
+
+def _describe_columns(columns: ColumnStatistics) -> dict[str, Any]:
+    weight, means, variances = columns.moments
+    arrays = means, variances, columns.low, columns.high, columns.nonzero
+    return {"weight": float(weight), **dict(zip(_BY_COLUMN, arrays))}
+
+
+def _restore_columns(file: Section) -> ColumnStatistics:
+    count = len(file.array("means", None, of=float))
+    means, variances, *others = (file.array(name, count, of=float) for name in _BY_COLUMN)
+    return ColumnStatistics(
+        Moments(file.finite("weight", positive=True), means, variances), *others
+    )
 
 
 def _describe_progress(progress: Progress) -> dict[str, Any]:

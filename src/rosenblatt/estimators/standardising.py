@@ -1,0 +1,243 @@
+"""The parameter `scale`: whether the data's units would hurt training, and which units would not.
+
+`python -m benchmarks.scales` measures the borders here. Near each of them, a default MLP loses
+0.01 to 0.04 of its score.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..engine.network import Array
+from ..engine.scaling import Scaling
+from ..engine.trainer import Data
+from ..formulas.losses import Loss
+from ..training.statistics import ColumnStatistics
+
+_LARGEST_COLUMN = 20
+"""For the mean and the spread of any one column."""
+_LARGEST_SPREAD = 10
+_LARGEST_MEAN = 5
+"""These two are for each target, and for the root mean square over all columns."""
+_MEANS_PER_SPREAD = 2.5
+"""Columns that vary widely can bear larger means."""
+_SMALLEST_TARGET = 1 / 3
+_SHORTEST_ROW = 0.2
+"""For the usual distance of a row from the mean row."""
+_SMALLEST_SHARE = 0.02
+"""For one column's spread, as a share of the root mean square over all columns."""
+
+_SAMPLE_ROWS, _SAMPLE_VALUES = 256, 2**15
+"""A sample has at least so many of each."""
+
+
+class Statistics(NamedTuple):
+    """Of the training rows."""
+
+    inputs: ColumnStatistics
+    targets: ColumnStatistics | None
+    """None for classes, which have no units."""
+
+    @classmethod
+    def of(cls, data: Data, has_real_targets: bool, sampled: bool) -> Statistics:
+        """Summarise all the rows that have a weight, or only a sample of them."""
+        weights = data.sample_weight
+        rows = data.rows if weights is None else data.rows[weights[data.rows] > 0]
+
+        def summary(values: Any) -> ColumnStatistics:
+            return ColumnStatistics.of(values, _sample(rows, values) if sampled else rows, weights)
+
+        inputs = summary(data.X)
+        if data.y is data.X:
+            return cls(inputs, inputs)
+        return cls(inputs, summary(data.y) if has_real_targets else None)
+
+    @property
+    def is_finite(self) -> bool:
+        """False if the values are so large that their squares overflow."""
+        return all(np.isfinite(part.moments.variance).all() for part in self if part)
+
+    def joined(self, other: Statistics) -> Statistics:
+        targets = self.targets and other.targets and self.targets.joined(other.targets)
+        return Statistics(self.inputs.joined(other.inputs), targets)
+
+    def weighing(self, weight: float) -> Statistics:
+        """Let these rows stand for others, of so much weight in all."""
+
+        def stretched(columns: ColumnStatistics) -> ColumnStatistics:
+            nonzero = columns.nonzero * (weight / columns.moments.weight)
+            return columns._replace(
+                moments=columns.moments._replace(weight=weight), nonzero=nonzero
+            )
+
+        return Statistics(stretched(self.inputs), self.targets and stretched(self.targets))
+
+
+class Standardiser(NamedTuple):
+    """Turns statistics into a `Scaling` for one kind of data and one loss."""
+
+    dtype: np.dtype[Any]
+    is_sparse: bool
+    reconstructs: bool
+    """Whether the targets are the inputs, as in an autoencoder."""
+    outputs: int
+    loss: Loss
+    loss_constants: Any
+
+    @classmethod
+    def of(cls, data: Data, outputs: int, loss: Loss, loss_constants: Any) -> Standardiser:
+        is_sparse, reconstructs = scipy.sparse.issparse(data.X), data.y is data.X
+        return cls(data.y.dtype, is_sparse, reconstructs, outputs, loss, loss_constants)
+
+    def is_needed(self, statistics: Statistics, is_tentative: bool) -> bool:
+        """Say whether the units would hurt. If `is_tentative`, only very large values count."""
+        inputs, targets = statistics
+        with np.errstate(all="ignore"):
+            if _is_large(inputs) or (not is_tentative and self._inputs_hurt(inputs)):
+                return True
+            if targets is None or self.reconstructs:
+                return False
+            hurts = _is_large(targets) if is_tentative else self._targets_hurt(targets)
+            return hurts and bool(self._output_units(targets)[-1].any())
+
+    def scaling(self, statistics: Statistics) -> Scaling:
+        inputs, targets = statistics
+        outputs = [np.full(self.outputs, value, float) for value in (0, 1, 1)]
+        if targets is not None:
+            with np.errstate(all="ignore"):
+                *outputs, _ = self._output_units(targets)
+        limits = np.finfo(self.dtype)
+        if not (1e6 * limits.tiny < outputs[-1].min() <= outputs[-1].max() < 1e-6 * limits.max):
+            raise ValueError(
+                f"The targets are too small or too large for their loss to be computed in "
+                f'{self.dtype}. Multiply them by a constant, or use dtype="float64".'
+            )
+        return Scaling(*self._input_units(inputs), *outputs)
+
+    def _inputs_hurt(self, inputs: ColumnStatistics) -> bool:
+        spreads, varies = _judged_spreads(inputs), self._varies(inputs)
+        usual_spread, usual_mean = (
+            _root_mean_square(spreads),
+            _root_mean_square(inputs.moments.mean),
+        )
+        if usual_spread > _LARGEST_SPREAD:
+            return True
+        if usual_mean > max(_LARGEST_MEAN, _MEANS_PER_SPREAD * usual_spread):
+            return True
+        if varies.any() and np.linalg.norm(spreads) < _SHORTEST_ROW:
+            return True
+        # A rare word has a small spread, and so does the rounding noise that a PCA leaves over.
+        noise = max(4 * np.finfo(self.dtype).eps, 1e-12) * usual_spread
+        counts = varies & ~_is_mostly_zero(inputs) & (spreads > noise)
+        return bool((spreads[counts] < _SMALLEST_SHARE * usual_spread).any())
+
+    def _targets_hurt(self, targets: ColumnStatistics) -> bool:
+        spreads = _judged_spreads(targets)
+        is_small = self._varies(targets) & (spreads < _SMALLEST_TARGET)
+        is_large = (spreads > _LARGEST_SPREAD) | (abs(targets.moments.mean) > _LARGEST_MEAN)
+        return bool((is_small | is_large).any())
+
+    def _varies(self, columns: ColumnStatistics) -> Array:
+        """Say of each column whether it varies by more than the rounding of its values."""
+        (_, mean, variance), limits = columns.moments, np.finfo(self.dtype)
+        rounding = np.maximum(32 * limits.eps * abs(mean), 1e6 * limits.tiny)
+        return np.asarray((columns.low < columns.high) & (np.sqrt(variance) > rounding))
+
+    def _input_units(self, inputs: ColumnStatistics) -> tuple[Array, Array]:
+        weight, mean, variance = inputs.moments
+        # Should a constant column ever change, that is measured against its size.
+        centres, spreads = mean, np.where(self._varies(inputs), np.sqrt(variance), abs(mean))
+        if self.is_sparse:
+            # Standardised, a word that occurs once would outweigh all the others in its row.
+            is_rare = _is_mostly_zero(inputs) & (inputs.nonzero > 0)
+            sizes = np.sqrt((variance + mean**2) * weight / np.where(is_rare, inputs.nonzero, 1))
+            centres, spreads = np.where(is_rare, 0, centres), np.where(is_rare, sizes, spreads)
+        spreads = np.where(spreads > 1e6 * np.finfo(self.dtype).tiny, spreads, 1)
+        return self._rounded(centres), spreads
+
+    def _output_units(self, targets: ColumnStatistics) -> tuple[Array, Array, Array, Array]:
+        """Return the outputs' centres, spreads and loss units, and whether each is scaled.
+
+        The last sums that predict a target are the target itself, or its logarithm under a link
+        such as exp. A loss or link of the user's may fit neither, so each guess is tested.
+        """
+        _, mean, variance = targets.moments
+        least = np.sqrt(np.finfo(self.dtype).eps) * np.where(mean == 0, 1, abs(mean))
+        spread = np.where(self._varies(targets), np.sqrt(variance), least)
+        constants = [np.asarray(self.loss_constants)] if self.loss.has_constant else []
+
+        def slope(sums: Array, target: Array) -> Array:
+            return np.asarray(self.loss.value_and_error(sums, target, *constants)[1])
+
+        centres, spreads, units = np.zeros(self.outputs), *np.ones((2, self.outputs))
+        is_scaled = np.zeros(self.outputs, bool)
+        guesses: list[Callable[[Array], Array]] = [np.log, np.positive]
+        for sums_for in guesses:
+            low, high = sums_for(mean), sums_for(mean + spread)
+            # If the guess is right, a target midway pulls these sums together, and a higher one
+            # pulls both up.
+            slope_at_low, slope_at_high = (slope(z, mean + spread / 2) for z in (low, high))
+            fits = (slope_at_low < 0) & (slope_at_high > 0) & (slope(high, mean + 1.5 * spread) < 0)
+            # This makes the loss as steep as the squared error of a standardised target is.
+            unit = (slope_at_high - slope_at_low) * (high - low)
+            fits = fits & np.isfinite(unit)
+            centres, spreads = np.where(fits, low, centres), np.where(fits, high - low, spreads)
+            units, is_scaled = np.where(fits, unit, units), is_scaled | fits
+        return self._rounded(centres), spreads, units, is_scaled
+
+    def _rounded(self, centres: Array) -> Array:
+        """The weights must absorb the very centres that the engine subtracts."""
+        return centres.astype(self.dtype).astype(float)
+
+
+def is_outgrown(statistics: Statistics, rows_so_far: int, X: Any, y: Array) -> bool:
+    """Say whether new rows would at least double the spread of some column or target."""
+    for columns, values in zip(statistics, (X, y)):
+        if columns is None:
+            continue
+        _, mean, variance = columns.moments
+        with np.errstate(all="ignore"):
+            if scipy.sparse.issparse(values):
+                new = ColumnStatistics.of(values, np.arange(len(y)), None).moments
+                squares = new.weight * (new.variance + (new.mean - mean) ** 2)
+            else:
+                gaps = values.reshape(len(y), -1) - mean
+                squares = np.einsum("ij,ij->j", gaps, gaps)
+            usual = variance + (1e-12 * mean) ** 2  # The mean of a constant column is rounded.
+            if (squares > usual * (3 * rows_so_far + 4 * len(y))).any():
+                return True
+    return False
+
+
+def _sample(rows: Array, values: Any) -> Array:
+    size = max(_SAMPLE_ROWS, _SAMPLE_VALUES // math.prod(values.shape[1:]))
+    if len(rows) <= size:
+        return rows
+    # Multiples of the golden ratio spread evenly, and follow no period of the rows.
+    multiples = np.arange(size) * 0.6180339887498949
+    return np.asarray(rows[((multiples - np.floor(multiples)) * len(rows)).astype(np.intp)])
+
+
+def _is_large(columns: ColumnStatistics) -> bool:
+    _, mean, variance = columns.moments
+    return bool(max(abs(mean).max(), np.sqrt(variance.max())) > _LARGEST_COLUMN)
+
+
+def _judged_spreads(columns: ColumnStatistics) -> Array:
+    """A column that runs from 0 to 1 has been scaled already, however small its spread is."""
+    spreads = np.sqrt(columns.moments.variance)
+    runs_from_0_to_1 = (abs(columns.low) <= 0.05) & (abs(columns.high - 1) <= 0.05)
+    return np.where(runs_from_0_to_1, 0.5, spreads)
+
+
+def _is_mostly_zero(columns: ColumnStatistics) -> Array:
+    return columns.nonzero < columns.moments.weight / 2
+
+
+def _root_mean_square(values: Array) -> float:
+    return float(np.sqrt(values @ values / len(values)))
