@@ -117,7 +117,7 @@ def speed():
     row("---", *["---:"] * 5)
     for name, (alone, _, two) in epochs.items():
         model = models[name]
-        size = len(pickle.dumps((model.coefs_, model.intercepts_, model._memory.optimiser)))
+        size = len(pickle.dumps((model.coefs_, model.intercepts_, model._training.optimiser)))
         work = alone / (2 * rounds)
         seconds = estimate(100, size, work, max(0, two / rounds - work), per_task)
         cells = f"{size / 1e6:.2f}", f"{2 * 99 * size / 1e6:.0f}", f"{1000 * work:.0f}"

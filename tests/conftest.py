@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from rosenblatt.engine import predictor
 from rosenblatt.engine.cpu import memory, target, threads
-from rosenblatt.engine.cpu.contest import Contest
+from rosenblatt.engine.cpu.thread_race import ThreadRace
 
 collect_ignore = ["gpu_fakes.py"]  # It has no examples to run, and needs the `gpu` extra.
 
@@ -105,8 +105,8 @@ def any_thread_count(monkeypatch):
     """
     monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
     monkeypatch.setattr(
-        Contest,
-        "legs",
+        ThreadRace,
+        "turns",
         lambda _, steps: [(range(i, min(i + 3, steps)), i % 9 < 6) for i in range(0, steps, 3)],
     )
     monkeypatch.setattr(threads, "usable_cores", lambda n_jobs: n_jobs or 1)

@@ -17,7 +17,7 @@ from sklearn import metrics
 
 import rosenblatt
 from rosenblatt.cli import main
-from rosenblatt.estimators import tabular
+from rosenblatt.estimators.tabular import base
 from rosenblatt.sheets import delimited
 
 
@@ -235,7 +235,7 @@ def test_scored_rows_were_not_trained_on(random, monkeypatch, rows, fits):
     trained, scored = [], []
     kind = rosenblatt.TabularRegressor
     real_fit, real_predict = kind.fit, kind.predict
-    monkeypatch.setitem(tabular.PRESETS, "fast", tabular.PRESETS["fast"]._replace(epochs=3))
+    monkeypatch.setitem(base.PRESETS, "fast", base.PRESETS["fast"]._replace(epochs=3))
     monkeypatch.setattr(kind, "fit", lambda m, X, y: trained.append(X) or real_fit(m, X, y))
     monkeypatch.setattr(kind, "predict", lambda m, X: scored.append(X) or real_predict(m, X))
     account = fit({"x": random.normal(size=rows), "y": random.normal(size=rows)})

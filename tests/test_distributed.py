@@ -167,7 +167,7 @@ def test_a_perceptron_is_the_average_of_scikit_learns(count):
 
 
 def test_a_perceptrons_classes_stop_one_by_one(monkeypatch):
-    monkeypatch.setattr(dealing, "_LEG_BYTES", 3000)
+    monkeypatch.setattr(dealing, "_SHARD_BYTES", 3000)
     X, y = classes(count=4)
     options = {"shuffle": False, "class_weight": "balanced", "n_iter_no_change": 2}
     ours = distributed.fit(Perceptron(**options), *spread(X, y), **IN_ORDER)
@@ -345,17 +345,17 @@ def test_raw_units_are_standardised_as_on_one_machine(kind):
 def test_every_row_is_dealt_once_with_its_target_and_weight(client, lengths, models, batch):
     parts = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
     blocks = [dask.delayed(Block)(rows[:, None], rows % 2, 2.0 * rows) for rows in parts]
-    training, held_out = dealing.Stream(blocks, lengths, 8).split(0.25, True, 0)
-    legs, judged = dealing.settle(
+    training, held_out = dealing.BlockSequence(blocks, lengths, 8).split(0.25, True, 0)
+    shards, judged = dealing.settle(
         Cluster(models), training.mixed(1).cut(models, batch, 2), held_out.cut(models)
     )
-    made = client.gather([leg.block for leg in legs + judged])
-    assert [(len(b.X), b.weights.sum()) for b in made] == [leg[2:] for leg in legs + judged]
+    made = client.gather([shard.block for shard in shards + judged])
+    assert [(len(b.X), b.weights.sum()) for b in made] == [shard[2:] for shard in shards + judged]
     X, y, weights = Block.joined(made)
     assert sorted(X[:, 0]) == list(range(sum(lengths)))
     assert_array_equal([y, weights], [X[:, 0] % 2, 2 * X[:, 0]])
-    assert len(set(np.bincount([leg.model for leg in legs]))) == 1
-    assert all(leg.rows and leg.rows % batch == 0 for leg in legs[:-1])
+    assert len(set(np.bincount([shard.model for shard in shards]))) == 1
+    assert all(shard.rows and shard.rows % batch == 0 for shard in shards[:-1])
 
 
 @pytest.mark.parametrize("kind", ["multiclass", "multilabel", "several targets"])

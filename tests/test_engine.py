@@ -11,7 +11,7 @@ from rosenblatt.engine.cpu import blocking, machine
 from rosenblatt.engine.cpu.orders import Orders
 from rosenblatt.engine.network import Network
 from rosenblatt.engine.predictor import predict
-from rosenblatt.engine.trainer import Data, Strengths, Trainer
+from rosenblatt.engine.trainer import Data, LossSettings, Trainer
 from rosenblatt.formulas import losses
 from rosenblatt.formulas.activations import activation_formula
 from rosenblatt.formulas.optimisers import SGD
@@ -85,7 +85,12 @@ def problem(widths, rows, dtype, fence):
 def engine_epoch(network, parameters, data, batch, threads=1):
     objective = steps.Objective(network, losses.softmax_log_loss(), weighted=True)
     with Trainer(
-        objective, SGD(0, False), data, batch_size=batch, strengths=Strengths(ALPHA), n_jobs=threads
+        objective,
+        SGD(0, False),
+        data,
+        batch_size=batch,
+        loss_settings=LossSettings(ALPHA),
+        n_jobs=threads,
     ) as trainer:
         trainer.parameters = parameters
         (loss,) = trainer.run(1, lambda _: RATE)

@@ -156,7 +156,7 @@ def test_warm_starts_keep_their_split_and_their_patience(options, again):
     model = loaded = MLPRegressor(**options).fit(X, y)
     for _ in range(4):
         loaded = again(loaded).fit(X, y)
-        assert_same(model.fit(X, y)._memory, again(loaded)._memory)
+        assert_same(model.fit(X, y)._training, again(loaded)._training)
         assert_same(model.coefs_, loaded.coefs_)
         assert model.loss_curve_ == loaded.loss_curve_
 

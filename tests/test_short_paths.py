@@ -19,7 +19,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor, Perceptron, PerceptronRegressor
-from rosenblatt.estimators import base, plain, predicting, shortcuts
+from rosenblatt.estimators import base, predicting
+from rosenblatt.estimators.fast_paths import plain, prepared
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((400, 19))
@@ -42,7 +43,7 @@ LEARNERS = [
 
 
 def the_long_way():
-    return mock.patch.object(shortcuts, "recall", lambda *_: None)
+    return mock.patch.object(prepared, "recall", lambda *_: None)
 
 
 def feed(model, X, y, sizes, between=lambda model, call: None):

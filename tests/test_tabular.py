@@ -20,7 +20,7 @@ from sklearn.metrics import recall_score
 from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.pacing import Pace
-from rosenblatt.estimators import tabular
+from rosenblatt.estimators.tabular import base
 from rosenblatt.tables.bins import Bins
 from rosenblatt.tables.columns import calendar
 from rosenblatt.training import table_net
@@ -181,7 +181,7 @@ def now(monkeypatch):
 
     monkeypatch.setattr(Machine, "run", slow_run)
     monkeypatch.setattr(Pace, "steps", 16)
-    for module in (table_net, tabular):
+    for module in (table_net, base):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: seconds[0]))
     return lambda: seconds[0]
 
@@ -207,7 +207,7 @@ def test_a_time_limit_holds_within_half_of_itself(shape, now):
 
 
 def test_many_classes_are_worked_through_in_blocks(monkeypatch):
-    monkeypatch.setitem(tabular.PRESETS, "fast", Recipe(width=16, epochs=2, nets=6))
+    monkeypatch.setitem(base.PRESETS, "fast", Recipe(width=16, epochs=2, nets=6))
     x = np.random.default_rng(0).random((80_000, 1))
     y, model = (500 * x[:, 0]).astype(int), TabularClassifier("fast", random_state=0)
     tracemalloc.start()

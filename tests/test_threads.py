@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rosenblatt import MLPClassifier
 from rosenblatt.engine.cpu import threads
-from rosenblatt.engine.cpu.contest import Contest
+from rosenblatt.engine.cpu.thread_race import ThreadRace
 from rosenblatt.engine.pacing import Pace
 
 MUCH_WORK = 10**12
@@ -98,16 +98,16 @@ def test_the_caller_does_the_work_of_missing_threads(fault, any_thread_count, mo
 
 
 def test_the_faster_of_team_and_caller_gets_nearly_all_steps_and_a_change_is_noticed():
-    contest = Contest()
+    race = ThreadRace()
     for team_seconds in (2e-5, 6e-5, 2e-5):
         done = {True: 0, False: 0}
         for _ in range(100):
-            legs = []
-            for steps, team in contest.legs(1000):
-                contest.report(team, len(steps), len(steps) * (team_seconds if team else 4e-5))
+            turns = []
+            for steps, team in race.turns(1000):
+                race.report(team, len(steps), len(steps) * (team_seconds if team else 4e-5))
                 done[team] += len(steps)
-                legs += steps
-            assert legs == list(range(1000))
+                turns += steps
+            assert turns == list(range(1000))
         assert done[team_seconds < 4e-5] > 93_000
 
 

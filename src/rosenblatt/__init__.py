@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import book, distributed, plot
-    from .estimators.autoencoder import Autoencoder
     from .estimators.conversion import from_sklearn, to_sklearn
-    from .estimators.mlp_classifier import MLPClassifier
-    from .estimators.mlp_regressor import MLPRegressor
-    from .estimators.perceptron import Perceptron
-    from .estimators.perceptron_regressor import PerceptronRegressor
-    from .estimators.tabular_classifier import TabularClassifier
-    from .estimators.tabular_regressor import TabularRegressor
+    from .estimators.mlp.autoencoder import Autoencoder
+    from .estimators.mlp.classifier import MLPClassifier
+    from .estimators.mlp.regressor import MLPRegressor
+    from .estimators.perceptron.classifier import Perceptron
+    from .estimators.perceptron.regressor import PerceptronRegressor
+    from .estimators.tabular.classifier import TabularClassifier
+    from .estimators.tabular.regressor import TabularRegressor
     from .export.files import load, save
     from .export.onnx import to_onnx
 
@@ -42,13 +42,13 @@ __all__ = [
 
 # scikit-learn and LLVM take a second to import, so each name is loaded when it is first used.
 _HOMES = {
-    "Autoencoder": "estimators.autoencoder",
-    "MLPClassifier": "estimators.mlp_classifier",
-    "MLPRegressor": "estimators.mlp_regressor",
-    "Perceptron": "estimators.perceptron",
-    "PerceptronRegressor": "estimators.perceptron_regressor",
-    "TabularClassifier": "estimators.tabular_classifier",
-    "TabularRegressor": "estimators.tabular_regressor",
+    "Autoencoder": "estimators.mlp.autoencoder",
+    "MLPClassifier": "estimators.mlp.classifier",
+    "MLPRegressor": "estimators.mlp.regressor",
+    "Perceptron": "estimators.perceptron.classifier",
+    "PerceptronRegressor": "estimators.perceptron.regressor",
+    "TabularClassifier": "estimators.tabular.classifier",
+    "TabularRegressor": "estimators.tabular.regressor",
     "from_sklearn": "estimators.conversion",
     "load": "export.files",
     "save": "export.files",

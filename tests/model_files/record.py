@@ -10,7 +10,7 @@ import numpy as np
 
 import rosenblatt
 from rosenblatt.cli import main
-from rosenblatt.estimators import tabular
+from rosenblatt.estimators.tabular import base
 from rosenblatt.export.container import VERSION
 
 STEPS = np.arange(40)
@@ -86,7 +86,7 @@ def record_command(folder):
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"version_{VERSION}")
     folder.mkdir()
-    tabular.PRESETS["fast"] = tabular.PRESETS["fast"]._replace(width=8, nets=2)
+    base.PRESETS["fast"] = base.PRESETS["fast"]._replace(width=8, nets=2)
     for model in models():
         path = folder / f"{type(model).__name__}.safetensors"
         rosenblatt.save(model, path, notes={"target": "y"})

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.network import Array, as_parameters
+from ..arrays import Array
+from ..engine.network import as_parameters
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Trainer
 from ..formulas import losses

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..engine.cpu import memory
-from ..engine.network import Array
 from ..formulas.optimisers import GradientDescent, unit_length
 from .costs import Cost
 from .weights import WeightHistory, Weights, leaves, nested_like

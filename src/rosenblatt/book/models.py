@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.network import Array, Network, as_parameters
+from ..arrays import Array
+from ..engine.network import Network, as_parameters
 from ..engine.predictor import predict
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.network import Array
+from ..arrays import Array
 
 
 def columns(points: ArrayLike, name: str, dimension: int | None = None) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 
 Weights: TypeAlias = Any
 """An array, or a list of weights."""

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from ..engine.cpu import compiler
-from ..estimators.mlp_classifier import MLPClassifier
+from ..estimators.mlp.classifier import MLPClassifier
 
 _SETTINGS: dict[str, Any] = {"hidden_layer_sizes": (100,), "max_iter": 500, "random_state": 0}
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 from sklearn.callback import FitCallback
 
 from .. import save
-from ..engine.network import Array
-from ..estimators.tabular import PRESETS
-from ..estimators.tabular_classifier import TabularClassifier
-from ..estimators.tabular_regressor import TabularRegressor
+from ..arrays import Array
+from ..estimators.tabular.base import PRESETS
+from ..estimators.tabular.classifier import TabularClassifier
+from ..estimators.tabular.regressor import TabularRegressor
 from ..export.atomic import replacing
 from ..sheets import cells
 from ..sheets.options import Options, quoted

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 
 Scores = dict[str, float | None]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from . import measures, show
 from .charts import Chart
 from .measures import Outcome

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..export.atomic import replacing
 from ..sheets import writing
 from ..sheets.columns import as_text

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..export.files import load_with_notes
 from ..sheets.columns import Column
 

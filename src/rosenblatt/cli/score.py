@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..sheets import cells
 from ..sheets.columns import Column, Distinct
 from ..sheets.grid import Grid

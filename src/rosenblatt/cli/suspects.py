@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ..engine.network import Array
+from ..arrays import Array
 
 _ID_WORDS = {"id", "uuid", "guid"}
 _COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}

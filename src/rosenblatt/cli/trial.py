@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..estimators.labels import class_numbers
 from .measures import Outcome
 from .study import Study

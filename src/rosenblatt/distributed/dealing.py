@@ -1,4 +1,4 @@
-"""Deal partitions of any size and order into legs: the rows of one model for one round.
+"""Deal partitions of any size and order into shards: the rows of one model for one round.
 
 Where each row goes follows from the seeds and the partitions' lengths, never from the cluster.
 """
@@ -21,16 +21,16 @@ import pyarrow
 from dask.base import annotate
 from dask.delayed import delayed
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..training.validation import held_out_rows
 from .cluster import Cluster
 from .partitions import Block, Partitions
 
-_LEG_BYTES = 2**25
-"""A worker needs only one leg in memory at a time, and can keep the others on disk."""
+_SHARD_BYTES = 2**25
+"""A worker needs only one shard in memory at a time, and can keep the others on disk."""
 
 
-class Leg(NamedTuple):
+class Shard(NamedTuple):
     model: int
     block: Any
     """A future."""
@@ -38,7 +38,7 @@ class Leg(NamedTuple):
     weight: float
 
 
-class Stream(NamedTuple):
+class BlockSequence(NamedTuple):
     """Delayed blocks, end to end."""
 
     blocks: Sequence[Any]
@@ -46,7 +46,7 @@ class Stream(NamedTuple):
     row_bytes: float
 
     @classmethod
-    def of(cls, partitions: Partitions, class_weights: Array | None = None) -> Stream:
+    def of(cls, partitions: Partitions, class_weights: Array | None = None) -> BlockSequence:
         lengths = [summary.rows for summary in partitions.summaries.values()]
         return cls(partitions.blocks(class_weights), lengths, partitions.row_bytes)
 
@@ -55,7 +55,9 @@ class Stream(NamedTuple):
         """The first row of each block, and then the number of rows."""
         return [0, *accumulate(self.lengths)]
 
-    def split(self, fraction: float, by_class: bool, seed: int) -> tuple[Stream, Stream]:
+    def split(
+        self, fraction: float, by_class: bool, seed: int
+    ) -> tuple[BlockSequence, BlockSequence]:
         """Set the same share of every block aside. Return the rest, and that."""
         held_out_rows(self.starts[-1], fraction)
         pairs = [
@@ -64,16 +66,20 @@ class Stream(NamedTuple):
         ]
         aside = np.diff([math.ceil(fraction * start) for start in self.starts])
         return (
-            Stream([pair[0] for pair in pairs], (self.lengths - aside).tolist(), self.row_bytes),
-            Stream([pair[1] for pair in pairs], aside.tolist(), self.row_bytes),
+            BlockSequence(
+                [pair[0] for pair in pairs], (self.lengths - aside).tolist(), self.row_bytes
+            ),
+            BlockSequence([pair[1] for pair in pairs], aside.tolist(), self.row_bytes),
         )
 
-    def mixed(self, seed: int) -> Stream:
+    def mixed(self, seed: int) -> BlockSequence:
         """Deal each block's rows round all the blocks, like cards, through Dask's shuffle."""
         rows = self.starts[-1]
         if (count := min(len(self.blocks), rows)) == 1:
             whole = delayed(Block.joined)(list(self.blocks))
-            return Stream([delayed(partial(_shuffled, [seed]))(whole)], [rows], self.row_bytes)
+            return BlockSequence(
+                [delayed(partial(_shuffled, [seed]))(whole)], [rows], self.row_bytes
+            )
         hands = [
             delayed(partial(_deal, count, seed, start))(block)
             for block, start in zip(self.blocks, self.starts)
@@ -83,38 +89,40 @@ class Stream(NamedTuple):
             frame = frame.set_index("to", divisions=list(range(count + 1)))
             arrivals = frame.to_delayed(optimize_graph=False)
         blocks = [delayed(partial(_pick_up, seed, i))(part) for i, part in enumerate(arrivals)]
-        return Stream(blocks, [len(range(i, rows, count)) for i in range(count)], self.row_bytes)
+        return BlockSequence(
+            blocks, [len(range(i, rows, count)) for i in range(count)], self.row_bytes
+        )
 
-    def cut(self, models: int, batch: int = 1, most_batches: float = math.inf) -> list[Leg]:
-        """Give each model the same number of delayed legs, equal to within a batch."""
+    def cut(self, models: int, batch: int = 1, most_batches: float = math.inf) -> list[Shard]:
+        """Give each model the same number of delayed shards, equal to within a batch."""
         starts = self.starts
         batches = -(-starts[-1] // batch)
         models = min(models, batches)
-        longest = max(1, min(most_batches, _LEG_BYTES // (self.row_bytes * batch)))
+        longest = max(1, min(most_batches, _SHARD_BYTES // (self.row_bytes * batch)))
         rounds = min(math.ceil(batches / models / longest), batches // models)
         count = models * rounds
         ends = [min(starts[-1], i * batches // count * batch) for i in range(count + 1)]
-        legs = []
+        shards = []
         for i, (first, end) in enumerate(pairwise(ends)):
             sources = range(bisect_right(starts, first) - 1, bisect_left(starts, end))
             slices = [slice(max(0, first - starts[j]), end - starts[j]) for j in sources]
             task = partial(_cut, slices), [self.blocks[j] for j in sources]
-            legs.append(Leg(i // rounds, task, end - first, math.nan))
-        return legs
+            shards.append(Shard(i // rounds, task, end - first, math.nan))
+        return shards
 
 
-def settle(cluster: Cluster, *groups: list[Leg]) -> list[list[Leg]]:
-    """Make the legs of all groups in one pass over the data, each at its model's home."""
+def settle(cluster: Cluster, *groups: list[Shard]) -> list[list[Shard]]:
+    """Make the shards of all groups in one pass over the data, each at its model's home."""
     blocks = []
-    for leg in (leg for legs in groups for leg in legs):
-        function, sources = leg.block
-        with annotate(**cluster.home_of(leg.model)):
+    for shard in (shard for shards in groups for shard in shards):
+        function, sources = shard.block
+        with annotate(**cluster.home_of(shard.model)):
             blocks.append(delayed(function)(*sources))
     futures = cluster.start([*blocks, *map(delayed(_weight), blocks)])
     made = zip(futures, cluster.gather(futures[len(blocks) :]))
     return [
-        [leg._replace(block=block, weight=weight) for leg, (block, weight) in zip(legs, made)]
-        for legs in groups
+        [shard._replace(block=block, weight=weight) for shard, (block, weight) in zip(shards, made)]
+        for shards in groups
     ]
 
 

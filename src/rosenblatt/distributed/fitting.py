@@ -3,12 +3,11 @@
 from numbers import Integral
 from typing import Any, TypeVar
 
-from sklearn.base import _fit_context
-
-from ..estimators.fitting import TrainedNetwork
-from ..estimators.perceptron import Perceptron
-from ..estimators.perceptron_regressor import PerceptronRegressor
-from ..estimators.sources import Given
+from ..estimators.given import Given
+from ..estimators.mlp.fitting import TrainedNetwork
+from ..estimators.perceptron.classifier import Perceptron
+from ..estimators.perceptron.regressor import PerceptronRegressor
+from ..estimators.sklearn_private import fit_context
 from . import perceptrons
 from .cluster import Cluster
 from .networks import OnCluster
@@ -77,9 +76,7 @@ def fit(
     held_out = Given(X_val, y_val, sample_weight_val)
     validates = any(part is not None for part in held_out)
     given = Given(X, y, sample_weight)
-    _fit_context(prefer_skip_nested_validation=True)(_fit)(
-        estimator, given, held_out if validates else None, n_models, mix
-    )
+    fit_context(_fit)(estimator, given, held_out if validates else None, n_models, mix)
     return estimator
 
 

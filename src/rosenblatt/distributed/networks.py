@@ -14,19 +14,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..engine.steps import Objective
-from ..engine.trainer import Data, OptimiserState, Strengths, Trainer
-from ..estimators import scoring, solvers
-from ..estimators.sources import Given, relative, require_both, require_same_columns
-from ..estimators.standardising import Statistics
+from ..engine.trainer import Data, LossSettings, OptimiserState, Trainer
+from ..estimators.given import Given, require_both
+from ..estimators.mlp import scoring, solvers
+from ..estimators.mlp.sources import relative, require_same_columns
+from ..estimators.mlp.standardising import Statistics
 from ..formulas.optimisers import SGD, KeepGradient, Optimiser
 from ..training.progress import Judge, Verdict
 from ..training.validation import Baseline, Validation
 from .cluster import Cluster, threads
-from .dealing import Leg, Stream, settle
+from .dealing import BlockSequence, Shard, settle
 from .partitions import Block, Partitions
-from .rounds import Rounds, Train, over_legs
+from .rounds import Rounds, Train, over_shards
 
 # docs/scaling.md has the measurements behind these.
 _ROUND_BATCHES = 256
@@ -78,12 +79,12 @@ class OnCluster:
 
     def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
         model, cluster = self._model, self._cluster
-        stream = Stream.of(self._own, self._class_weights)
-        other = self._other and Stream.of(self._other, self._class_weights)
+        blocks = BlockSequence.of(self._own, self._class_weights)
+        other = self._other and BlockSequence.of(self._other, self._class_weights)
         if splitter is not None:
             has_classes = hasattr(model, "classes_")
             seed = splitter.randint(2**31 - 1)
-            stream, other = stream.split(model.validation_fraction, has_classes, seed)
+            blocks, other = blocks.split(model.validation_fraction, has_classes, seed)
         self._score = scoring.built_in(model, model._task(self._stand_in.y).scoring)
         if other and self._score is None:
             raise ValueError(
@@ -92,35 +93,37 @@ class OnCluster:
             )
         seed = random.randint(2**31 - 1)
         if model.solver == "lbfgs":  # Its gradient is a sum over all rows, in any order.
-            legs = stream.cut(cluster.models)
+            shards = blocks.cut(cluster.models)
         else:
             batch = solvers.batch_size(model, sys.maxsize)
-            stream = stream.mixed(seed) if self._mix else stream
-            legs = stream.cut(cluster.models, batch, _ROUND_BATCHES)
-        legs, self._judged = settle(cluster, legs, other.cut(cluster.models) if other else [])
-        self._rounds = Rounds(cluster, legs, np.random.default_rng(seed), model.shuffle)
-        return stream.starts[-1]
+            blocks = blocks.mixed(seed) if self._mix else blocks
+            shards = blocks.cut(cluster.models, batch, _ROUND_BATCHES)
+        shards, self._judged = settle(cluster, shards, other.cut(cluster.models) if other else [])
+        self._rounds = Rounds(cluster, shards, np.random.default_rng(seed), model.shuffle)
+        return blocks.starts[-1]
 
     def total_weight(self) -> float:
-        return sum(leg.weight for leg in self._rounds.legs)
+        return sum(shard.weight for shard in self._rounds.shards)
 
     def statistics(self, sampled: bool) -> Statistics:
-        legs = [leg for leg in self._rounds.legs if leg.weight]
+        shards = [shard for shard in self._rounds.shards if shard.weight]
         measure = partial(_statistics, not is_classifier(self._model), sampled)
-        statistics: Statistics = over_legs(self._cluster, legs, measure, Statistics.joined)
+        statistics: Statistics = over_shards(self._cluster, shards, measure, Statistics.joined)
         return statistics
 
-    def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
+    def judge(
+        self, objective: Objective, loss_settings: LossSettings, default: str
+    ) -> Judge | None:
         if not self._judged:
             return None
-        # If no leg has any weight, `Validation` says so.
-        legs = [leg for leg in self._judged if leg.weight] or self._judged
+        # If no shard has any weight, `Validation` says so.
+        shards = [shard for shard in self._judged if shard.weight] or self._judged
         score, cluster = str(self._score), self._cluster
-        part = partial(_validation, objective, strengths, score, self._model.n_jobs)
-        baseline: Baseline = over_legs(cluster, legs, partial(_baseline, part), Baseline.joined)
+        part = partial(_validation, objective, loss_settings, score, self._model.n_jobs)
+        baseline: Baseline = over_shards(cluster, shards, partial(_baseline, part), Baseline.joined)
 
         def judge(parameters: Sequence[Array]) -> Verdict:
-            tally = over_legs(cluster, legs, partial(_tally, part), operator.add, parameters)
+            tally = over_shards(cluster, shards, partial(_tally, part), operator.add, parameters)
             return baseline.verdict(score, tally)
 
         return judge
@@ -128,7 +131,7 @@ class OnCluster:
     def trainer(
         self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
     ) -> nullcontext[ClusterTrainer]:
-        settings = options["batch_size"], options["strengths"], options["n_jobs"]
+        settings = options["batch_size"], options["loss_settings"], options["n_jobs"]
         local = _Local(objective, optimiser, mean_weight, *settings)
         gain = rate_gain(optimiser, self._model.learning_rate_init, self._rounds.models)
         return nullcontext(ClusterTrainer(self._rounds, local, gain))
@@ -142,7 +145,7 @@ class _Local:
     optimiser: Optimiser
     mean_weight: float
     batch_size: int
-    strengths: Strengths
+    loss_settings: LossSettings
     n_jobs: int | None
 
     def unpacked(self, arrays: list[Array], updates: int) -> tuple[list[Array], OptimiserState]:
@@ -163,7 +166,7 @@ class _Local:
             self.optimiser,
             data,
             batch_size=min(self.batch_size, len(data.rows)),
-            strengths=self.strengths,
+            loss_settings=self.loss_settings,
             random=None if seed is None else np.random.RandomState(seed),
             n_jobs=threads(self.n_jobs),
         ) as trainer:
@@ -177,7 +180,7 @@ class ClusterTrainer:
 
     def __init__(self, rounds: Rounds, local: _Local, gain: float) -> None:
         self._rounds, self._local, self._gain = rounds, local, gain
-        self._rows = sum(leg.rows for leg in rounds.legs)
+        self._rows = sum(shard.rows for shard in rounds.shards)
         self.batches_per_epoch = -(-self._rows // (local.batch_size * rounds.models))
         self._loss: float | None = None
         self.parameters: list[Array] = []
@@ -203,24 +206,24 @@ class ClusterTrainer:
         self.parameters, self.state = local.unpacked(arrays, earlier.updates + steps)
         return [float(loss) / self._rows]
 
-    def _whole_gradient(self) -> list[tuple[Leg, Train]]:
-        """Each leg is one batch, and bears its share of the penalty, so the average is exact."""
-        local, jobs = self._local, list[tuple[Leg, Train]]()
-        for leg in self._rounds.legs:
-            alpha = local.strengths.alpha * leg.rows / self._rows
-            own = replace(local, strengths=local.strengths._replace(alpha=alpha))
-            jobs.append((leg, partial(own.train, None, 0, np.zeros(1))))
+    def _whole_gradient(self) -> list[tuple[Shard, Train]]:
+        """Each shard is one batch, and bears its share of the penalty, so the average is exact."""
+        local, jobs = self._local, list[tuple[Shard, Train]]()
+        for shard in self._rounds.shards:
+            alpha = local.loss_settings.alpha * shard.rows / self._rows
+            own = replace(local, loss_settings=local.loss_settings._replace(alpha=alpha))
+            jobs.append((shard, partial(own.train, None, 0, np.zeros(1))))
         return jobs
 
     def _descend(
         self, start: list[Array], rate: Callable[[Array], Array | float]
     ) -> tuple[list[Array], float, int]:
         epoch = self._rounds.of_an_epoch()
-        steps = sum(max(map(self._batches, legs)) for legs in epoch)
+        steps = sum(max(map(self._batches, shards)) for shards in epoch)
         if self._gain > 1 and self._loss is None:
             # One round at a rate of 0 measures where training starts from.
             _, total = self._rounds.run(start, self._jobs(epoch[:1], steps, lambda _: 0))
-            self._loss = total / sum(leg.rows for leg in epoch[0])
+            self._loss = total / sum(shard.rows for shard in epoch[0])
         while True:
             arrays, total = self._rounds.run(start, self._jobs(epoch, steps, rate))
             if self._gain == 1 or not self._is_setback(total / self._rows, arrays):
@@ -235,24 +238,28 @@ class ClusterTrainer:
         return not (loss <= earlier + abs(earlier) and all(np.isfinite(a).all() for a in arrays))
 
     def _jobs(
-        self, epoch: list[tuple[Leg, ...]], steps: int, rate: Callable[[Array], Array | float]
-    ) -> Iterator[list[tuple[Leg, Train]]]:
+        self, epoch: list[tuple[Shard, ...]], steps: int, rate: Callable[[Array], Array | float]
+    ) -> Iterator[list[tuple[Shard, Train]]]:
         local, done = self._local, 0
-        for legs in epoch:
-            ahead = done + np.arange(max(map(self._batches, legs)))
+        for shards in epoch:
+            ahead = done + np.arange(max(map(self._batches, shards)))
             updates = self.state.updates + done
             warmth = np.minimum(1, (self.state.updates + ahead) / _WARM_UP_BATCHES)
             rates = rate(ahead / steps) * (1 + (self._gain - 1) * warmth)
-            jobs: list[tuple[Leg, Train]] = []
-            for leg in legs:
-                own = replace(local, strengths=local.strengths._replace(seed=self._rounds.seed()))
+            jobs: list[tuple[Shard, Train]] = []
+            for shard in shards:
+                own = replace(
+                    local, loss_settings=local.loss_settings._replace(seed=self._rounds.seed())
+                )
                 seed = self._rounds.seed() if self._rounds.shuffle else None
-                jobs.append((leg, partial(own.train, seed, updates, rates[: self._batches(leg)])))
+                jobs.append(
+                    (shard, partial(own.train, seed, updates, rates[: self._batches(shard)]))
+                )
             yield jobs
             done += len(ahead)
 
-    def _batches(self, leg: Leg) -> int:
-        return -(-leg.rows // self._local.batch_size)
+    def _batches(self, shard: Shard) -> int:
+        return -(-shard.rows // self._local.batch_size)
 
 
 def _statistics(has_real_targets: bool, sampled: bool, block: Block) -> Statistics:
@@ -260,9 +267,9 @@ def _statistics(has_real_targets: bool, sampled: bool, block: Block) -> Statisti
 
 
 def _validation(
-    objective: Objective, strengths: Strengths, score: str, n_jobs: int | None, block: Block
+    objective: Objective, loss_settings: LossSettings, score: str, n_jobs: int | None, block: Block
 ) -> Validation:
-    return Validation(objective, strengths, block.data, score, threads(n_jobs))
+    return Validation(objective, loss_settings, block.data, score, threads(n_jobs))
 
 
 def _baseline(part: Callable[[Block], Validation], block: Block) -> Baseline:

@@ -16,12 +16,12 @@ from dask.delayed import delayed
 from dask.sizeof import sizeof
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..engine.trainer import Data
-from ..estimators.continuity import checksum, fingerprint
-from ..estimators.sources import Given
+from ..estimators.given import Given
+from ..estimators.mlp.training_state import checksum, fingerprint
+from ..estimators.sklearn_private import check_sample_weight
 from .cluster import Cluster
 
 _COLLECTIONS: Any = da.Array, dd.DataFrame, dd.Series
@@ -70,7 +70,7 @@ class Summary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class PartitionReader:
     """Checks partitions on the workers, with the model's own code."""
 
     kind: type
@@ -91,7 +91,7 @@ class Reader:
             y = np.ravel(y) if getattr(y, "shape", ())[1:] == (1,) else y
             X, y = model._arrays(X, y, self.dtype, not self.description, some_classes=True)
             if weights is not None:
-                weights = _check_sample_weight(
+                weights = check_sample_weight(
                     weights,
                     X,
                     dtype=np.float64,
@@ -204,9 +204,9 @@ class Partitions:
     def _of_all(self, field: str) -> Array:
         return np.concatenate([getattr(one, field) for one in self.summaries.values()])
 
-    def _reading(self, dtype: Any, description: dict[str, Any]) -> Reader:
+    def _reading(self, dtype: Any, description: dict[str, Any]) -> PartitionReader:
         parameters = self._model.get_params(deep=False)
-        return Reader(type(self._model), parameters, description, dtype, self._suffix)
+        return PartitionReader(type(self._model), parameters, description, dtype, self._suffix)
 
 
 def _paired(given: Given, suffix: str) -> list[tuple[Any, ...]]:
@@ -228,7 +228,7 @@ def _paired(given: Given, suffix: str) -> list[tuple[Any, ...]]:
 
 
 def _read_again(
-    reader: Reader, class_weights: Array | None, number: int, rows: int, *parts: Any
+    reader: PartitionReader, class_weights: Array | None, number: int, rows: int, *parts: Any
 ) -> Block:
     if parts[0].shape[0] != rows:
         raise ValueError(

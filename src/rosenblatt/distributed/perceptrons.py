@@ -13,19 +13,19 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
+from ..arrays import Array
 from ..engine.cpu.threads import side_by_side, thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
-from ..engine.network import Array
 from ..estimators.base import FLOATS
-from ..estimators.perceptron import Perceptron, is_right, report_epoch
-from ..estimators.perceptron_regressor import PerceptronRegressor, Scales, longest_row
-from ..estimators.sources import Given
+from ..estimators.given import Given
+from ..estimators.perceptron.classifier import Perceptron, is_right, report_epoch
+from ..estimators.perceptron.regressor import PerceptronRegressor, Scales, longest_row
 from ..training.perceptron_loop import Learned, Stopping, run_epoch
 from ..training.statistics import Moments
 from .cluster import Cluster, threads
-from .dealing import Leg, Stream, settle
+from .dealing import BlockSequence, Shard, settle
 from .partitions import Block, Partitions
-from .rounds import Rounds, over_legs
+from .rounds import Rounds, over_shards
 
 _MakeUnit = Callable[..., Unit]
 
@@ -60,13 +60,16 @@ def fit_classifier(cluster: Cluster, estimator: Perceptron, given: Given, mix: b
 def _learn_classes(
     model: Perceptron,
     rounds: Rounds,
-    judged: list[Leg],
+    judged: list[Shard],
     units: list[_MakeUnit],
     learned: list[Learned],
     stopping: Stopping,
 ) -> None:
     """The classes that are still learning share each pass over the rows."""
-    rows, judged_weight = sum(leg.rows for leg in rounds.legs), sum(leg.weight for leg in judged)
+    rows, judged_weight = (
+        sum(shard.rows for shard in rounds.shards),
+        sum(shard.weight for shard in judged),
+    )
     if judged and not judged_weight:
         raise ValueError("Every validation row has a weight of zero. Raise validation_fraction.")
     while active := [i for i, one in enumerate(learned) if stopping.goes_on(one)]:
@@ -78,7 +81,7 @@ def _learn_classes(
         if judged:
             measure = partial(_hits, [model._positives()[i] for i in active])
             scores = (
-                over_legs(rounds.cluster, judged, measure, operator.add, arrays) / judged_weight
+                over_shards(rounds.cluster, judged, measure, operator.add, arrays) / judged_weight
             )
         for place, i in enumerate(active):
             learned[i].weights, learned[i].bias = arrays[0][place], arrays[1][place]
@@ -98,14 +101,18 @@ def fit_regressor(
         scales = None
         if model.eta0 == "auto":
             scaler = model._scaler.fit(X * 0)  # That gives it all but the figures.
-            _, scaler.mean_, scaler.var_ = over_legs(cluster, rounds.legs, _moments, Moments.joined)
+            _, scaler.mean_, scaler.var_ = over_shards(
+                cluster, rounds.shards, _moments, Moments.joined
+            )
             scaler.n_samples_seen_ = np.float64(partitions.rows)
             scales = model._scales(scipy.sparse.issparse(X))
-            rounds.legs = [
-                leg._replace(block=cluster.submit(leg.model, partial(_scaled, scales), leg.block))
-                for leg in rounds.legs
+            rounds.shards = [
+                shard._replace(
+                    block=cluster.submit(shard.model, partial(_scaled, scales), shard.block)
+                )
+                for shard in rounds.shards
             ]
-            model._longest_row = over_legs(cluster, rounds.legs, _longest_row, max)
+            model._longest_row = over_shards(cluster, rounds.shards, _longest_row, max)
         return model._train(partial(_ClusterUnit, rounds), partitions.rows, scales, model.max_iter)
 
     estimator._fit(learn)
@@ -135,18 +142,18 @@ class _ClusterUnit:
 
 def _deal(
     cluster: Cluster, model: Any, partitions: Partitions, mix: bool, fraction: float | None
-) -> tuple[Rounds, list[Leg]]:
-    """The training rounds, and the validation legs if a `fraction` is set aside."""
+) -> tuple[Rounds, list[Shard]]:
+    """The training rounds, and the validation shards if a `fraction` is set aside."""
     splitting, mixing = check_random_state(model.random_state).randint(2**31 - 1, size=2).tolist()
-    stream, judged = Stream.of(partitions), []
+    blocks, judged = BlockSequence.of(partitions), []
     if fraction is not None:
-        stream, other = stream.split(fraction, True, splitting)
+        blocks, other = blocks.split(fraction, True, splitting)
         judged = other.cut(cluster.models)
-    stream = stream.mixed(mixing) if mix else stream
-    legs, judged = settle(cluster, stream.cut(cluster.models), judged)
-    if not any(leg.weight for leg in legs):
+    blocks = blocks.mixed(mixing) if mix else blocks
+    shards, judged = settle(cluster, blocks.cut(cluster.models), judged)
+    if not any(shard.weight for shard in shards):
         raise ValueError("Every training row has a weight of zero. Give some a weight.")
-    return Rounds(cluster, legs, np.random.default_rng(mixing), model.shuffle), judged
+    return Rounds(cluster, shards, np.random.default_rng(mixing), model.shuffle), judged
 
 
 def _epoch(
@@ -155,8 +162,8 @@ def _epoch(
     """`start` has a row of weights for each unit, and then their biases."""
     train = partial(_train, units, number, n_jobs)
     jobs = (
-        [(leg, partial(train, rounds.seed() if rounds.shuffle else None)) for leg in legs]
-        for legs in rounds.of_an_epoch()
+        [(shard, partial(train, rounds.seed() if rounds.shuffle else None)) for shard in shards]
+        for shards in rounds.of_an_epoch()
     )
     arrays, totals = rounds.run(start, jobs)
     return arrays, [Epoch(loss, int(mistakes)) for loss, mistakes in totals.tolist()]

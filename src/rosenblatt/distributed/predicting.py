@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 from dask.delayed import delayed
 
-from ..engine.network import Array
+from ..arrays import Array
 from .fitting import require_supported
 from .partitions import require_collection
 

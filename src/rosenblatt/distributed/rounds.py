@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from .cluster import Cluster
-from .dealing import Leg
+from .dealing import Shard
 from .partitions import Block
 
 _ROUNDS_AT_ONCE = 32
@@ -38,29 +38,29 @@ class _Copy(NamedTuple):
 
 @dataclass
 class Rounds:
-    """The training legs, of which every model has the same number."""
+    """The training shards, of which every model has the same number."""
 
     cluster: Cluster
-    legs: list[Leg]
+    shards: list[Shard]
     random: np.random.Generator
     shuffle: bool
 
     @property
     def models(self) -> int:
-        return self.legs[-1].model + 1
+        return self.shards[-1].model + 1
 
-    def of_an_epoch(self) -> list[tuple[Leg, ...]]:
-        """Each round has one leg of every model."""
-        own = [list(legs) for _, legs in groupby(self.legs, attrgetter("model"))]
+    def of_an_epoch(self) -> list[tuple[Shard, ...]]:
+        """Each round has one shard of every model."""
+        own = [list(shards) for _, shards in groupby(self.shards, attrgetter("model"))]
         if self.shuffle:
-            own = [[legs[i] for i in self.random.permutation(len(legs))] for legs in own]
+            own = [[shards[i] for i in self.random.permutation(len(shards))] for shards in own]
         return list(zip(*own))
 
     def seed(self) -> int:
         return int(self.random.integers(1, 2**31 - 1))
 
     def run(
-        self, arrays: list[Array], rounds: Iterable[Sequence[tuple[Leg, Train]]]
+        self, arrays: list[Array], rounds: Iterable[Sequence[tuple[Shard, Train]]]
     ) -> tuple[list[Array], Any]:
         """Return the last round's average, and the sum of all totals."""
         cluster, common, rounds = self.cluster, _Copy(arrays, 0, 0), iter(rounds)
@@ -70,28 +70,31 @@ class Rounds:
             for jobs in some:
                 copies = [
                     (
-                        leg.model,
+                        shard.model,
                         cluster.submit(
-                            leg.model, partial(_train, train, i == 0), leg.block, future
+                            shard.model, partial(_train, train, i == 0), shard.block, future
                         ),
                     )
-                    for i, (leg, train) in enumerate(jobs)
+                    for i, (shard, train) in enumerate(jobs)
                 ]
                 future = cluster.fold(_Copy.averaged, copies)
             common = cluster.gather(future)
         return common.arrays, common.totals
 
 
-def over_legs(
+def over_shards(
     cluster: Cluster,
-    legs: Sequence[Leg],
+    shards: Sequence[Shard],
     measure: Callable[..., Any],
     join: Callable[[Any, Any], Any],
     *shared: Any,
 ) -> Any:
-    """Join `measure(block, *shared)` of all legs. What is `shared` is sent only once."""
+    """Join `measure(block, *shared)` of all shards. What is `shared` is sent only once."""
     futures = [cluster.submit(0, partial(_start, value)) for value in shared]
-    parts = [(leg.model, cluster.submit(leg.model, measure, leg.block, *futures)) for leg in legs]
+    parts = [
+        (shard.model, cluster.submit(shard.model, measure, shard.block, *futures))
+        for shard in shards
+    ]
     return cluster.gather(cluster.fold(join, parts))
 
 

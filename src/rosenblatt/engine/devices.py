@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from ..arrays import Array
 from .cpu import machine as cpu
 from .cpu.threads import thread_count
 from .gpu import machine as gpu
-from .network import Array
 from .operations import Matrix, Routine
 from .pacing import Pace, pace_of
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import scipy.sparse
 
+from ..arrays import Array
 from ..formulas.tracing import trace
-from .network import Array
 from .operations import (
     BATCH,
     Gather,
@@ -17,7 +17,7 @@ from .operations import (
     Matrix,
     Operation,
     Product,
-    Spread,
+    ScatterAdd,
     companion,
     data,
     result,
@@ -37,14 +37,14 @@ A parameter that is stored `by_rows` has no such product. Its gradient is added 
 class Wiring(Hashable, Protocol):
     """`x` is the place of the layer's input, and `finish` takes the layer's sums.
 
-    `hollow` is a hint that about half of a matrix, or more, is zero.
+    `mostly_zero` is a hint that about half of a matrix, or more, is zero.
     """
 
     def forward(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
         """In training, where `x` starts with a column of ones and `weights` with the bias."""
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Learn
+        self, x: Matrix, weights: Matrix, errors: Matrix, mostly_zero: bool, learn: Learn
     ) -> list[Operation]:
         """Let the layer's parameters learn from the errors of its sums."""
 
@@ -56,18 +56,18 @@ class Wiring(Hashable, Protocol):
 class Hidden:
     """The layer before has filled `x`."""
 
-    hollow: bool = False
+    mostly_zero: bool = False
 
     def forward(self, x: Matrix, weights: Matrix, finish: Map) -> list[Operation]:
-        return [Product(x, weights, finish, (self.hollow, False))]
+        return [Product(x, weights, finish, (self.mostly_zero, False))]
 
     predict = forward
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Learn
+        self, x: Matrix, weights: Matrix, errors: Matrix, mostly_zero: bool, learn: Learn
     ) -> list[Operation]:
         finish = learn(weights)
-        return [Product(x.T, errors, finish, (self.hollow, hollow))] if finish else []
+        return [Product(x.T, errors, finish, (self.mostly_zero, mostly_zero))] if finish else []
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,9 @@ class SparseData:
         return self.predict(replace(x, columns=x.columns - 1), weights, finish)
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Learn
+        self, x: Matrix, weights: Matrix, errors: Matrix, mostly_zero: bool, learn: Learn
     ) -> list[Operation]:
-        spread = Spread(
+        spread = ScatterAdd(
             data("X", x.columns - 1, sparse=True), errors, companion(weights, "gradient")
         )
         return [spread, *filter(None, [learn(weights)])]
@@ -143,9 +143,9 @@ class ScaledSparseData(SparseData):
         ]
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Learn
+        self, x: Matrix, weights: Matrix, errors: Matrix, mostly_zero: bool, learn: Learn
     ) -> list[Operation]:
-        spread, *update = super().backward(x, weights, errors, hollow, learn)
+        spread, *update = super().backward(x, weights, errors, mostly_zero, learn)
         if not update:  # More chunks of the batch are to come.
             return [spread]
         gradient = companion(weights, "gradient")
@@ -183,4 +183,4 @@ def wiring_for(X: Any, is_scaled: bool = False) -> Wiring:
     if len(X) <= 512:
         return DenseData()
     sample = X[:: len(X) // 16]
-    return DenseData(hollow=2 * int(np.count_nonzero(sample != 0)) < sample.size)
+    return DenseData(mostly_zero=2 * int(np.count_nonzero(sample != 0)) < sample.size)

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import scipy.sparse
-from numpy.typing import NDArray
 
+from ..arrays import Array
 from ..formulas.activations import IDENTITY
 from ..formulas.graph import Formula
-
-Array: TypeAlias = NDArray[Any]
 
 
 def as_parameters(matrices: Iterable[Array]) -> list[Array]:

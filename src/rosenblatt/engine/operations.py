@@ -123,7 +123,7 @@ class Product:
     left: Matrix
     right: Matrix
     epilogue: Map
-    hollow: tuple[bool, bool] = (False, False)
+    mostly_zero: tuple[bool, bool] = (False, False)
     """A hint for each operand: whether about half of it, or more, is zero."""
 
 
@@ -137,8 +137,8 @@ class Lookup:
 
 
 @dataclass(frozen=True)
-class Spread:
-    """`gradient += [1, source].T @ errors` for the step's rows of sparse data."""
+class ScatterAdd:
+    """`gradient += source.T @ errors` for the step's sparse rows. A spare first row is a bias."""
 
     source: Matrix
     errors: Matrix
@@ -216,7 +216,17 @@ ENTRY = Scalar("entry")
 
 
 Operation = (
-    Map | Product | Lookup | Spread | Embed | Unembed | Gather | Scatter | Copy | Softmax | Snapshot
+    Map
+    | Product
+    | Lookup
+    | ScatterAdd
+    | Embed
+    | Unembed
+    | Gather
+    | Scatter
+    | Copy
+    | Softmax
+    | Snapshot
 )
 
 
@@ -234,7 +244,7 @@ def reads(operation: Operation) -> tuple[Operand, ...]:
             return operation.positions, operation.errors, operation.means
         case Lookup():
             return operation.source, operation.weights
-        case Spread():
+        case ScatterAdd():
             return operation.source, operation.errors, operation.gradient
         case Snapshot():
             return operation.source, ENTRY
@@ -248,7 +258,7 @@ def writes(operation: Operation) -> tuple[Operand, ...]:
             return operation.outputs
         case Product():
             return operation.epilogue.outputs
-        case Spread() | Unembed():
+        case ScatterAdd() | Unembed():
             return (operation.gradient,)
         case Gather() | Scatter() | Copy() | Snapshot() | Lookup() | Embed():
             return (operation.out,)
@@ -266,6 +276,8 @@ class Routine:
     """The kinds of step that share one set of matrices. Back ends cache by its identity."""
 
     steps: dict[str, list[Operation]]
+    ones: tuple[Matrix, ...] = ()
+    """The matrices that start out filled with 1."""
 
     def operations(self) -> Iterator[Operation]:
         for step in self.steps.values():

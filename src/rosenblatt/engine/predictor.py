@@ -9,13 +9,14 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..arrays import Array
 from ..formulas.graph import Formula
 from . import steps
 from .cpu import target
 from .cpu.machine import Machine, Schedule
 from .cpu.threads import side_by_side, thread_count
 from .layers import wiring_for
-from .network import Array, Link, Network
+from .network import Link, Network
 from .operations import ALARM, Routine, Scatter
 from .pacing import Pace
 
@@ -114,7 +115,7 @@ def _in_blocks(machine: Machine, rows: range, block: int) -> Schedule:
     return machine.schedule(kinds, is_last.astype(np.intp), firsts)
 
 
-class Standing:
+class PreparedPrediction:
     """Predictions for a few rows, all prepared: fill the data, run, and read `out`."""
 
     def __init__(
@@ -135,7 +136,7 @@ class Standing:
         """What runs so many rows, and alarms that stay 0 until those hold a NaN or an infinity."""
         schedule = _in_blocks(self._machine, range(count), self._block)
         alarms = schedule[ALARM.name].data if ALARM.name in schedule else ()
-        return self._machine.standing(schedule), alarms
+        return self._machine.prepared(schedule), alarms
 
 
 class _Predictor:

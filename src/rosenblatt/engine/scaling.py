@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .network import Array
+from ..arrays import Array
 
 
 class Scaling(NamedTuple):

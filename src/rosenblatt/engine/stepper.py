@@ -5,10 +5,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..arrays import Array
 from ..formulas.optimisers import Optimiser
 from . import steps, updates
 from .cpu.machine import Machine, Schedule
-from .network import Array
 from .operations import ALARM, Routine
 from .trainer import Data, OptimiserState, Trainer
 
@@ -34,8 +34,8 @@ class Stepper(Trainer):
         super().__init__(objective, optimiser, data, batch_size=len(data.rows), n_jobs=1, **options)
         machine, first = cast(Machine, self._machine), np.zeros(1, np.intp)
         now = cast(Schedule, self._lay_out(range(1)).schedule)
-        self._update = machine.standing(now)
-        self._store = machine.standing(machine.schedule([("store", 1)], first, first))
+        self._update = machine.prepared(now)
+        self._store = machine.prepared(machine.schedule([("store", 1)], first, first))
         self._now, self._loss, self._alarm = (
             now.table[0],
             now[steps.LOSS.name].data,
@@ -63,8 +63,11 @@ class Stepper(Trainer):
 
     def redraw(self, seed: int) -> None:
         """Take a new seed for dropout, and a new order of the rows."""
-        if seed != self._strengths.seed:
-            self._strengths, self._planned = self._strengths._replace(seed=seed), (np.nan, 0, 0)
+        if seed != self._loss_settings.seed:
+            self._loss_settings, self._planned = (
+                self._loss_settings._replace(seed=seed),
+                (np.nan, 0, 0),
+            )
         if self._rows > 1:
             self._orders.flat[: self._rows] = np.arange(self._rows)
             self._orders.advance(1)

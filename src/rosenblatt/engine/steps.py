@@ -10,13 +10,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..arrays import Array
 from ..formulas.activations import EXP, IDENTITY
 from ..formulas.derivative import with_slope
 from ..formulas.graph import Formula, Real
 from ..formulas.losses import Loss
 from ..formulas.tracing import trace
 from .layers import DenseData, Hidden, Learn, SparseData, Wiring
-from .network import Array, Link, Network
+from .network import Link, Network
 from .operations import (
     BATCH,
     Gather,
@@ -109,10 +110,10 @@ def backpropagation(objective: Objective, targets: Matrix, learn: Learn) -> list
     step += _loss(objective, outputs, targets, errors[-1])
 
     for i in reversed(range(len(layers))):
-        hollow = _is_zero_below_zero(layers[i].activation)
+        mostly_zero = _is_zero_below_zero(layers[i].activation)
         if i > 0:
-            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], hollow))
-        step += wirings[i].backward(x[i], w[i], errors[i], hollow, learn)
+            step.append(_chain_rule(errors[i], w[i].rest, errors[i - 1], mostly_zero))
+        step += wirings[i].backward(x[i], w[i], errors[i], mostly_zero, learn)
     return step
 
 
@@ -190,9 +191,11 @@ def _is_zero_below_zero(activation: Formula) -> bool:
         return not np.any(activation(-np.logspace(-3, 1, 5)))
 
 
-def _chain_rule(errors: Matrix, weights: Matrix, slopes: Matrix, hollow: bool = False) -> Product:
+def _chain_rule(
+    errors: Matrix, weights: Matrix, slopes: Matrix, mostly_zero: bool = False
+) -> Product:
     return Product(
-        errors, weights.T, Map(trace(np.multiply, 2), (slopes,), (slopes,)), (hollow, False)
+        errors, weights.T, Map(trace(np.multiply, 2), (slopes,), (slopes,)), (mostly_zero, False)
     )
 
 

@@ -18,7 +18,7 @@ from .operations import (
     Matrix,
     Operation,
     Product,
-    Spread,
+    ScatterAdd,
     Unembed,
     companion,
     data,
@@ -89,7 +89,7 @@ class TableLayer:
         return step + self._sum(x, weights, scaled, finish)
 
     def backward(
-        self, x: Matrix, weights: Matrix, errors: Matrix, hollow: bool, learn: Any
+        self, x: Matrix, weights: Matrix, errors: Matrix, mostly_zero: bool, learn: Any
     ) -> list[Operation]:
         """A batch is never cut into chunks here, so `learn` always gives a map."""
         by_value, by_scale = (
@@ -109,7 +109,7 @@ class TableLayer:
             )
             inputs = {"error": gradient, "value": self.table, "scale": self.level_scales}
             step += [
-                Spread(self._levels, errors, gradient),
+                ScatterAdd(self._levels, errors, gradient),
                 mapping(_product_rule, inputs, (gradient, by_scale)),
                 Product(by_scale, self.ones[1], learn(self.level_scales)),
                 learn(self.table),

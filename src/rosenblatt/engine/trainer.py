@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..formulas.optimisers import Optimiser
 from . import steps, updates
 from .cpu.orders import Orders
 from .devices import Device, Schedule
 from .layers import scaling_matrices, wiring_for
-from .network import Array, as_parameters
+from .network import as_parameters
 from .operations import ENTRY, Matrix, Routine, companion
 from .scaling import Scaling
 from .table_layer import TableLayer
@@ -37,7 +38,7 @@ class Data(NamedTuple):
     """For a table, its categories as a CSR matrix."""
 
 
-class Strengths(NamedTuple):
+class LossSettings(NamedTuple):
     """The numbers in an objective. A new value of one compiles nothing."""
 
     alpha: float = 0
@@ -85,7 +86,7 @@ class Trainer:
         data: Data,
         *,
         batch_size: int,
-        strengths: Strengths = Strengths(),  # noqa: B008
+        loss_settings: LossSettings = LossSettings(),  # noqa: B008
         random: np.random.RandomState | None = None,
         n_jobs: int | None = None,
         normalized: bool = False,
@@ -95,11 +96,11 @@ class Trainer:
     ) -> None:
         is_table = isinstance(objective.first, TableLayer)
         if not is_table:
-            first = wiring_for(data.X, is_scaled=strengths.scaling is not None)
+            first = wiring_for(data.X, is_scaled=loss_settings.scaling is not None)
             objective = replace(objective, first=first)
         network, self._rows = objective.network, len(data.rows)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
-        self._strengths, self._scalars = strengths, _scalars(objective, strengths)
+        self._loss_settings, self._scalars = loss_settings, _scalars(objective, loss_settings)
         self._chunk = (
             batch_size
             if is_table
@@ -116,7 +117,7 @@ class Trainer:
             optimiser.rule,
             optimiser.state,
             settings,
-            strengths.weight_decay > 0,
+            loss_settings.weight_decay > 0,
             normalized,
             bool(history),
             grouped,
@@ -138,8 +139,8 @@ class Trainer:
                 machine[inputs][:, 0] = 1
         if (constants := steps.output_constants(network)) in machine:
             classes = np.arange(constants.columns)
-            machine[constants][:] = classes if objective.loss.softmax else strengths.constants
-        if (scaling := strengths.scaling) is not None:
+            machine[constants][:] = classes if objective.loss.softmax else loss_settings.constants
+        if (scaling := loss_settings.scaling) is not None:
             for matrix, values in (
                 scaling_matrices(scaling) | steps.output_scaling(scaling)
             ).items():
@@ -246,11 +247,11 @@ class Trainer:
         if ENTRY.name in schedule:
             schedule[ENTRY.name] = earlier
         if "decay" in schedule:
-            schedule["decay"] = np.minimum(rate * self._strengths.weight_decay, 1)
+            schedule["decay"] = np.minimum(rate * self._loss_settings.weight_decay, 1)
         if steps.SEED.name in schedule:
             # Multiples of the golden ratio keep the seeds of nearby steps far apart.
             counts = earlier * self._chunks_per_batch + chunks
-            schedule[steps.SEED.name] = (self._strengths.seed + counts * 0x9E3779B1) % 2**32
+            schedule[steps.SEED.name] = (self._loss_settings.seed + counts * 0x9E3779B1) % 2**32
 
     @property
     def batches_per_epoch(self) -> int:
@@ -285,15 +286,15 @@ class Trainer:
         return _Slice(part, schedule, epoch * self._batches + batch, chunk)
 
 
-def _scalars(objective: steps.Objective, strengths: Strengths) -> dict[str, Any]:
+def _scalars(objective: steps.Objective, loss_settings: LossSettings) -> dict[str, Any]:
     classes = objective.network.widths[-1] if objective.loss.softmax else 2
     return {
-        "alpha": strengths.alpha,
-        "loss_scale": strengths.loss_scale,
-        "dropout": strengths.dropout,
-        "boost": 1 / (1 - strengths.dropout),
-        "kept": 1 - strengths.label_smoothing,
-        "spread": strengths.label_smoothing / classes,
+        "alpha": loss_settings.alpha,
+        "loss_scale": loss_settings.loss_scale,
+        "dropout": loss_settings.dropout,
+        "boost": 1 / (1 - loss_settings.dropout),
+        "kept": 1 - loss_settings.label_smoothing,
+        "spread": loss_settings.label_smoothing / classes,
     }
 
 

@@ -10,7 +10,7 @@ import scipy.sparse
 from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..engine.trainer import Data
 from ..training.lbfgs import Lbfgs
 from ..training.loop import Ending, Run

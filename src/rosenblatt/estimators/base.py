@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval, validate_parameter_constraints
 from sklearn.utils.validation import check_array, validate_data
 
+from ..arrays import Array
 from ..engine.cpu.sparse import check_structure
-from ..engine.network import Array
-from . import plain, shortcuts
 from .concurrency import lock_of, shallow_copy
+from .fast_paths import plain, prepared
+from .sklearn_private import Interval, validate_parameter_constraints
 
 
 def interval(kind: type, low: float, high: float | None = None, closed: str = "left") -> list[Any]:
@@ -90,12 +90,12 @@ class Estimator(BaseEstimator):
     def __setattr__(self, name: str, value: Any) -> None:
         """Any change may outdate a shortcut. A stream, which does not, writes to `__dict__`."""
         if _is_users(name) and self.__dict__.get(name, self) is not value:
-            shortcuts.drop(self)
+            prepared.drop(self)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         if _is_users(name):
-            shortcuts.drop(self)
+            prepared.drop(self)
         super().__delattr__(name)
 
     def _plain(self, X: Any, reset: bool = False) -> Any:
@@ -184,7 +184,7 @@ class Estimator(BaseEstimator):
                 state.pop(name, None)
             object.__setattr__(self, "__dict__", state)
             if any(map(_is_users, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
-                shortcuts.drop(self)
+                prepared.drop(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

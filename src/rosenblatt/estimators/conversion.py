@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse
 import sklearn.linear_model
 import sklearn.neural_network
-from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,10 +14,11 @@ from ..engine.trainer import OptimiserState
 from ..training.progress import Progress
 from ..training.rates import LearningRate
 from .concurrency import lock_of
-from .continuity import Memory
-from .mlp_classifier import MLPClassifier
-from .mlp_regressor import MLPRegressor
-from .perceptron import Perceptron
+from .mlp.classifier import MLPClassifier
+from .mlp.regressor import MLPRegressor
+from .mlp.training_state import TrainingState
+from .perceptron.classifier import Perceptron
+from .sklearn_private import AdamOptimizer, SGDOptimizer
 
 _THEIRS: dict[type, type] = {
     MLPClassifier: sklearn.neural_network.MLPClassifier,
@@ -54,7 +54,9 @@ def from_sklearn(fitted: Any) -> Any:
 
     bad = getattr(fitted, "_no_improvement_count", 0)
     best = np.inf if model.best_loss_ is None else model.best_loss_
-    memory = Memory(Progress(model.t_, best, None, bad, stopped=bad > model.n_iter_no_change))
+    training = TrainingState(
+        Progress(model.t_, best, None, bad, stopped=bad > model.n_iter_no_change)
+    )
     if (optimiser := getattr(fitted, "_optimizer", None)) is not None:
         half = len(model.coefs_)
         arrays = {
@@ -62,12 +64,12 @@ def from_sklearn(fitted: Any) -> Any:
             for ours, theirs in _STATE_NAMES.items()
             if (kept := getattr(optimiser, theirs, None)) is not None
         }
-        memory.optimiser = OptimiserState(getattr(optimiser, "t", 0), arrays)
-        memory.solver = "adam" if isinstance(optimiser, AdamOptimizer) else "sgd"
-        if memory.solver == "sgd":
+        training.optimiser = OptimiserState(getattr(optimiser, "t", 0), arrays)
+        training.solver = "adam" if isinstance(optimiser, AdamOptimizer) else "sgd"
+        if training.solver == "sgd":
             schedule = optimiser.lr_schedule, optimiser.learning_rate_init, optimiser.power_t
-            memory.rate = LearningRate(*schedule, model.warmup_fraction, optimiser.learning_rate)
-    model._memory = memory
+            training.rate = LearningRate(*schedule, model.warmup_fraction, optimiser.learning_rate)
+    model._training = training
     return model
 
 
@@ -107,12 +109,12 @@ def _as_theirs(fitted: Any, kind: type) -> Any:
             getattr(fitted, "_sparse_labels", np.asarray)(labels)
         )
 
-    memory: Memory = getattr(fitted, "_memory", Memory())
-    model._no_improvement_count = memory.progress.bad_epochs
+    training: TrainingState = getattr(fitted, "_training", TrainingState())
+    model._no_improvement_count = training.progress.bad_epochs
     model._best_coefs, model._best_intercepts = copy.deepcopy((model.coefs_, model.intercepts_))
     # The state of an optimiser that ran on standardised data would mislead one that does not.
-    if memory.optimiser and memory.solver == model.solver and not memory.units.is_scaled:
-        model._optimizer = _their_optimiser(model, memory.optimiser, memory.rate)
+    if training.optimiser and training.solver == model.solver and not training.units.is_scaled:
+        model._optimizer = _their_optimiser(model, training.optimiser, training.rate)
     return model
 
 

@@ -7,7 +7,7 @@ import scipy.sparse
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from ..engine.network import Array
+from ..arrays import Array
 
 
 def is_multilabel(y: Any) -> bool:

@@ -9,13 +9,14 @@ import scipy.sparse
 from numpy import ndarray  # Each `np.` costs 2% of a call on one row.
 from sklearn.utils.validation import check_is_fitted
 
+from ..arrays import Array
 from ..engine import steps
 from ..engine.layers import Wiring, wiring_for
-from ..engine.network import Array, Link, Network
+from ..engine.network import Link, Network
 from ..engine.operations import Routine
-from ..engine.predictor import Standing, run
-from . import plain, shortcuts
+from ..engine.predictor import PreparedPrediction, run
 from .base import Estimator
+from .fast_paths import plain, prepared
 
 _BLOCK_ELEMENTS = 2**20
 """Input that must be converted, and output that is reduced, pass through in blocks of this size."""
@@ -82,16 +83,16 @@ class Predicting(Estimator):
         # Sizes within a factor of two share a shortcut.
         form = rows.size.bit_length(), rows.shape[1:], rows.dtype, link, layers.stop, paired
         witnesses = self._weights_now()
-        shortcut = shortcuts.recall(self, form, witnesses)
+        shortcut = prepared.recall(self, form, witnesses)
         if shortcut is _VOUCHED_FOR:
             made = self._shortcut(rows, link, layers, paired)
-            shortcut = shortcuts.keep(self, form, witnesses, made)
+            shortcut = prepared.keep(self, form, witnesses, made)
         if shortcut and (outputs := shortcut(rows)) is not None:
             out, rows = outputs
             return finish(out, rows) if finish else out.copy()
         result = self._through(self._rows(X), link, layers, finish, paired)
         if shortcut is None and rows.nbytes < _FEW_BYTES:
-            shortcuts.keep(self, form, witnesses, _VOUCHED_FOR)
+            prepared.keep(self, form, witnesses, _VOUCHED_FOR)
         return result
 
     def _through(
@@ -138,7 +139,7 @@ class Predicting(Estimator):
         first = self._wiring(X)
         key = X.dtype, first, link, layers.start, layers.stop, paired
         witnesses = self._weights_now()
-        plan: tuple[Network, list[Array], Routine] = shortcuts.recall(self, key, witnesses)
+        plan: tuple[Network, list[Array], Routine] = prepared.recall(self, key, witnesses)
         if plan:
             return plan
         network, parameters = self._prepared(X, layers)
@@ -150,7 +151,7 @@ class Predicting(Estimator):
         )
         own = (self._live_parameters() or [])[2 * (layers.start or 0) :]
         if own and all(map(np.may_share_memory, parameters, own)):
-            shortcuts.keep(self, key, witnesses, plan)
+            prepared.keep(self, key, witnesses, plan)
         return plan
 
     def _shortcut(self, X: Array, link: Link | None, layers: slice, paired: bool) -> Any:
@@ -167,7 +168,7 @@ class Predicting(Estimator):
         if (is_much and most > 1) or sum(copy.size for copy, _ in copies) > _FEW_COPIES:
             return False
         buffer = np.empty((most, X.shape[1]), dtype)
-        standing = Standing(network, routine, parameters, {"X": buffer})
+        standing = PreparedPrediction(network, routine, parameters, {"X": buffer})
 
         @lru_cache(maxsize=256)
         def first(count: int) -> tuple[Callable[[], None], Any, Array, Array]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import safetensors.numpy
 
-from ..engine.network import Array
+from ..arrays import Array
 from .atomic import replacing
 
-FORMAT, VERSION = "rosenblatt", 3
+FORMAT, VERSION = "rosenblatt", 4
 
 MAX_HEADER_BYTES = 64 * 2**20
 """Room for a million column names or levels. Weights and curves are not in the header."""
@@ -43,8 +43,11 @@ def write(path: Path, document: Any, tensors: dict[str, Array]) -> None:
         temporary.write_bytes(content)
 
 
-def read(path: Path) -> tuple[Any, dict[str, Array]]:
-    """Return the document and the tensors. A file that is not ours is not read past its header."""
+def read(path: Path) -> tuple[Any, dict[str, Array], int]:
+    """Return the document, the tensors and the format's version.
+
+    A file that is not ours is not read past its header.
+    """
     with path.open("rb") as file:
         start = file.read(_LENGTH_BYTES + 1)
         if start[_LENGTH_BYTES:] != b"{" or not 2 <= (length := _header_length(start)) < 2**40:
@@ -59,7 +62,7 @@ def read(path: Path) -> tuple[Any, dict[str, Array]]:
             raise _damaged(f"its tensors cannot be read: {error}") from None
     if metadata.get("sha256") != _checksum(text := metadata.get("model", ""), tensors):
         raise _damaged("its checksum does not match")
-    return _parsed(text), tensors
+    return _parsed(text), tensors, int(metadata["format_version"])
 
 
 def _header_length(content: bytes) -> int:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..engine.network import Array
+from ..arrays import Array
 from ..estimators.concurrency import lock_of
 from . import container, schema
+from .migrations import migrate
 from .schema.section import Section
 from .values import Reader, Writer
 
@@ -44,7 +45,7 @@ def save(model: Any, path: str | os.PathLike[str], *, notes: dict[str, Any] | No
             description = {"written_by": __version__, **schema.describe(model)}
             document = writer.encode({**description, "notes": {} if notes is None else notes})
         # What `load` would refuse is refused now, while the model and the old file still exist.
-        schema.restore(_decoded(document, writer.tensors))
+        schema.restore(_decoded(document, writer.tensors, container.VERSION))
         container.write(target, document, writer.tensors)
 
 
@@ -86,11 +87,12 @@ def read_notes(path: str | os.PathLike[str]) -> dict[str, Any]:
         return dict(_decoded(*container.read(source))["notes"])
 
 
-def _decoded(document: Any, tensors: dict[str, Array]) -> dict[str, Any]:
+def _decoded(document: Any, tensors: dict[str, Array], version: int) -> dict[str, Any]:
     reader = Reader(tensors)
     file = Section(reader.decode(document))
     if reader.unused:
         raise ValueError(f"the tensor {min(reader.unused)!r:.60} belongs to nothing")
+    migrate(file.fields, version)
     return {**file.fields, "notes": file.section("notes").fields if "notes" in file else {}}
 
 

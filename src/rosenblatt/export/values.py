@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..formulas.graph import Formula
 from . import graphs
 

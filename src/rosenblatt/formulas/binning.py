@@ -5,15 +5,9 @@ import numpy as np
 from .graph import Real
 
 
-def scale(x: Real, centre: Real, spread: Real, bend: Real) -> Real:
+def scale(x: Real, centre: Real, spread: Real) -> Real:
     """`centre` and `spread` are those of `x / 2`, of which no difference overflows. NaN gives 0."""
-    v = np.clip((x * 0.5 - centre) / spread, -1e100, 1e100)
-    return np.where(np.isnan(x), 0, squash(v, bend))
-
-
-def squash(v: Real, bend: Real) -> Real:
-    """Approach ± `1 / bend` smoothly, so that an outlier cannot dominate. 0 changes nothing."""
-    return v / np.sqrt(1 + (v * bend) ** 2)
+    return np.where(np.isnan(x), 0, np.clip((x * 0.5 - centre) / spread, -1e100, 1e100))
 
 
 def share_passed(scaled: Real, start: Real, steepness: Real) -> Real:

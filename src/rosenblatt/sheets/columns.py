@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..engine.network import Array
+from ..arrays import Array
 from . import cells
 
 Kind = Literal["number", "date", "category"]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ..engine.network import Array
+from ..arrays import Array
 
 
 class Grid(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..engine.network import Array
+from ..arrays import Array
 from . import cells
 from .cells import Value
 from .columns import Column, Distinct, quickly, typed_kind

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..engine.network import Array
+from ..arrays import Array
 from . import cells, margins, parquet, workbook
 from .delimited import MAX_COLUMNS, TOP, Delimited
 from .grid import Grid

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..arrays import Array
 from ..engine.cpu.locator import DESCRIPTION, locator
-from ..engine.network import Array
 from ..engine.operations import BINS
-from ..formulas.binning import scale, squash
+from ..formulas.binning import scale
+from ..formulas.graph import Formula
 
 REACH = 0.2
 """How far beyond a column's training range a trend is followed, as a share of that range."""
@@ -25,8 +26,8 @@ class Bins:
     high: float
     edges: Array
     """In scaled units."""
-    bend: float = 0
-    """Of the scale. Only a model from a file of format version 1 has any."""
+    transform: Formula | None = None
+    """A rising function that numbers go through before they are scaled."""
 
     @classmethod
     def learn(cls, values: Array) -> Bins | None:
@@ -39,7 +40,7 @@ class Bins:
         lower, centre, upper = _quartiles(sample[1:-1] / 2)
         spread = upper - lower or high / 4 - low / 4 or 1
         with np.errstate(over="ignore"):
-            edges, counts = _runs(scale(sample, centre, spread, 0))
+            edges, counts = _runs(scale(sample, centre, spread))
         if len(edges) > BINS + 1:
             edges = edges[_picks(edges, counts)]
         return cls(centre, spread, low, high, edges) if len(edges) > 1 else None
@@ -47,14 +48,17 @@ class Bins:
     @cached_property
     def description(self) -> Array:
         """As `locator` wants it. A bin that the column lacks has no steepness."""
-        facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges) + 1
-        facts[:3, 0] = self.centre, self.spread, self.bend
-        facts[3:end:2, 0] = self.edges[:-1]
-        facts[4:end:2, 0] = 1 / np.diff(self.edges).clip(1e-300)
+        facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges)
+        facts[:2, 0] = self.centre, self.spread
+        facts[2:end:2, 0] = self.edges[:-1]
+        facts[3:end:2, 0] = 1 / np.diff(self.edges).clip(1e-300)
         return facts
 
     def positions(self, values: Array) -> Array:
         """A missing value takes the median's place, and one beyond the range the nearest end."""
+        if self.transform is not None:
+            with np.errstate(over="ignore"):
+                values = self.transform(values)
         out = np.empty(len(values), np.float32)
         locator(np.ascontiguousarray(values, float), self.description, out)()
         return out
@@ -114,7 +118,8 @@ def bin_statistics(all_bins: list[Bins], positions: Array, rows: Array) -> tuple
         # straight line straight through a long tail. A net gets the mean of the two.
         edges = bins.edges
         deviation = np.append(np.interp(column, np.arange(len(edges)), edges), edges[[0, -1]]).std()
-        width[: len(edges) - 1] = np.diff(squash(edges, 1 / 3) + edges / deviation) / 2
+        squashed = edges / np.sqrt(1 + (edges / 3) ** 2)
+        width[: len(edges) - 1] = np.diff(squashed + edges / deviation) / 2
     return widths, means
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 from .frames import Coded, Values
 
 _SAMPLE = 2000

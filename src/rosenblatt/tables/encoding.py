@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
+from ..arrays import Array
 from . import columns
 from .bins import Bins
 from .frames import Coded, Table, Values, take

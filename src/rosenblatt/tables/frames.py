@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
+from ..arrays import Array
 
 
 class Coded(NamedTuple):

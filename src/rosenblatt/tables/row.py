@@ -37,10 +37,14 @@ class RowEncoder:
         blank = encoder.blank(1)
         self.positions, self.levels = blank.positions, blank.levels(encoder.level_count)
         self.levels.indices = self.levels.indices.astype(np.int32)
+        self._transforms = [(i, b.transform) for i, b in enumerate(encoder.bins) if b.transform]
+        self._to_locate = np.zeros(len(encoder.bins))
         self._picked = np.zeros(len(encoder.bins))
         self._limits = np.array([(bins.low, bins.high) for bins in encoder.bins]).reshape(-1, 2).T
         self._locate = encoder.bins and locator(
-            self._picked, np.hstack([bins.description for bins in encoder.bins]), self.positions[0]
+            self._to_locate,
+            np.hstack([bins.description for bins in encoder.bins]),
+            self.positions[0],
         )
 
     def encode(self, row: Mapping[Hashable, Any]) -> bool:
@@ -68,6 +72,10 @@ class RowEncoder:
         self.levels.indices[:] = codes
         if self._locate:
             self._values.take(self._picks, out=self._picked, mode="clip")
+            self._to_locate[:] = self._picked
+            for i, transform in self._transforms:
+                with np.errstate(over="ignore"):
+                    self._to_locate[i] = transform(self._picked[i])
             self._locate()
         return bool(values or codes)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 
-from ..engine.network import Array
+from ..arrays import Array
 from .loop import Ending, Observer, Run
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..engine.trainer import OptimiserState
 from .progress import Judge, Progress, Verdict
 from .rates import LearningRate

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ..arrays import Array
 from ..engine.cpu.unit import Epoch, Unit
-from ..engine.network import Array
 
 _EXTRA_VISITS = 20_000
 """How many more rows a perceptron may see, after `tol` stops it, to lose its last mistakes."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..engine.network import Array
+from ..arrays import Array
 
 
 class Verdict(NamedTuple):

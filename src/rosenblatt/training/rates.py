@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.network import Array
+from ..arrays import Array
 
 _SMALLEST_ADAPTIVE = 1e-6
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
+from ..arrays import Array
 
 _BLOCK_VALUES = 2**16
 """Rows are summarised in blocks of about this size, so that the data is never copied whole."""

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from ..arrays import Array
 from ..engine import predictor, steps, updates
-from ..engine.network import Array, Link, Network, as_parameters
+from ..engine.network import Link, Network, as_parameters
 from ..engine.operations import BINS, EMBEDDED, Matrix, Routine, companion
 from ..engine.pacing import SLICE_SECONDS
 from ..engine.table_layer import TableLayer
-from ..engine.trainer import Data, Strengths, Trainer
+from ..engine.trainer import Data, LossSettings, Trainer
 from ..formulas.activations import activation_formula
 from ..formulas.graph import Real
 from ..formulas.losses import Loss
@@ -95,10 +96,12 @@ class Net:
             ]
         )
 
-    def standing(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
+    def prepared(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
         """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
         data = {"X": X, "levels": levels, **self.first}
-        standing = predictor.Standing(self.network, self._routine(), self.parameters, data, out)
+        standing = predictor.PreparedPrediction(
+            self.network, self._routine(), self.parameters, data, out
+        )
         return standing.first(1)[0]
 
     def _routine(self) -> Routine:
@@ -198,7 +201,7 @@ def train_net(
     batch = batch_size(rows)
     total = max(1, min(recipe.epochs * -(-rows // batch), clock.steps_each))
     decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
-    strengths = Strengths(weight_decay=decay, label_smoothing=0.03 * smoothed)
+    loss_settings = LossSettings(weight_decay=decay, label_smoothing=0.03 * smoothed)
     optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     matrices = [*steps.weights(objective), *layer.parameters]
 
@@ -214,7 +217,7 @@ def train_net(
         "n_jobs": n_jobs,
         "grouped": True,
     }
-    with Trainer(objective, optimiser, data, strengths=strengths, **options) as trainer:
+    with Trainer(objective, optimiser, data, loss_settings=loss_settings, **options) as trainer:
         _start(trainer, objective, layer, problem, np.random.default_rng(seed))
         for matrix in matrices:
             trainer[companion(matrix, "average")][:] = trainer[matrix]

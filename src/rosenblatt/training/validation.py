@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
+from ..arrays import Array
 from ..engine.predictor import predict
 from ..engine.steps import Objective
-from ..engine.trainer import Data, Strengths
+from ..engine.trainer import Data, LossSettings
 from ..formulas.activations import IDENTITY
 from .progress import Verdict
 from .statistics import Moments
@@ -132,12 +132,12 @@ class Validation:
     def __init__(
         self,
         objective: Objective,
-        strengths: Strengths,
+        loss_settings: LossSettings,
         data: Data,
         scoring: str | Scorer,
         n_jobs: int | None,
     ) -> None:
-        self._objective, self._strengths = objective, strengths
+        self._objective, self._loss_settings = objective, loss_settings
         self._scoring, self._n_jobs = scoring, n_jobs
         self._rows: Array | None
         # Sparse data is checked at every use, so it is cheaper to cut these rows out.
@@ -189,11 +189,11 @@ class Validation:
             if loss.softmax:
                 losses, _ = loss.value_and_error(np.take_along_axis(z, y.astype(np.intp), 1), 1.0)
             else:
-                constants = [np.asarray(self._strengths.constants)] * loss.has_constant
+                constants = [np.asarray(self._loss_settings.constants)] * loss.has_constant
                 losses, _ = loss.value_and_error(z, y, *constants)
-            if self._strengths.scaling is not None:
-                losses = losses / self._strengths.scaling.loss_units
-            total = self._sum(losses.sum(axis=1)) * self._strengths.loss_scale
+            if self._loss_settings.scaling is not None:
+                losses = losses / self._loss_settings.scaling.loss_units
+            total = self._sum(losses.sum(axis=1)) * self._loss_settings.loss_scale
             sums = np.append(total, self._score_sums(p))
         return sums if np.isfinite(z).all() and np.isfinite(p).all() else np.full_like(sums, np.nan)
 

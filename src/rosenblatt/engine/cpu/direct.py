@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 from . import memory, target
 from .kernel import Kernel, Setup
 from .views import ELEMENTS, View

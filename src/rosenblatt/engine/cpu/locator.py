@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 from ..operations import BINS
 from .direct import Arguments
 from .kernels.embedding import locate
 
-DESCRIPTION = 3 + 2 * BINS
-"""What describes a column: its centre, spread and bend, then each bin's start and steepness."""
+DESCRIPTION = 2 + 2 * BINS
+"""What describes a column: its centre and spread, and then each bin's start and steepness."""
 
 
 def locator(values: Array, descriptions: Array, out: Array) -> Callable[[], None]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 from ..operations import (
     BATCH,
     ENTRY,
@@ -23,7 +23,6 @@ from ..operations import (
     writes,
 )
 from . import memory, sparse, target, threads
-from .contest import Contest
 from .kernel import Call, Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
 from .layout import (
@@ -37,6 +36,7 @@ from .layout import (
 )
 from .program import Program
 from .recorder import record
+from .thread_race import ThreadRace
 from .views import View
 
 _CONTROL_WORDS = 16
@@ -64,7 +64,7 @@ class _Plan:
         def program(step: str, rows: int, tasks: int) -> Program:
             return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
-        self.program, self.contest = program, Contest()
+        self.program, self.race = program, ThreadRace()
 
 
 _plan = lru_cache(maxsize=256)(_Plan)
@@ -110,6 +110,8 @@ class Machine:
         sizes = {place.view.slot: place.size for place in layout.storage.values() if place.size}
         memory.require(sum(sizes.values()), "The network")
         self._allocate({**sizes, CONTROL_SLOT: 8 * _CONTROL_WORDS})
+        for matrix in routine.ones:
+            self[matrix][:] = 1
 
     def __enter__(self) -> Machine:
         return self
@@ -194,12 +196,12 @@ class Machine:
         elif self._tasks == 1:
             self._run_alone(schedule, everything)
         else:
-            for steps, team in self._plan.contest.legs(len(everything)):
+            for steps, team in self._plan.race.turns(len(everything)):
                 started = time.perf_counter()
                 (self._run_in_team if team else self._run_alone)(schedule, steps)
-                self._plan.contest.report(team, len(steps), time.perf_counter() - started)
+                self._plan.race.report(team, len(steps), time.perf_counter() - started)
 
-    def standing(self, schedule: Schedule) -> Callable[[], None]:
+    def prepared(self, schedule: Schedule) -> Callable[[], None]:
         """Return what runs the steps on the arrays now bound, in this thread, as often as wanted.
 
         Nothing is checked again, so an index that changes between calls must stay within range.

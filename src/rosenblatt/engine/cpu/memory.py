@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from ..network import Array
+from ...arrays import Array
 
 LINE_BYTES = 64
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 from . import target
 from .kernel import Setup
 from .kernels.shuffle import WORDS, shuffle

@@ -26,9 +26,9 @@ _PANELS_WORTH_A_STRIP = 4
 
 def record_product(r: Recording, operation: Product) -> None:
     left, right = r.view(operation.left), r.view(operation.right)
-    hollow_left, hollow_right = operation.hollow
+    mostly_zero_left, mostly_zero_right = operation.mostly_zero
     if is_flipped(r, operation.epilogue):
-        left, right, hollow_left, hollow_right = right.T, left.T, False, False
+        left, right, mostly_zero_left, mostly_zero_right = right.T, left.T, False, False
     if left.columns != right.rows:
         raise ValueError(f"{operation.left} and {operation.right} cannot be multiplied")
     whole, tile = resolve(r, operation.epilogue)
@@ -36,12 +36,12 @@ def record_product(r: Recording, operation: Product) -> None:
     width, depth = tile.vectors * r.setup.lanes, len(depths[0])
 
     for task, rows, columns in shares(r, operation, whole, tile):
-        if hollow_left and blocking.skipping_pays(r.setup, len(rows), depth, len(columns)):
+        if mostly_zero_left and blocking.skipping_pays(r.setup, len(rows), depth, len(columns)):
             way = _skipping_left
             blocks = [
                 (rows, block, tile) for block in blocking.skipping_panels(r.setup, columns, width)
             ]
-        elif hollow_right and blocking.skipping_pays(r.setup, len(columns), depth, len(rows)):
+        elif mostly_zero_right and blocking.skipping_pays(r.setup, len(columns), depth, len(rows)):
             way, unit = _skipping_right, math.lcm(tile.rows, r.setup.lanes)
             blocks = [
                 (block, columns, tile) for block in blocking.skipping_panels(r.setup, rows, unit)
@@ -127,18 +127,26 @@ def _skipping_right(
     apply(r, task, epilogue._replace(inputs=(sums, *epilogue.inputs)), tile)
 
 
-def _skipping(r: Recording, task: int, hollow: View, other: View, kind: str) -> View:
-    if hollow.column_stride != 1:
-        if r.upright is None or r.upright[0] != hollow:
-            r.upright = hollow, _upright(r, task, hollow, "strip")
-        hollow = r.upright[1]
+def _skipping(r: Recording, task: int, mostly_zero: View, other: View, kind: str) -> View:
+    if mostly_zero.column_stride != 1:
+        if r.upright is None or r.upright[0] != mostly_zero:
+            r.upright = mostly_zero, _upright(r, task, mostly_zero, "strip")
+        mostly_zero = r.upright[1]
     vectors = -(-other.columns // r.setup.lanes)
     # Every multiply-add loads a vector, so none may straddle two cache lines.
     is_aligned = other.padded and other.offset % r.setup.lanes == 0
     panel, _ = _panels(r, task, other, vectors, not is_aligned)
-    sums = r.scratch(kind, task, hollow.rows, other.columns, vectors * r.setup.lanes)
+    sums = r.scratch(kind, task, mostly_zero.rows, other.columns, vectors * r.setup.lanes)
     depth = blocking.skipping_depth(r.setup, vectors)
-    r.call(task, skipping_product, left=hollow, right=panel, out=sums, vectors=vectors, depth=depth)
+    r.call(
+        task,
+        skipping_product,
+        left=mostly_zero,
+        right=panel,
+        out=sums,
+        vectors=vectors,
+        depth=depth,
+    )
     return sums
 
 

@@ -15,9 +15,9 @@ from ..operations import (
     Product,
     Scalar,
     Scatter,
+    ScatterAdd,
     Snapshot,
     Softmax,
-    Spread,
     Unembed,
     reads,
 )
@@ -26,7 +26,7 @@ from .kernels.copying import copy_elements, copy_rows, pick_columns, transpose
 from .kernels.embedding import embed, unembed
 from .kernels.product import Tile
 from .kernels.reductions import softmax
-from .kernels.sparse_layer import lookup, spread
+from .kernels.sparse_layer import lookup, scatter_add
 from .layout import FIRST_ROW, ORDER_SLOT, Layout, round_up
 from .products import record_product
 from .program import Program
@@ -64,8 +64,8 @@ def record(step: list[Operation], layout: Layout, batch: int, tasks: int, ordere
                 _embed(r, operation)
             case Unembed():
                 _unembed(r, operation)
-            case Spread():
-                _spread(r, operation, order)
+            case ScatterAdd():
+                _scatter_add(r, operation, order)
     return r.program()
 
 
@@ -154,7 +154,7 @@ def _lookup(r: Recording, operation: Lookup, order: View | None) -> None:
             )
 
 
-def _spread(r: Recording, operation: Spread, order: View | None) -> None:
+def _scatter_add(r: Recording, operation: ScatterAdd, order: View | None) -> None:
     """Each task owns rows of the gradient and reads the whole batch, so sums keep their order."""
     r.phases.begin(operation, None)
     errors, gradient = r.view(operation.errors), r.view(operation.gradient)
@@ -162,7 +162,15 @@ def _spread(r: Recording, operation: Spread, order: View | None) -> None:
     for task, rows in enumerate(blocking.cut(gradient.rows, blocking.ELEMENTWISE_ROWS, r.tasks)):
         if rows:
             own = gradient.part(rows, range(gradient.columns))
-            r.call(task, spread, **where, errors=errors, gradient=own, top=rows.start)
+            r.call(
+                task,
+                scatter_add,
+                **where,
+                errors=errors,
+                gradient=own,
+                top=rows.start,
+                has_bias=gradient.rows > operation.source.columns,
+            )
 
 
 def _embed(r: Recording, operation: Embed) -> None:

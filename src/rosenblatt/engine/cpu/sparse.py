@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 
 
 def check_structure(X: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from scipy.linalg.blas import dasum
 
-from ..network import Array
+from ...arrays import Array
 from . import sparse
 from .direct import Arguments
 from .kernels.perceptron import (

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..network import Array
+from ...arrays import Array
 from .runtime import Runtime, Tensor
 
 _SHARE = 0.8

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..network import Array
+from ...arrays import Array
 from ..operations import Matrix, Routine
 from . import kernels, launches, runtime
 from .feed import Feed, require
@@ -96,6 +96,8 @@ class Machine:
         self._rows_available = 0
         self._graphs: dict[tuple[str, int], Callable[[], None]] = {}
         self._loaded: set[str] = set()
+        for matrix in routine.ones:
+            self[matrix][:] = 1
 
     def __exit__(self, *_: object) -> None:
         """Free the graphs now: the garbage collector might do so during a capture, and spoil it."""

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import psutil
 
-from ..network import Array
+from ...arrays import Array
 
 Tensor: TypeAlias = Any
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import numpy_helper
 
-from ...engine.network import Array
+from ...arrays import Array
+from ...formulas.activations import IDENTITY
 from ...formulas.binning import scale, share_passed
 from ...formulas.graph import Real
 from ...formulas.tracing import trace
@@ -22,7 +23,7 @@ MISSING_TEXTS = ("", "<NA>", "None", "nan")
 """A tensor of strings has no null. The last three are what `str` makes of Python's."""
 
 _DAY = 86_400
-_SCALE, _SHARE = trace(scale, 4), trace(share_passed, 3)
+_SCALE, _SHARE = trace(scale, 3), trace(share_passed, 3)
 _NO_BINS = Bins(0, 1, -np.inf, np.inf, np.zeros(1))
 """For the constant that the nets are given when a table has no numbers."""
 
@@ -36,8 +37,15 @@ class Table(NamedTuple):
 
     def shares(self, numbers: Value) -> Value:
         """How much of each bin each number lies beyond, as (numbers, rows, bins) in float32."""
-        scaled = numbers.through(_SCALE, *map(self._each, ["centre", "spread", "bend"]))
-        bins = np.stack([bins.description[3:].T for bins in self.bins])
+        if any(bins.transform for bins in self.bins):
+            numbers = _side_by_side(
+                [
+                    numbers.then("Gather", j, axis=1).through(bins.transform or IDENTITY)
+                    for j, bins in enumerate(self.bins)
+                ]
+            )
+        scaled = numbers.through(_SCALE, self._each("centre"), self._each("spread"))
+        bins = np.stack([bins.description[2:].T for bins in self.bins])
         by_number = scaled.then("Transpose").then("Unsqueeze", [2])
         return by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2]).astype(np.float32)
 

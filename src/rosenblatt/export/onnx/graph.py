@@ -13,7 +13,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from ... import __version__
-from ...engine.network import Array
+from ...arrays import Array
 from ...formulas.activations import activation_formula
 from ...formulas.graph import CONDITIONS, PRIMITIVES, Formula, Real
 

@@ -8,10 +8,11 @@ import scipy.sparse
 from onnx import ModelProto
 from sklearn.base import is_classifier
 
-from ...engine.network import Array, Layer
+from ...arrays import Array
+from ...engine.network import Layer
 from ...estimators.base import float_type
 from ...estimators.concurrency import lock_of
-from ...estimators.weights import widths_of
+from ...estimators.mlp.weights import widths_of
 from ...training.table_net import Net
 from ..schema import check_exportable
 from . import columns

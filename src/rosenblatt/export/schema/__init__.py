@@ -10,14 +10,14 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from ...estimators import advice
-from ...estimators.autoencoder import Autoencoder
-from ...estimators.mlp_classifier import MLPClassifier
-from ...estimators.mlp_regressor import MLPRegressor
-from ...estimators.network_estimator import FORMULAS
-from ...estimators.perceptron import Perceptron
-from ...estimators.perceptron_regressor import PerceptronRegressor
-from ...estimators.tabular_classifier import TabularClassifier
-from ...estimators.tabular_regressor import TabularRegressor
+from ...estimators.mlp.autoencoder import Autoencoder
+from ...estimators.mlp.base import FORMULAS
+from ...estimators.mlp.classifier import MLPClassifier
+from ...estimators.mlp.regressor import MLPRegressor
+from ...estimators.perceptron.classifier import Perceptron
+from ...estimators.perceptron.regressor import PerceptronRegressor
+from ...estimators.tabular.classifier import TabularClassifier
+from ...estimators.tabular.regressor import TabularRegressor
 from . import common, networks, perceptrons, tables
 from .section import Section
 

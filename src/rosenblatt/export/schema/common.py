@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ...engine.network import Array
+from ...arrays import Array
 from .section import Section
 
 _ANY_KIND = "biufUSMmO"

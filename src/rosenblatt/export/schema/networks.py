@@ -4,10 +4,10 @@ from typing import Any
 
 import scipy.sparse
 
-from ...estimators.autoencoder import Autoencoder
-from ...estimators.mlp_classifier import MLPClassifier
-from ...estimators.network_estimator import FORMULAS
-from ...estimators.weights import widths_of
+from ...estimators.mlp.autoencoder import Autoencoder
+from ...estimators.mlp.base import FORMULAS
+from ...estimators.mlp.classifier import MLPClassifier
+from ...estimators.mlp.weights import widths_of
 from ...formulas.activations import ACTIVATIONS
 from ...formulas.graph import Formula
 from . import common, training
@@ -32,7 +32,7 @@ _SPARSE_LABELS = {"matrix": scipy.sparse.csr_matrix, "array": scipy.sparse.csr_a
 def describe(model: Any) -> dict[str, Any]:
     parameters, output = model._parameters(), model.out_activation_
     sparse_labels = getattr(model, "_sparse_labels", None)
-    memory = getattr(model, "_memory", None)
+    memory = getattr(model, "_training", None)
     return {
         "layers": common.describe_layers(parameters),
         "output": model._link().formula if output == "custom" else output,
@@ -67,7 +67,7 @@ def restore(model: Any, file: Section) -> None:
     model._network(widths)  # There must be an activation for each layer.
     common.restore_history(model, file.section("history"), _HISTORY, _NULLABLE)
     if "training" in file:
-        model._memory = training.restore(file.section("training"), parameters)
+        model._training = training.restore(file.section("training"), parameters)
 
 
 def _restore_functions(model: Any, file: Section) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...engine.network import Array
+from ...arrays import Array
 from ...formulas.graph import Formula
 
 

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from ...engine.network import Network
 from ...engine.operations import BINS, EMBEDDED
-from ...estimators.weights import widths_of
+from ...estimators.mlp.weights import widths_of
 from ...formulas import losses
 from ...tables.bins import Bins
 from ...tables.encoding import Column, Encoder, Levels
@@ -68,7 +68,7 @@ def _describe_column(name: Any, column: Column) -> dict[str, Any]:
         return {
             "centre": float(bins.centre),
             "spread": float(bins.spread),
-            "bend": float(bins.bend),
+            "transform": bins.transform,
             "low": float(bins.low),
             "high": float(bins.high),
             "edges": bins.edges,
@@ -111,8 +111,8 @@ def _restore_bins(number: Section) -> Bins:
     ):
         number.refuse("edges", f"2 to {BINS + 1} rising numbers")
     centre, spread = number.finite("centre"), number.finite("spread", positive=True)
-    bend = number.finite("bend") if "bend" in number else 1 / 3  # As always in version 1.
-    return Bins(centre, spread, number.finite("low"), number.finite("high"), edges, bend)
+    transform = number.formula("transform") if "transform" in number else None
+    return Bins(centre, spread, number.finite("low"), number.finite("high"), edges, transform)
 
 
 def _describe_net(net: Net) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.network import Array
+from ...arrays import Array
 from ...engine.trainer import OptimiserState
-from ...estimators.continuity import Memory, checksum
-from ...estimators.standardising import Statistics
-from ...estimators.units import Units
+from ...estimators.mlp.standardising import Statistics
+from ...estimators.mlp.training_state import TrainingState, checksum
+from ...estimators.mlp.units import Units
 from ...formulas.optimisers import SOLVERS
 from ...training.progress import Progress, Verdict
 from ...training.rates import LearningRate
@@ -49,11 +49,11 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, Real) else value
 
 
-def describe(memory: Memory, parameters: list[Array]) -> dict[str, Any]:
+def describe(memory: TrainingState, parameters: list[Array]) -> dict[str, Any]:
     """State that the user's edits of the weights have made stale is left out."""
     fields: dict[str, Any] = {
         "stopping": _describe_progress(memory.progress),
-        "problem": memory.contest and Digest.of(memory.contest).text,
+        "problem": memory.problem and Digest.of(memory.problem).text,
         "widths_asked": memory.widths and np.array(memory.widths, np.int64),
         "rows_weighed": int(memory.rows_weighed),
         "weight_seen": float(memory.weight_seen),
@@ -85,17 +85,17 @@ def describe(memory: Memory, parameters: list[Array]) -> dict[str, Any]:
     return fields
 
 
-def restore(file: Section, parameters: list[Array]) -> Memory:
+def restore(file: Section, parameters: list[Array]) -> TrainingState:
     def like_the_weights(section: Section, name: str) -> list[Array]:
         arrays = common.restore_layers(section.sections(name), of="f")
         if [a.shape for a in arrays] != [p.shape for p in parameters]:
             section.refuse(name, "of the same shapes as the layers")
         return arrays
 
-    memory = Memory(_restore_progress(file.section("stopping")))
+    memory = TrainingState(_restore_progress(file.section("stopping")))
     memory.rows_weighed, memory.weight_seen = file.count("rows_weighed"), file.finite("weight_seen")
     if "problem" in file:
-        memory.contest = Digest(file.text("problem"))
+        memory.problem = Digest(file.text("problem"))
     if "widths_asked" in file:
         memory.widths = file.array("widths_asked", None, of=np.int64).tolist()
     if "solver" in file or "optimiser" in file:

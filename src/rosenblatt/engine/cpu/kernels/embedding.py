@@ -12,13 +12,13 @@ from ..views import Strided
 @Kernel
 def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Strided) -> None:
     """See `locator`. Visiting every bin, a vector at a time, beats a search and its branches."""
-    scale, share_passed = trace(binning.scale, 4), trace(binning.share_passed, 3)
+    scale, share_passed = trace(binning.scale, 3), trace(binning.share_passed, 3)
     for j in k.loop(values.columns, k.lanes):
         edge = k.first_lanes(values.columns - j)
-        facts = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(3 + 2 * BINS)]
-        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *facts[:3]], k.vector)
+        facts = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(2 + 2 * BINS)]
+        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *facts[:2]], k.vector)
         position = k.lift(0, k.vector)
-        for start, steepness in zip(facts[3::2], facts[4::2]):
+        for start, steepness in zip(facts[2::2], facts[3::2]):
             position += lower(k, share_passed, [scaled, start, steepness], k.vector)[0]
         (out.start + j).store(position.to("float"), edge)
 

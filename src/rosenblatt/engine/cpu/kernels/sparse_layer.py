@@ -47,7 +47,7 @@ def lookup(
 
 
 @Kernel
-def spread(
+def scatter_add(
     k: KernelBuilder,
     X: tuple[Strided, ...],
     first: Pointer,
@@ -55,15 +55,23 @@ def spread(
     errors: Strided,
     gradient: Strided,
     top: Value,
+    *,
+    has_bias: bool,
 ) -> None:
-    """Add `[1, X[the step's rows]].T @ errors` to the rows of a gradient that start at `top`."""
+    """Add `X[the step's rows].T @ errors` to the rows of a gradient that start at `top`.
+
+    If it `has_bias`, the gradient's first row comes before those, and gets the sum of the errors.
+    """
     rows = SparseRows(k, *X)
     for i in k.loop(errors.rows):
-        with k.when(top.equals(0)):
-            _add(k, gradient.at(0), k.lift(1, k.real), errors, i, gradient.at(0))
+        if has_bias:
+            with k.when(top.equals(0)):
+                _add(k, gradient.at(0), k.lift(1, k.real), errors, i, gradient.at(0))
         begin, end = rows.span(_row(first, order, i))
         for p in k.loop(end, start=begin):
-            now, soon = (rows.column(minimum(p + n, end - 1)) + 1 - top for n in (0, _VALUES_AHEAD))
+            now, soon = (
+                rows.column(minimum(p + n, end - 1)) + has_bias - top for n in (0, _VALUES_AHEAD)
+            )
             with k.when((now >= 0) & (now < gradient.rows)):
                 _add(k, gradient.at(now), rows.data[p], errors, i, gradient.at(soon))
 

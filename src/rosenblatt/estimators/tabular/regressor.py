@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from ..engine.network import Array
-from ..formulas import losses
-from ..tables.encoding import Encoded
-from ..training.table_net import predictions
-from . import docstrings
-from .concurrency import from_one_fit
-from .tabular import HeldOut, TabularEstimator
+from ...arrays import Array
+from ...formulas import losses
+from ...tables.encoding import Encoded
+from ...training.table_net import predictions
+from .. import docstrings
+from ..concurrency import from_one_fit
+from .base import HeldOut, TabularEstimator
 
 _SKEWED = 2.5
 """A target that is never negative and more skewed than this is learned on a logarithmic link."""

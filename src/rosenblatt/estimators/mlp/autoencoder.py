@@ -6,22 +6,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, _fit_context
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
-from ..engine.network import Array
-from ..formulas import losses
-from ..formulas.activations import IDENTITY
-from ..formulas.graph import Formula
-from . import docstrings
-from .base import interval
-from .concurrency import from_one_fit
+from ...arrays import Array
+from ...formulas import losses
+from ...formulas.activations import IDENTITY
+from ...formulas.graph import Formula
+from .. import docstrings
+from ..base import interval
+from ..concurrency import from_one_fit
+from ..fast_paths.streaming import streamed
+from ..given import Given
+from ..predicting import SUMS
+from ..sklearn_private import fit_context
+from .base import ACTIVATION, Activation
 from .fitting import Task, TrainedNetwork
-from .network_estimator import ACTIVATION, Activation
-from .predicting import SUMS
-from .sources import Given
-from .streaming import streamed
 
 
 @docstrings.shared
@@ -105,7 +106,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
     ) -> None:
         self._keep_arguments(locals())
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def fit(
         self,
         X: ArrayLike,
@@ -120,7 +121,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
 
     @available_if(TrainedNetwork._is_incremental)
     @streamed
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def partial_fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
     ) -> Self:

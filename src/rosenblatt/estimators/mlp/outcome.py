@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.network import Array
-from ..engine.scaling import Scaling, to_callers_units
-from ..training.lbfgs import Lbfgs
-from ..training.loop import Loop, Run
+from ...arrays import Array
+from ...engine.scaling import Scaling, to_callers_units
+from ...training.lbfgs import Lbfgs
+from ...training.loop import Loop, Run
 from . import weights
-from .continuity import Memory, checksum
+from .training_state import TrainingState, checksum
 
 
 def attributes(model: Any, run: Run, parameters: list[Array], reuse: Any) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def attributes(model: Any, run: Run, parameters: list[Array], reuse: Any) -> dic
 
 
 def store(
-    model: Any, run: Run, memory: Memory, scaling: Scaling | None, in_place: bool = False
+    model: Any, run: Run, training: TrainingState, scaling: Scaling | None, in_place: bool = False
 ) -> None:
     """As in scikit-learn, `partial_fit` updates the model's arrays `in_place` where it can."""
     parameters, arrays = to_callers_units(scaling, run.parameters), {}
@@ -58,11 +58,11 @@ def store(
         arrays = {"coefs_": model.coefs_, "intercepts_": model.intercepts_}
     # The moments of weights that diverged would spoil the next call.
     is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
-    memory.optimiser = run.trainer.state if is_reusable else None
-    goes_on = model._stops_early and is_reusable and not memory.progress.stopped
-    memory.ahead = None
+    training.optimiser = run.trainer.state if is_reusable else None
+    goes_on = model._stops_early and is_reusable and not training.progress.stopped
+    training.ahead = None
     if goes_on:
-        memory.ahead = checksum(parameters), to_callers_units(scaling, run.latest)
+        training.ahead = checksum(parameters), to_callers_units(scaling, run.latest)
     # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
     fitted = attributes(model, run, parameters, lambda curve: curve)
-    model.__dict__.update(fitted | arrays, _memory=memory)
+    model.__dict__.update(fitted | arrays, _training=training)

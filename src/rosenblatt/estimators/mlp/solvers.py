@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import Any, cast
 
-from ..formulas.optimisers import SOLVERS, Optimiser
-from ..training.lbfgs import Lbfgs
-from ..training.loop import Learner, Loop, Run
-from ..training.progress import Judge
-from ..training.rates import LearningRate
-from . import advice
-from .continuity import Memory
+from ...formulas.optimisers import SOLVERS, Optimiser
+from ...training.lbfgs import Lbfgs
+from ...training.loop import Learner, Loop, Run
+from ...training.progress import Judge
+from ...training.rates import LearningRate
+from .. import advice
+from .training_state import TrainingState
 
 
 def check_combination(model: Any, incremental: bool) -> None:
@@ -58,16 +58,18 @@ def run(
     model: Any,
     trainer: Learner,
     rows: int,
-    memory: Memory,
+    training: TrainingState,
     validate: Judge | None,
     incremental: bool,
 ) -> Run:
     epochs, report = 1 if incremental else model.max_iter, print if model.verbose else None
-    shared = trainer, memory.progress, epochs, model.tol, validate, report
+    shared = trainer, training.progress, epochs, model.tol, validate, report
     if model.solver == "lbfgs":
-        memory.progress.forget_best()
+        training.progress.forget_best()
         return Lbfgs(*shared, model.max_fun)
-    if memory.optimiser and (state := memory.optimiser_state(model.solver, model._parameters())):
+    if training.optimiser and (
+        state := training.optimiser_state(model.solver, model._parameters())
+    ):
         trainer.state = state
     # As in scikit-learn, Adam ignores the schedules that are meant for SGD.
     is_used = model.solver == "sgd" or model.learning_rate == "cosine"
@@ -79,5 +81,5 @@ def run(
         model.warmup_fraction,
         initial,
     )
-    memory.solver, memory.rate = model.solver, memory.learning_rate(rate)
-    return Loop(*shared, rows, memory.rate, model.n_iter_no_change, model._stops_early)
+    training.solver, training.rate = model.solver, training.learning_rate(rate)
+    return Loop(*shared, rows, training.rate, model.n_iter_no_change, model._stops_early)

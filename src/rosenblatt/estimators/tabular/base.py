@@ -12,27 +12,27 @@ from typing import Any, ClassVar, NamedTuple, Self
 import joblib
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import _fit_context
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state, column_or_1d
-from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from ..engine.cpu.threads import usable_cores
-from ..engine.network import Array
-from ..engine.trainer import Data
-from ..formulas.losses import Loss
-from ..tables import frames
-from ..tables.bins import bin_statistics
-from ..tables.encoding import Encoded, Encoder
-from ..tables.row import RowEncoder
-from ..training import time_limit
-from ..training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
-from ..training.time_limit import Plan
-from . import importances, shortcuts
-from .base import N_JOBS, Estimator, interval
-from .callbacks import Callbacks
-from .sources import Given, require_both
+from ...arrays import Array
+from ...engine.cpu.threads import usable_cores
+from ...engine.trainer import Data
+from ...formulas.losses import Loss
+from ...tables import frames
+from ...tables.bins import bin_statistics
+from ...tables.encoding import Encoded, Encoder
+from ...tables.row import RowEncoder
+from ...training import time_limit
+from ...training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
+from ...training.time_limit import Plan
+from ..base import N_JOBS, Estimator, interval
+from ..callbacks import Callbacks
+from ..fast_paths import prepared
+from ..given import Given, require_both
+from ..sklearn_private import StrOptions, check_sample_weight, fit_context
+from . import importances
 
 PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
 _FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
@@ -81,7 +81,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     def _calibrate(self, held_out: HeldOut) -> None:
         raise NotImplementedError
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def fit(
         self,
         X: Any,
@@ -123,7 +123,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         weights = (
             None
             if sample_weight is None
-            else _check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
+            else check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
         )
         self._loss, outputs = self._learn_target(y, weights)
         random = check_random_state(self.random_state)
@@ -292,8 +292,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         ):
             return None
         witnesses = self._nets, self._encoder
-        ready = shortcuts.recall(self, "row", witnesses)
-        row, sums, runs = ready or shortcuts.keep(self, "row", witnesses, self._for_one_row())
+        ready = prepared.recall(self, "row", witnesses)
+        row, sums, runs = ready or prepared.keep(self, "row", witnesses, self._for_one_row())
         means = []
         for record in records:
             is_plain = type(record) is dict and row.encode(record)
@@ -311,7 +311,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         return (
             row,
             sums,
-            [net.standing(row.positions, row.levels, out) for net, out in zip(self._nets, sums)],
+            [net.prepared(row.positions, row.levels, out) for net, out in zip(self._nets, sums)],
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.optimize
 from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import StrOptions
 
-from ..engine.network import Array
-from ..formulas.losses import Loss, softmax_log_loss
-from ..training.table_net import predictions
-from . import docstrings, labels
-from .concurrency import from_one_fit
-from .tabular import HeldOut, TabularEstimator
+from ...arrays import Array
+from ...formulas.losses import Loss, softmax_log_loss
+from ...training.table_net import predictions
+from .. import docstrings, labels
+from ..concurrency import from_one_fit
+from ..sklearn_private import StrOptions
+from .base import HeldOut, TabularEstimator
 
 
 @docstrings.shared

@@ -9,24 +9,23 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, _fit_context
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.cpu.kernels.perceptron import Form
-from ..engine.cpu.unit import Rows, Unit
-from ..engine.network import Array
-from ..formulas.perceptron_rules import least_mean_squares
-from ..formulas.tracing import trace
-from ..training.perceptron_loop import Learning, run_epoch
-from . import advice
-from .base import interval
-from .concurrency import from_one_fit, lock_of
-from .linear import Linear
+from ...arrays import Array
+from ...engine.cpu.kernels.perceptron import Form
+from ...engine.cpu.unit import Rows, Unit
+from ...formulas.perceptron_rules import least_mean_squares
+from ...formulas.tracing import trace
+from ...training.perceptron_loop import Learning, run_epoch
+from .. import advice
+from ..base import interval
+from ..concurrency import from_one_fit, lock_of
+from ..sklearn_private import StrOptions, check_sample_weight, fit_context
+from .base import Linear
 
 _FORM = Form(trace(least_mean_squares, 2), classifies=False, l1=False, l2=False)
 _REFINEMENTS = 3
@@ -125,12 +124,12 @@ class PerceptronRegressor(RegressorMixin, Linear):
     ) -> None:
         self._keep_arguments(locals())
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
         return self._fit(lambda draft: draft._learn(X, y, sample_weight, draft.max_iter))
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch on the rows of `X`, going on from the present weights."""
         with lock_of(self), self._drafting() as draft:
@@ -170,7 +169,7 @@ class PerceptronRegressor(RegressorMixin, Linear):
         fresh = not hasattr(self, "coef_")
         X, y = self._arrays(X, y, np.float64, fresh)
         if sample_weight is not None:
-            sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+            sample_weight = check_sample_weight(sample_weight, X, ensure_non_negative=True)
         scales = None
         if self.eta0 == "auto":
             scaler = copy.deepcopy(getattr(self, "_scaler", StandardScaler(with_mean=False)))

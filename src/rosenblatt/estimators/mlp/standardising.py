@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
-from ..engine.scaling import Scaling
-from ..engine.trainer import Data
-from ..formulas.losses import Loss
-from ..training.statistics import ColumnStatistics
+from ...arrays import Array
+from ...engine.scaling import Scaling
+from ...engine.trainer import Data
+from ...formulas.losses import Loss
+from ...training.statistics import ColumnStatistics
 
 _LARGEST_COLUMN = 20
 """For the mean and the spread of any one column."""

@@ -6,23 +6,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.base import RegressorMixin, _fit_context
+from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils._param_validation import InvalidParameterError, StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from ..engine.network import Array
-from ..formulas import losses
-from . import docstrings
-from .base import interval
-from .concurrency import from_one_fit
+from ...arrays import Array
+from ...formulas import losses
+from .. import docstrings
+from ..base import interval
+from ..concurrency import from_one_fit
+from ..fast_paths.mlp_stream import real_targets
+from ..fast_paths.plain import REAL_TYPES
+from ..fast_paths.streaming import streamed
+from ..given import Given
+from ..sklearn_private import InvalidParameterError, StrOptions, fit_context
+from .base import ACTIVATION, Activation
 from .fitting import Task, TrainedNetwork
-from .network_estimator import ACTIVATION, Activation
-from .network_stream import real_targets
-from .plain import REAL_TYPES
-from .sources import Given
-from .streaming import streamed
 
 
 @docstrings.shared
@@ -112,7 +112,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
     ) -> None:
         self._keep_arguments(locals())
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     @docstrings.shared
     def fit(
         self,
@@ -136,7 +136,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
 
     @available_if(TrainedNetwork._is_incremental)
     @streamed
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     @docstrings.shared
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None

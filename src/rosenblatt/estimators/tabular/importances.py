@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.network import Array
-from ..engine.trainer import Data
-from ..formulas.losses import Loss
-from ..tables.encoding import Encoded, Encoder
-from ..training.table_net import Net, squared_errors
+from ...arrays import Array
+from ...engine.trainer import Data
+from ...formulas.losses import Loss
+from ...tables.encoding import Encoded, Encoder
+from ...training.table_net import Net, squared_errors
 
 _ROWS = 1200
 """Held-out rows, of all nets together."""

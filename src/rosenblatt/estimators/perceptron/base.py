@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse
 from numpy import ndarray
 
-from ..engine.layers import ByUnits, Wiring
-from ..engine.network import Array, Network
-from .base import float_type
-from .predicting import ALL, Predicting
+from ...arrays import Array
+from ...engine.layers import ByUnits, Wiring
+from ...engine.network import Network
+from ..base import float_type
+from ..predicting import ALL, Predicting
 
 
 class Linear(Predicting):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array, Network
+from ...arrays import Array
+from ...engine.network import Network
 
 
 def glorot(

@@ -10,28 +10,32 @@ import numpy as np
 import scipy.sparse
 from numpy import asarray
 from numpy.typing import ArrayLike
-from sklearn.base import _fit_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.cpu.kernels.perceptron import Form
-from ..engine.cpu.threads import side_by_side, thread_count
-from ..engine.cpu.unit import Epoch, Rows, Unit
-from ..engine.network import Array
-from ..formulas import perceptron_rules
-from ..formulas.tracing import trace
-from ..training import validation
-from ..training.perceptron_loop import Learned, Stopping, train
-from . import advice, labels, perceptron_stream
-from .base import FLOATS, N_JOBS, float_type, interval
-from .concurrency import from_one_fit
-from .linear import Linear
-from .predicting import ALL
-from .streaming import Stream, streamed
+from ...arrays import Array
+from ...engine.cpu.kernels.perceptron import Form
+from ...engine.cpu.threads import side_by_side, thread_count
+from ...engine.cpu.unit import Epoch, Rows, Unit
+from ...formulas import perceptron_rules
+from ...formulas.tracing import trace
+from ...training import validation
+from ...training.perceptron_loop import Learned, Stopping, train
+from .. import advice, labels
+from ..base import FLOATS, N_JOBS, float_type, interval
+from ..concurrency import from_one_fit
+from ..fast_paths import perceptron_stream
+from ..fast_paths.streaming import Stream, streamed
+from ..predicting import ALL
+from ..sklearn_private import (
+    LinearClassifierMixin,
+    SparseCoefMixin,
+    StrOptions,
+    check_sample_weight,
+    fit_context,
+)
+from .base import Linear
 
 _LARGEST_SEED = 2**31 - 1
 _Validate = Callable[[int, Array, float], float]
@@ -155,7 +159,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
     ) -> None:
         self._keep_arguments(locals())
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def fit(
         self,
         X: Any,
@@ -186,7 +190,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         return self
 
     @streamed
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     def partial_fit(
         self,
         X: Any,
@@ -300,7 +304,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, Linear):
         self, X: Any, numbers: Array, sample_weight: Any, learned: list[Learned], stopping: Stopping
     ) -> None:
         if sample_weight is not None:
-            sample_weight = _check_sample_weight(sample_weight, X, dtype=X.dtype)
+            sample_weight = check_sample_weight(sample_weight, X, dtype=X.dtype)
         seeds, held_out = self._draw(numbers)
         targets, validate = numbers.astype(X.dtype), None
         if held_out is not None:

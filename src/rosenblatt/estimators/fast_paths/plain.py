@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
+from ...arrays import Array
 
 REAL_TYPES = tuple(map(np.dtype, "dfqlihbQLIHB?"))
 _FEW_ROWS = 512

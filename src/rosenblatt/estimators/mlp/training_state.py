@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..engine.network import Array
-from ..engine.trainer import Data, OptimiserState
-from ..training.progress import Progress
-from ..training.rates import LearningRate
+from ...arrays import Array
+from ...engine.trainer import Data, OptimiserState
+from ...training.progress import Progress
+from ...training.rates import LearningRate
 from .units import Units
 
 FEW_ROWS = 32
@@ -22,11 +22,11 @@ FEW_ROWS = 32
 
 
 @dataclass
-class Memory:
+class TrainingState:
     """A model's training state, apart from its public attributes."""
 
     progress: Progress = field(default_factory=Progress)
-    contest: Any = None
+    problem: Any = None
     """All that the best loss or score depends on, besides the weights."""
     split: tuple[Any, dict[str, Any]] | None = None
     """Which data was split for validation, and the generator's state before that."""
@@ -41,7 +41,7 @@ class Memory:
     rows_weighed: int = 0
     units: Units = field(default_factory=Units)
 
-    def continued(self, contest: Any, incremental: bool) -> Memory:
+    def continued(self, problem: Any, incremental: bool) -> TrainingState:
         """A copy for the next call to work on.
 
         `fit` starts the optimiser anew, and the stopping rule too if its best no longer counts.
@@ -49,12 +49,12 @@ class Memory:
         progress = copy.copy(self.progress)
         if incremental:
             return replace(
-                self, progress=progress, contest=contest, rate=copy.copy(self.rate), ahead=None
+                self, progress=progress, problem=problem, rate=copy.copy(self.rate), ahead=None
             )
-        if progress.stopped or self.contest != contest:
+        if progress.stopped or self.problem != problem:
             progress.forget_best()
-            return Memory(progress, contest, self.split, units=self.units)
-        return Memory(progress, contest, self.split, self.ahead, units=self.units)
+            return TrainingState(progress, problem, self.split, units=self.units)
+        return TrainingState(progress, problem, self.split, self.ahead, units=self.units)
 
     def resume_from(self, kept: list[Array]) -> list[Array]:
         """Where training left off, unless the user has edited the `kept` weights since.

@@ -1,30 +1,23 @@
 """Where a network's rows are. All that touches them during a fit goes through a `Source`."""
 
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.network import Array
-from ..engine.steps import Objective
-from ..engine.trainer import Data, Strengths, Trainer
-from ..formulas.optimisers import Optimiser
-from ..training import validation
-from ..training.loop import Learner
-from ..training.progress import Judge
+from ...arrays import Array
+from ...engine.steps import Objective
+from ...engine.trainer import Data, LossSettings, Trainer
+from ...formulas.optimisers import Optimiser
+from ...training import validation
+from ...training.loop import Learner
+from ...training.progress import Judge
+from ..given import Given, require_both
+from ..sklearn_private import check_sample_weight
 from . import scoring
-from .continuity import fingerprint
 from .standardising import Statistics
-
-
-class Given(NamedTuple):
-    """Rows as a user passed them."""
-
-    X: Any
-    y: Any
-    sample_weight: Any
+from .training_state import fingerprint
 
 
 class Source(Protocol):
@@ -48,7 +41,9 @@ class Source(Protocol):
     def statistics(self, sampled: bool) -> Statistics:
         """Summarise the training rows, or a sample of them."""
 
-    def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
+    def judge(
+        self, objective: Objective, loss_settings: LossSettings, default: str
+    ) -> Judge | None:
         """What scores parameters on the validation rows, if there are any."""
 
     def trainer(
@@ -96,14 +91,16 @@ class InMemory:
     def statistics(self, sampled: bool) -> Statistics:
         return Statistics.of(self._data, not is_classifier(self._model), sampled)
 
-    def judge(self, objective: Objective, strengths: Strengths, default: str) -> Judge | None:
+    def judge(
+        self, objective: Objective, loss_settings: LossSettings, default: str
+    ) -> Judge | None:
         if (data := self._other) is None:
             return None
         model, given = self._model, self._held_out or self._given
         score = scoring.built_in(model, default) or scoring.of_parameters(
             model, data, given.sample_weight
         )
-        return validation.Validation(objective, strengths, data, score, model.n_jobs)
+        return validation.Validation(objective, loss_settings, data, score, model.n_jobs)
 
     def trainer(
         self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
@@ -116,7 +113,7 @@ class InMemory:
         X, y = self._model._arrays(given.X, given.y, dtype, reset, **options)
         weights = given.sample_weight
         if weights is not None:
-            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+            weights = check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
         weights = self._model._weighted(y, weights, y if training is None else training)
         return Data(X, y, weights, np.arange(len(y)))
 
@@ -127,12 +124,6 @@ def relative(data: Data, mean_weight: float) -> Data:
         return data
     weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
     return data._replace(sample_weight=(weights / mean_weight).astype(data.y.dtype))
-
-
-def require_both(model: Any, held_out: Given) -> None:
-    needs_y = model.__sklearn_tags__().target_tags.required
-    if held_out.X is None or (held_out.y is None and needs_y):
-        raise ValueError("X_val and y_val go together. Pass both, or neither.")
 
 
 def require_same_columns(y_val: tuple[int, ...], y: tuple[int, ...]) -> None:

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy import ndarray
 
-from ..engine.network import Array
-from . import plain, shortcuts
-from .concurrency import lock_of
+from ...arrays import Array
+from ..concurrency import lock_of
+from . import plain, prepared
 
 Stream: TypeAlias = Callable[[Any, Array, Any], bool]
 """Given the model, X and y, it learns and says so, or else changes nothing."""
@@ -45,15 +45,15 @@ def streamed(partial_fit: F) -> F:
             if type(X) is not ndarray or (others and not _changes_nothing(self, **others)):
                 return partial_fit(self, *given, **options)
             form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
-            stream = shortcuts.recall(self, form, self._learned_now())
-            if stream is None and shortcuts.recall(self, (form, "vouched for"), ()):
+            stream = prepared.recall(self, form, self._learned_now())
+            if stream is None and prepared.recall(self, (form, "vouched for"), ()):
                 stream = self._stream(X, y) or False
-                shortcuts.keep(self, form, self._learned_now(), stream)
+                prepared.keep(self, form, self._learned_now(), stream)
             if stream and stream(self, X, y):
                 return self
             partial_fit(self, *given, **options)
         if plain.is_short(X):
-            shortcuts.keep(self, (form, "vouched for"), (), True)
+            prepared.keep(self, (form, "vouched for"), (), True)
         return self
 
     return cast(F, either_way)

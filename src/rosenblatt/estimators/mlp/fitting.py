@@ -11,25 +11,28 @@ from sklearn.base import is_classifier
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state
 
-from ..engine.cpu import memory as ram
-from ..engine.devices import Device
-from ..engine.network import Array, Network
-from ..engine.scaling import Scaling, to_callers_units, to_training_units
-from ..engine.steps import Objective
-from ..engine.trainer import Data, Strengths
-from ..formulas.activations import activation_formula
-from ..formulas.losses import Loss
-from ..training.loop import Ending, Run
-from ..training.progress import Judge
-from . import advice, outcome, solvers, weights
-from .base import FLOATS, float_type
-from .callbacks import Callbacks
-from .continuity import FEW_ROWS, Memory
-from .network_estimator import NetworkEstimator
-from .network_stream import stream_for
-from .sources import Given, InMemory, Source
+from ...arrays import Array
+from ...engine.cpu import memory as ram
+from ...engine.devices import Device
+from ...engine.network import Network
+from ...engine.scaling import Scaling, to_callers_units, to_training_units
+from ...engine.steps import Objective
+from ...engine.trainer import Data, LossSettings
+from ...formulas.activations import activation_formula
+from ...formulas.losses import Loss
+from ...training.loop import Ending, Run
+from ...training.progress import Judge
+from .. import advice
+from ..base import FLOATS, float_type
+from ..callbacks import Callbacks
+from ..fast_paths.mlp_stream import stream_for
+from ..fast_paths.streaming import Stream
+from ..given import Given
+from . import outcome, solvers, weights
+from .base import NetworkEstimator
+from .sources import InMemory, Source
 from .standardising import Standardiser
-from .streaming import Stream
+from .training_state import FEW_ROWS, TrainingState
 from .units import ENOUGH_ROWS, first_units, revised_units
 
 
@@ -72,7 +75,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         return stream_for(self, X, y)
 
     def _learned_now(self) -> tuple[Any, ...]:
-        if (memory := self.__dict__.get("_memory")) is None or "coefs_" not in self.__dict__:
+        if (memory := self.__dict__.get("_training")) is None or "coefs_" not in self.__dict__:
             return ()
         return memory, memory.rate, *self.coefs_, *self.intercepts_
 
@@ -128,7 +131,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         memory = self._recall(task, own, other, incremental)
         memory.widths = widths
         if incremental and len(data.y) <= FEW_ROWS:
-            memory.contest = None
+            memory.problem = None
         splitter = None
         if other is None and self._stops_early:
             splitter = memory.generator_to_split((own[:2], self.validation_fraction), random)
@@ -138,8 +141,10 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         scaling_of_kept, scaling = self._scalings(
             source, data, task, memory, fresh, so_far if incremental else None
         )
-        objective, strengths = self._objective(network, task, data, mean_weight, random, scaling)
-        judge = _in_training_units(source.judge(objective, strengths, task.scoring), scaling)
+        objective, loss_settings = self._objective(
+            network, task, data, mean_weight, random, scaling
+        )
+        judge = _in_training_units(source.judge(objective, loss_settings, task.scoring), scaling)
         start = to_training_units(scaling_of_kept, kept)
         if judge and self._stops_early and not fresh:
             # The weights that a warm start keeps, edited or not, are the ones to beat.
@@ -151,7 +156,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             solvers.optimiser(self),
             mean_weight,
             batch_size=solvers.batch_size(self, rows),
-            strengths=strengths,
+            loss_settings=loss_settings,
             random=random if self.shuffle and self.solver != "lbfgs" else None,
             n_jobs=self.n_jobs,
             device=Device(self.device, bool(self.tf32)),
@@ -170,7 +175,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         source: Source,
         data: Data,
         task: Task,
-        memory: Memory,
+        memory: TrainingState,
         fresh: bool,
         so_far: tuple[int, float] | None,
     ) -> tuple[Scaling | None, Scaling | None]:
@@ -204,7 +209,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
     def _train(
         self,
         run: Run,
-        memory: Memory,
+        memory: TrainingState,
         scaling: Scaling | None,
         callbacks: Callbacks,
         data: Data,
@@ -250,7 +255,7 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
     def _present_widths(self, asked: list[int]) -> list[int]:
         """Those of the weights, which users may prune or grow, unless the parameters changed."""
         widths = weights.widths_of(self._parameters())
-        earlier = getattr(self, "_memory", Memory()).widths or widths
+        earlier = getattr(self, "_training", TrainingState()).widths or widths
         if asked not in (widths, earlier) or widths[-1] != asked[-1]:
             raise ValueError(
                 f"The fitted layers have the widths {widths}, but hidden_layer_sizes and y now ask "
@@ -258,9 +263,9 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             )
         return widths
 
-    def _recall(self, task: Task, rows: Any, other: Any, incremental: bool) -> Memory:
+    def _recall(self, task: Task, rows: Any, other: Any, incremental: bool) -> TrainingState:
         """The memory to go on from, given the fingerprints of the rows and the validation rows."""
-        earlier: Memory = getattr(self, "_memory", Memory())
+        earlier: TrainingState = getattr(self, "_training", TrainingState())
         memory = earlier.continued((rows, task, self._judged_by(other)), incremental)
         memory.progress.rows_seen = getattr(self, "t_", 0)
         return memory
@@ -279,8 +284,8 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
         mean_weight: float,
         random: np.random.RandomState,
         scaling: Scaling | None,
-    ) -> tuple[Objective, Strengths]:
-        strengths = Strengths(
+    ) -> tuple[Objective, LossSettings]:
+        loss_settings = LossSettings(
             self.alpha / mean_weight,
             self.weight_decay,
             self.dropout,
@@ -294,11 +299,11 @@ class TrainedNetwork(CallbackSupportMixin, NetworkEstimator):
             network,
             task.loss,
             weighted=data.sample_weight is not None or mean_weight != 1,
-            smoothed=strengths.label_smoothing > 0,
+            smoothed=loss_settings.label_smoothing > 0,
             dropped=self._dropped_layers(len(network.layers) - 1) if self.dropout else (),
             scaled_outputs=scaling is not None and not is_classifier(self),
         )
-        return objective, strengths
+        return objective, loss_settings
 
 
 def _in_training_units(judge: Judge | None, scaling: Scaling | None) -> Judge | None:

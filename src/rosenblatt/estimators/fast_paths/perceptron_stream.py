@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..engine.cpu.unit import Rows, learner_in_place
-from ..engine.network import Array
-from .base import float_type
+from ...arrays import Array
+from ...engine.cpu.unit import Rows, learner_in_place
+from ..base import float_type
 from .plain import REAL_TYPES
 from .streaming import Stream, class_numbers
 

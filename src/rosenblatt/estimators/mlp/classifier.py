@@ -8,21 +8,22 @@ import numpy as np
 import scipy.sparse
 import scipy.special
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.base import ClassifierMixin, _fit_context
+from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from ..engine.network import Array, Link
-from ..formulas import losses
-from . import docstrings, labels
-from .base import interval
-from .concurrency import from_one_fit
+from ...arrays import Array
+from ...engine.network import Link
+from ...formulas import losses
+from .. import docstrings, labels
+from ..base import interval
+from ..concurrency import from_one_fit
+from ..fast_paths.streaming import class_numbers, streamed
+from ..given import Given
+from ..predicting import SUMS
+from ..sklearn_private import StrOptions, fit_context
+from .base import Activation
 from .fitting import Task, TrainedNetwork
-from .network_estimator import Activation
-from .predicting import SUMS
-from .sources import Given
-from .streaming import class_numbers, streamed
 
 
 @docstrings.shared
@@ -102,7 +103,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     ) -> None:
         self._keep_arguments(locals())
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     @docstrings.shared
     def fit(
         self,
@@ -126,7 +127,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
 
     @available_if(TrainedNetwork._is_incremental)
     @streamed
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context
     @docstrings.shared
     def partial_fit(
         self,

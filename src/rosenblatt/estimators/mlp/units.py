@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..engine.scaling import Scaling
-from ..engine.trainer import Data
+from ...engine.scaling import Scaling
+from ...engine.trainer import Data
 from .standardising import Standardiser, Statistics, is_outgrown
 
 ENOUGH_ROWS = 32

@@ -11,19 +11,20 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
-from sklearn.utils._param_validation import InvalidParameterError, Options, StrOptions
 
-from ..engine.network import Array, Link, Network
-from ..engine.predictor import pull_back
-from ..formulas.activations import ACTIVATIONS, EXP, activation_formula
-from ..formulas.derivative import with_slope
-from ..formulas.graph import Formula
-from ..formulas.optimisers import SOLVERS
-from ..formulas.tracing import TraceError, trace
+from ...arrays import Array
+from ...engine.network import Link, Network
+from ...engine.predictor import pull_back
+from ...formulas.activations import ACTIVATIONS, EXP, activation_formula
+from ...formulas.derivative import with_slope
+from ...formulas.graph import Formula
+from ...formulas.optimisers import SOLVERS
+from ...formulas.tracing import TraceError, trace
+from ..base import N_JOBS, float_type, interval
+from ..concurrency import from_one_fit
+from ..predicting import ALL, Predicting
+from ..sklearn_private import InvalidParameterError, Options, StrOptions
 from . import weights
-from .base import N_JOBS, float_type, interval
-from .concurrency import from_one_fit
-from .predicting import ALL, Predicting
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
@@ -79,7 +80,7 @@ class NetworkEstimator(Predicting):
         *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_", "classes_"),
         *("n_iter_", "t_", "loss_", "loss_curve_", "best_loss_", "best_validation_score_"),
         *("validation_scores_", "validation_loss_curve_"),
-        *("_memory", "_traced", "_sparse_labels", "_levels"),
+        *("_training", "_traced", "_sparse_labels", "_levels"),
     )
 
     def _hidden_widths(self) -> list[int]:

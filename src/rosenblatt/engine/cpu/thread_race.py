@@ -13,13 +13,13 @@ _TRIAL_SHARE = 1 / 30
 """Of all the time, for the way that is losing."""
 
 
-class Contest:
+class ThreadRace:
     def __init__(self) -> None:
         self._step_seconds = {True: 0.0, False: 0.0}
         self._credit = _TRIAL_SECONDS
 
-    def legs(self, steps: int) -> Iterator[tuple[range, bool]]:
-        """Cut steps into legs, each for the team or not. Report each one's time before the next."""
+    def turns(self, steps: int) -> Iterator[tuple[range, bool]]:
+        """Cut steps into turns, each for the team or not. Report each turn's time as it ends."""
         seconds, start = self._step_seconds, 0
         while start < steps:
             team = seconds[True] <= seconds[False] or not seconds[False]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import check_scoring
-from sklearn.utils.validation import _check_sample_weight
 
-from ..engine.network import Array
-from ..engine.trainer import Data
-from ..training.validation import Scorer
-from .concurrency import shallow_copy
+from ...arrays import Array
+from ...engine.trainer import Data
+from ...training.validation import Scorer
+from ..concurrency import shallow_copy
+from ..sklearn_private import check_sample_weight
 
 
 def built_in(model: Any, default: str) -> str | None:
@@ -33,7 +33,7 @@ def of_parameters(model: Any, data: Data, sample_weight: Any) -> Scorer:
     options = (
         {}
         if sample_weight is None
-        else {"sample_weight": _check_sample_weight(sample_weight, data.X)[data.rows]}
+        else {"sample_weight": check_sample_weight(sample_weight, data.X)[data.rows]}
     )
 
     def score(parameters: Sequence[Array]) -> float:

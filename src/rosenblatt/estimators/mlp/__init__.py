@@ -1,0 +1,1 @@
+"""The multilayer perceptrons and the autoencoder."""

@@ -1,0 +1,15 @@
+"""Turn the description in an older model file into today's. Nothing else knows of older formats.
+
+Versions 2 and 3 only added fields, which may be absent. So one step serves versions 1 to 3.
+"""
+
+from typing import Any
+
+from ..schema.section import Section
+from . import to_version_4
+
+
+def migrate(description: dict[str, Any], version: int) -> None:
+    """Change the description in place. Its shapes are checked afterwards, as any file's are."""
+    if version < 4:
+        to_version_4.migrate(Section(description))
