@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rosenblatt.engine import steps
+from rosenblatt.engine import predictor, steps
 from rosenblatt.engine.cpu import blocking, machine
 from rosenblatt.engine.cpu.orders import Orders
-from rosenblatt.engine.network import Network
-from rosenblatt.engine.predictor import predict
+from rosenblatt.engine.steps import Link
 from rosenblatt.engine.trainer import Data, LossSettings, Trainer
 from rosenblatt.formulas import losses
 from rosenblatt.formulas.activations import activation_formula
 from rosenblatt.formulas.optimisers import SGD
+from rosenblatt.model.mlp import mlp
 
 SHAPES = [
     # Widths, rows and batch, on both sides of the edges of vectors, tiles, blocks and chunks.
@@ -67,7 +67,7 @@ def problem(widths, rows, dtype, fence):
     random = np.random.default_rng(0)
     # Half of these activations are zero, so the larger products skip them.
     activation = activation_formula(lambda z: np.tanh(np.maximum(z, 0)))
-    network = Network.dense(widths, [activation] * (len(widths) - 2))
+    network = mlp(tuple(widths), (activation,) * (len(widths) - 2))
     shapes = [shape for a, b in pairwise(widths) for shape in [(a, b), (b,)]]
     parameters = [fence((random.normal(size=s) / np.sqrt(s[0])).astype(dtype)) for s in shapes]
     arrays = (
@@ -82,6 +82,15 @@ def problem(widths, rows, dtype, fence):
     )
 
 
+def named(network, parameters):
+    return {parameter.name: array for parameter, array in zip(network.parameters, parameters)}
+
+
+def predict(network, parameters, X, link, softmax=False, rows=None, n_jobs=None):
+    link = Link(link, softmax)
+    return predictor.predict(network, named(network, parameters), X, link, rows, n_jobs)
+
+
 def engine_epoch(network, parameters, data, batch, threads=1):
     objective = steps.Objective(network, losses.softmax_log_loss(), weighted=True)
     with Trainer(
@@ -92,9 +101,9 @@ def engine_epoch(network, parameters, data, batch, threads=1):
         loss_settings=LossSettings(ALPHA),
         n_jobs=threads,
     ) as trainer:
-        trainer.parameters = parameters
+        trainer.parameters = named(network, parameters)
         (loss,) = trainer.run(1, lambda _: RATE)
-        return trainer.parameters, loss
+        return [*trainer.parameters.values()], loss
 
 
 @pytest.fixture(params=[False, True], ids=["along units", "along batch"])

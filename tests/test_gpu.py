@@ -113,7 +113,7 @@ def test_an_autoencoder():
 
 
 def test_a_large_batch_goes_in_chunks_and_drops_the_same_units(monkeypatch):
-    monkeypatch.setattr("rosenblatt.engine.trainer._chunk_size", lambda batch, units: 16)
+    monkeypatch.setattr("rosenblatt.engine.trainer._chunk_size", lambda *_: 16)
     assert_fits_as_on_the_cpu("MLPClassifier", *classes(60), batch_size=40, dropout=0.3)
 
 

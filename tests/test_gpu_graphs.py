@@ -41,7 +41,7 @@ def test_more_steps_than_the_tables_hold(cuda, monkeypatch, shuffle):
 
 
 def test_chunks_and_updates_have_graphs_of_their_own(cuda, monkeypatch):
-    monkeypatch.setattr("rosenblatt.engine.trainer._chunk_size", lambda batch, units: 16)
+    monkeypatch.setattr("rosenblatt.engine.trainer._chunk_size", lambda *_: 16)
     options = {"solver": "lbfgs", "activation": "tanh", "tolerance": 1e-4}
     assert_fits_as_on_the_cpu("MLPRegressor", *targets(40), **options)
     assert cuda.captures == 2

@@ -65,7 +65,7 @@ def test_attributes_and_predictions(kind, dtype):
     public = [
         {key for key in vars(m) if key.endswith("_") and key[0] != "_"} for m in (ours, theirs)
     ]
-    assert public[0] - public[1] == {"validation_loss_curve_"}
+    assert public[0] - public[1] == {"validation_loss_curve_", "extra_parameters_"}
     assert public[1] <= public[0]
     for key in public[1] - {"coefs_", "intercepts_"}:
         a, b = getattr(ours, key), getattr(theirs, key)

@@ -171,7 +171,7 @@ def test_early_stopping_scores_the_real_weights(monkeypatch):
     options = {"penalty": "l2", "alpha": 0.001, "early_stopping": True, "tol": 0, "max_iter": 3}
     scored = []
     monkeypatch.setattr(
-        "rosenblatt.estimators.perceptron.classifier._accuracy_on",
+        "rosenblatt.estimators.perceptron.classification._accuracy_on",
         lambda *_: lambda _, w, b: scored.append(w) or 0,
     )
     assert_array_equal(Perceptron(**options).fit(X, y).coef_[0], scored[-1])

@@ -87,7 +87,7 @@ X, y = np.array([[1.0, 2.0], [3.0, -1.0]]), np.array([1.0, 5.0])
 model = rosenblatt.MLPRegressor(hidden_layer_sizes=(), solver="rmsprop", beta_2=0.9, alpha=0)
 model.partial_fit(X, y).coefs_[0][:] = model.intercepts_[0][:] = 0
 rosenblatt.save(model, {path!r})
-square = 0.9 * model._training.optimiser.arrays["square"][0][:, 0] + 0.1 * (X.T @ y / 2) ** 2
+square = 0.9 * model._training.optimiser.arrays["square"]["layer 0 weights"][:, 0] + 0.1 * (X.T @ y / 2) ** 2
 moved = rosenblatt.load({path!r}).partial_fit(X, y).coefs_[0][:, 0]
 print(np.allclose(moved, 1e-3 * (X.T @ y / 2) / np.sqrt(square)))
 """

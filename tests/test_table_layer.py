@@ -5,64 +5,66 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rosenblatt.engine import steps
-from rosenblatt.engine.network import Network
-from rosenblatt.engine.operations import BINS, companion
-from rosenblatt.engine.table_layer import TableLayer
+from rosenblatt.engine import predictor, steps
 from rosenblatt.engine.trainer import Data, Trainer
 from rosenblatt.formulas import losses
 from rosenblatt.formulas.activations import activation_formula
 from rosenblatt.formulas.optimisers import AveragedNadam, KeepGradient
+from rosenblatt.model.folding import folded
+from rosenblatt.model.graph import BINS
+from rosenblatt.model.table import table_net
 
 
-@pytest.mark.parametrize("numbers, levels, units", [(1, 0, 3), (5, 7, 19), (9, 40, 70)])
-def test_loss_and_gradient_on_any_threads(
+@pytest.mark.parametrize("numbers, levels, units", [(1, 0, 3), (5, 7, 19), (9, 40, 70), (2, 3, 1)])
+def test_loss_gradient_and_folded_prediction_on_any_threads(
     numbers, levels, units, every_width, fence, any_thread_count
 ):
     random, rows = np.random.default_rng(0), 37
-    layer = TableLayer(numbers, levels, units)
-    network = Network.dense([4 * numbers, units, 1], [activation_formula("tanh")])
-    objective = steps.Objective(network, losses.regression("squared_error"), layer)
-    matrices = [*steps.weights(objective), *layer.parameters]
-    start = [0.3 * random.standard_normal((m.rows, m.columns)) for m in matrices]
+    graph = table_net(numbers, levels, ((units, activation_formula("tanh")),), 1)
+    objective = steps.Objective(graph, losses.regression("squared_error"))
+    start = {p.name: 0.3 * random.standard_normal(p.shape) for p in graph.parameters}
+    start["bin means"] = 0.9 * random.random((numbers, BINS))
     positions, y = random.uniform(-1, BINS + 1, (rows, numbers)), random.standard_normal(rows)
     one_hot = 1.0 * (random.random((rows, levels)) < 0.2)
-    fixed, means = 0.1 * random.random(start[2].shape), 0.9 * random.random((numbers, BINS))
+    data = Data(fence(positions), y, None, np.arange(rows), scipy.sparse.csr_array(one_hot))
 
-    def expected(first, last, embedding, scales, table=None, level_scales=None):
-        t = (positions[:, :, None] - np.arange(BINS)).clip(0, 1) - means
-        embedded = np.einsum("ijb,jbe->ije", t, (embedding + fixed).reshape(numbers, BINS, 4))
-        sums = first[0] + embedded.reshape(rows, -1) * scales @ first[1:]
+    def outputs(p):
+        t = (positions[:, :, None] - np.arange(BINS)).clip(0, 1) - p["bin means"]
+        slopes = (p["bin slopes"] + p["bin widths"]).reshape(numbers, BINS, 4)
+        embedded = np.einsum("ijb,jbe->ije", t, slopes).reshape(rows, -1) * p["number scales"]
+        sums = p["layer 0 bias"] + embedded @ p["layer 0 weights"]
         if levels:
-            sums += np.column_stack([np.ones(rows), one_hot]) @ (table * level_scales)
-        return np.mean((last[0] + np.tanh(sums) @ last[1:, 0] - y) ** 2) / 2
+            sums += one_hot @ (p["level rows"] * p["level scales"])
+        return p["layer 1 bias"] + np.tanh(sums) @ p["layer 1 weights"][:, 0]
+
+    def expected(parameters):
+        return np.mean((outputs(parameters) - y) ** 2) / 2
 
     def engine(threads):
-        data = Data(fence(positions), y, None, np.arange(rows), scipy.sparse.csr_array(one_hot))
         with Trainer(objective, KeepGradient(), data, batch_size=rows, n_jobs=threads) as trainer:
-            for matrix, values in zip(
-                [*matrices, layer.bin_widths, layer.means], [*start, fixed, means]
-            ):
-                trainer[matrix][:] = values
-            for matrix in layer.ones[: 1 + bool(levels)]:
-                trainer[matrix][:] = 1
+            trainer.parameters = start
             trainer.run(1, lambda _: 0)  # Nothing may be left over from an earlier step.
-            return trainer.run(1, lambda _: 0)[0], [
-                trainer[companion(m, "slope")].copy() for m in matrices
-            ]
+            return trainer.run(1, lambda _: 0)[0], trainer.state.arrays["slope"]
 
     loss, gradient = engine(1)
-    assert loss == pytest.approx(expected(*start), rel=1e-12)
-    assert not gradient[2][:, ::4].any()
-    for i, slopes in enumerate(gradient):
+    assert loss == pytest.approx(expected(start), rel=1e-12)
+    assert gradient.keys() == start.keys() - {"bin means", "bin widths"}
+    assert not gradient["bin slopes"][:, ::4].any()
+    for name, slopes in gradient.items():
         direction = random.standard_normal(slopes.shape)
-        direction[:, ::4] *= i != 2
+        if name == "bin slopes":
+            direction[:, ::4] = 0
         above, below = (
-            expected(*start[:i], start[i] + h * direction, *start[i + 1 :]) for h in (1e-6, -1e-6)
+            expected(start | {name: start[name] + h * direction}) for h in (1e-6, -1e-6)
         )
         assert_allclose((slopes * direction).sum(), (above - below) / 2e-6, rtol=1e-5, atol=1e-9)
-    for a, b in zip(engine(3)[1], gradient):
-        assert_array_equal(a, b)
+    for name, slopes in engine(3)[1].items():
+        assert_array_equal(slopes, gradient[name])
+
+    quick, parameters = folded(graph, start)
+    assert not {"number scales", "level scales", "bin widths"} & parameters.keys()
+    found = predictor.predict(quick, parameters, data.X, levels=data.levels)
+    assert_allclose(found[:, 0], outputs(start), 1e-12, 1e-12)
 
 
 def test_the_tables_optimiser_looks_ahead_and_averages():

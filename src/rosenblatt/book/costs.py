@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
-from ..engine.network import as_parameters
 from ..engine.steps import Objective
 from ..engine.trainer import Data, Trainer
 from ..formulas import losses
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from ..formulas.optimisers import KeepGradient, Optimiser
-from .models import Activation, forward, network_of
+from .models import Activation, forward, graph_of
 from .points import columns
-from .weights import WeightHistory, Weights, as_matrices, layers, nested_like
+from .weights import WeightHistory, Weights, as_matrices, as_parameters, layers, nested_like
 
 
 class Cost:
@@ -57,7 +56,7 @@ class Cost:
 
     def _trainer(self, w: Weights, optimiser: Optimiser, **options: Any) -> Trainer:
         matrices = self._layers(w)
-        objective = Objective(network_of(matrices, self._hidden_activations(w)), self._loss)
+        objective = Objective(graph_of(matrices, self._hidden_activations(w)), self._loss)
         rows, targets = (np.ascontiguousarray(points.T) for points in (self.x, self.y))
         data = Data(rows, targets, None, np.arange(len(rows)))
         trainer = Trainer(objective, optimiser, data, batch_size=len(rows), **options)

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
-from ..engine.network import Network, as_parameters
 from ..engine.predictor import predict
+from ..engine.steps import Link
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
+from ..model.graph import Graph
+from ..model.mlp import mlp
 from .points import columns
-from .weights import Weights, layers
+from .weights import Weights, as_parameters, layers
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 
@@ -101,15 +103,13 @@ def decoder(v: ArrayLike, w: Weights, activation: Activation = np.tanh) -> Array
     return model(v, w, activation)
 
 
-def network_of(matrices: Sequence[Array], hidden_activations: Sequence[Formula]) -> Network:
-    return Network.dense(
-        [len(matrices[0]) - 1, *(m.shape[1] for m in matrices)], hidden_activations
-    )
+def graph_of(matrices: Sequence[Array], hidden_activations: Sequence[Formula]) -> Graph:
+    return mlp((len(matrices[0]) - 1, *(m.shape[1] for m in matrices)), tuple(hidden_activations))
 
 
 def forward(
     x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = IDENTITY
 ) -> Array:
     rows = np.ascontiguousarray(columns(x, "x", len(matrices[0]) - 1).T)
-    network = network_of(matrices, [activation] * (len(matrices) - 1))
-    return predict(network, as_parameters(matrices), rows, last).T
+    graph = graph_of(matrices, [activation] * (len(matrices) - 1))
+    return predict(graph, as_parameters(matrices), rows, Link(last)).T

@@ -9,6 +9,8 @@ from typing import Any, SupportsIndex, TypeAlias, overload
 import numpy as np
 
 from ..arrays import Array
+from ..model.mlp import dense_names
+from ..model.parameters import Parameters
 
 Weights: TypeAlias = Any
 """An array, or a list of weights."""
@@ -45,8 +47,18 @@ def layers(w: Weights) -> list[Array]:
     return [np.ascontiguousarray(matrix) for matrix in matrices]
 
 
-def as_matrices(parameters: Sequence[Array]) -> list[Array]:
-    return [np.vstack([bias, weights]) for weights, bias in zip(parameters[::2], parameters[1::2])]
+def as_parameters(matrices: Sequence[Array]) -> Parameters:
+    """Split each matrix into views of its weights, and of its bias, which is the first row."""
+    parameters: Parameters = {}
+    for i, matrix in enumerate(matrices):
+        parameters.update(zip(dense_names(i), (matrix[1:], matrix[0])))
+    return parameters
+
+
+def as_matrices(parameters: Parameters) -> list[Array]:
+    """Undo `as_parameters`."""
+    names = map(dense_names, range(len(parameters) // 2))
+    return [np.vstack([parameters[bias], parameters[weights]]) for weights, bias in names]
 
 
 class WeightHistory(Sequence[Weights]):

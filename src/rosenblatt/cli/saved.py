@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..estimators.tabular.fitted import FittedTable
 from ..export.files import load_with_notes
 from ..sheets.columns import Column
 
@@ -54,8 +55,8 @@ class Saved:
         self.used = [name for name, kind in self.kinds.items() if kind != "ignored"]
 
     def levels(self, name: str) -> list[Any]:
-        encoded = [*self.model._encoder.columns.values()][[*self.kinds].index(name)]
-        return list(encoded.levels.numbers)
+        encoded = [*FittedTable.of(self.model).encoder.columns.values()][[*self.kinds].index(name)]
+        return list(encoded.levels.numbers) if encoded.levels else []
 
     def blank_row(self) -> Any:
         if self.is_tabular:

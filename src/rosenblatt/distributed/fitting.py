@@ -3,8 +3,12 @@
 from numbers import Integral
 from typing import Any, TypeVar
 
+from sklearn.utils import get_tags
+
+from ..estimators.base import Estimator
 from ..estimators.given import Given
-from ..estimators.mlp.fitting import TrainedNetwork
+from ..estimators.mlp.base import MLPEstimator
+from ..estimators.mlp.fitting import fit_from
 from ..estimators.perceptron.classifier import Perceptron
 from ..estimators.perceptron.regressor import PerceptronRegressor
 from ..estimators.sklearn_private import fit_context
@@ -80,8 +84,8 @@ def fit(
     return estimator
 
 
-def require_supported(estimator: Any) -> None:
-    if not isinstance(estimator, TrainedNetwork | Perceptron | PerceptronRegressor):
+def require_supported(estimator: object) -> None:
+    if not isinstance(estimator, MLPEstimator | Perceptron | PerceptronRegressor):
         kind = type(estimator)
         raise TypeError(
             "Expected rosenblatt's MLPClassifier, MLPRegressor, Autoencoder, Perceptron or "
@@ -90,18 +94,20 @@ def require_supported(estimator: Any) -> None:
         )
 
 
-def _fit(model: Any, given: Given, held_out: Given | None, n_models: int | None, mix: bool) -> None:
+def _fit(
+    model: Estimator, given: Given, held_out: Given | None, n_models: int | None, mix: bool
+) -> None:
     name = type(model).__name__
-    if given.y is None and model.__sklearn_tags__().target_tags.required:
+    if given.y is None and get_tags(model).target_tags.required:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if isinstance(model, TrainedNetwork):
+    if isinstance(model, MLPEstimator):
         if model.device != "cpu":
             raise ValueError(f'Workers cannot train on device={model.device!r}. Use "cpu".')
         cluster = Cluster(n_models)
-        model._fit_from(given, lambda draft: OnCluster(cluster, draft, given, held_out, mix))
+        fit_from(model, given, lambda draft: OnCluster(cluster, draft, given, held_out, mix))
     elif held_out is not None:
         raise ValueError(f"{name} takes no validation rows. Leave out X_val and y_val.")
     elif isinstance(model, Perceptron):
         perceptrons.fit_classifier(Cluster(n_models), model, given, mix)
-    else:
+    elif isinstance(model, PerceptronRegressor):
         perceptrons.fit_regressor(Cluster(n_models), model, given, mix)

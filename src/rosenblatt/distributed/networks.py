@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,9 +19,11 @@ from ..engine.steps import Objective
 from ..engine.trainer import Data, LossSettings, OptimiserState, Trainer
 from ..estimators.given import Given, require_both
 from ..estimators.mlp import scoring, solvers
-from ..estimators.mlp.sources import relative, require_same_columns
+from ..estimators.mlp.base import MLPEstimator
+from ..estimators.mlp.sources import relative, require_same_columns, row_weights
 from ..estimators.mlp.standardising import Statistics
 from ..formulas.optimisers import SGD, KeepGradient, Optimiser
+from ..model.parameters import Parameters
 from ..training.progress import Judge, Verdict
 from ..training.validation import Baseline, Validation
 from .cluster import Cluster, threads
@@ -52,7 +54,7 @@ class OnCluster:
     """The `Source` of a fit on Dask collections."""
 
     def __init__(
-        self, cluster: Cluster, model: Any, given: Given, held_out: Given | None, mix: bool
+        self, cluster: Cluster, model: MLPEstimator, given: Given, held_out: Given | None, mix: bool
     ) -> None:
         self._cluster, self._model, self._mix = cluster, model, mix
         self._given, self._held_out = given, held_out
@@ -60,7 +62,7 @@ class OnCluster:
     def read(self, dtype: Any, fresh: bool) -> Data:
         model, self._other, self._class_weights = self._model, None, None
         self._own = Partitions(self._cluster, model, self._given, dtype)
-        self._stand_in = data = self._own.stand_in(fresh)
+        data = self._own.stand_in(fresh)
         if self._held_out is not None:
             require_both(model, self._held_out)
             self._other = Partitions(self._cluster, model, self._held_out, data.y.dtype, "_val")
@@ -69,7 +71,7 @@ class OnCluster:
                 (self._other.rows, *y.shape[1:]), (self._own.rows, *data.y.shape[1:])
             )
         # The stand-in has one row for each class, in order.
-        if (weights := model._weighted(data.y, None, data.y)) is None:
+        if (weights := row_weights(model, data.y, None, data.y)) is None:
             return data
         self._class_weights = self._own.balanced() if model.class_weight == "balanced" else weights
         return data._replace(sample_weight=weights)
@@ -77,7 +79,9 @@ class OnCluster:
     def fingerprints(self) -> tuple[Any, Any]:
         return self._own.fingerprint(), self._other and self._other.fingerprint()
 
-    def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
+    def divide(
+        self, splitter: np.random.RandomState | None, random: np.random.RandomState, score: str
+    ) -> int:
         model, cluster = self._model, self._cluster
         blocks = BlockSequence.of(self._own, self._class_weights)
         other = self._other and BlockSequence.of(self._other, self._class_weights)
@@ -85,7 +89,7 @@ class OnCluster:
             has_classes = hasattr(model, "classes_")
             seed = splitter.randint(2**31 - 1)
             blocks, other = blocks.split(model.validation_fraction, has_classes, seed)
-        self._score = scoring.built_in(model, model._task(self._stand_in.y).scoring)
+        self._score = scoring.built_in(model, score)
         if other and self._score is None:
             raise ValueError(
                 f"scoring={model.scoring!r} needs all validation rows on one machine. On a "
@@ -111,9 +115,7 @@ class OnCluster:
         statistics: Statistics = over_shards(self._cluster, shards, measure, Statistics.joined)
         return statistics
 
-    def judge(
-        self, objective: Objective, loss_settings: LossSettings, default: str
-    ) -> Judge | None:
+    def judge(self, objective: Objective, loss_settings: LossSettings) -> Judge | None:
         if not self._judged:
             return None
         # If no shard has any weight, `Validation` says so.
@@ -122,7 +124,7 @@ class OnCluster:
         part = partial(_validation, objective, loss_settings, score, self._model.n_jobs)
         baseline: Baseline = over_shards(cluster, shards, partial(_baseline, part), Baseline.joined)
 
-        def judge(parameters: Sequence[Array]) -> Verdict:
+        def judge(parameters: Parameters) -> Verdict:
             tally = over_shards(cluster, shards, partial(_tally, part), operator.add, parameters)
             return baseline.verdict(score, tally)
 
@@ -148,13 +150,15 @@ class _Local:
     loss_settings: LossSettings
     n_jobs: int | None
 
-    def unpacked(self, arrays: list[Array], updates: int) -> tuple[list[Array], OptimiserState]:
-        count = 2 * len(self.objective.network.layers)
-        parameters, *state = (arrays[i : i + count] for i in range(0, len(arrays), count))
+    def unpacked(self, arrays: list[Array], updates: int) -> tuple[Parameters, OptimiserState]:
+        names = [parameter.name for parameter in self.objective.graph.parameters]
+        starts = range(0, len(arrays), len(names))
+        parameters, *state = (dict(zip(names, arrays[start:])) for start in starts)
         return parameters, OptimiserState(updates, dict(zip(self.optimiser.state, state)))
 
-    def packed(self, parameters: list[Array], state: OptimiserState) -> list[Array]:
-        return [*parameters, *(a for name in self.optimiser.state for a in state.arrays[name])]
+    def packed(self, parameters: Parameters, state: OptimiserState) -> list[Array]:
+        groups = [parameters, *(state.arrays[name] for name in self.optimiser.state)]
+        return [group[p.name] for group in groups for p in self.objective.graph.parameters]
 
     def train(
         self, seed: int | None, updates: int, rates: Array, block: Block, arrays: list[Array]
@@ -183,20 +187,20 @@ class ClusterTrainer:
         self._rows = sum(shard.rows for shard in rounds.shards)
         self.batches_per_epoch = -(-self._rows // (local.batch_size * rounds.models))
         self._loss: float | None = None
-        self.parameters: list[Array] = []
+        self.parameters: Parameters = {}
         self.state = OptimiserState(0, {})
 
     @property
-    def live_state(self) -> dict[str, list[Array]]:
+    def live_state(self) -> dict[str, Parameters]:
         return self.state.arrays
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(parameter).all() for parameter in self.parameters)
+        return all(np.isfinite(parameter).all() for parameter in self.parameters.values())
 
     def run(self, epochs: int, rate: Callable[[Array], Array | float]) -> list[float]:
         """Run one epoch."""
         local, earlier = self._local, self.state
-        zeros = [np.zeros_like(parameter) for parameter in self.parameters]
+        zeros = {name: np.zeros_like(array) for name, array in self.parameters.items()}
         state = earlier.arrays or dict.fromkeys(local.optimiser.state, zeros)
         start = local.packed(self.parameters, earlier._replace(arrays=state))
         if isinstance(local.optimiser, KeepGradient):
@@ -276,5 +280,5 @@ def _baseline(part: Callable[[Block], Validation], block: Block) -> Baseline:
     return part(block).baseline
 
 
-def _tally(part: Callable[[Block], Validation], block: Block, parameters: list[Array]) -> Array:
+def _tally(part: Callable[[Block], Validation], block: Block, parameters: Parameters) -> Array:
     return part(block).tally(parameters)

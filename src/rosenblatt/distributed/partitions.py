@@ -19,6 +19,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from ..arrays import Array
 from ..engine.trainer import Data
+from ..estimators.base import Estimator, checked_rows
 from ..estimators.given import Given
 from ..estimators.mlp.training_state import checksum, fingerprint
 from ..estimators.sklearn_private import check_sample_weight
@@ -80,7 +81,7 @@ class PartitionReader:
     dtype: Any
     suffix: str
 
-    def read(self, number: int, given: Given) -> tuple[Block, Any]:
+    def read(self, number: int, given: Given) -> tuple[Block, Estimator]:
         """Return the rows, and a model that describes them."""
         model = self.kind(**self.parameters)
         vars(model).update(self.description)
@@ -89,7 +90,7 @@ class PartitionReader:
             if isinstance(y, pd.Series | pd.DataFrame) and y.isna().any(axis=None):
                 raise ValueError("Input y contains NaN or another missing value. Drop those rows.")
             y = np.ravel(y) if getattr(y, "shape", ())[1:] == (1,) else y
-            X, y = model._arrays(X, y, self.dtype, not self.description, some_classes=True)
+            X, y = checked_rows(model, X, y, self.dtype, not self.description, some_classes=True)
             if weights is not None:
                 weights = check_sample_weight(
                     weights,
@@ -148,7 +149,7 @@ class Partitions:
     """Rows that a first pass has found to be sound. They stay lazy, to be read once more."""
 
     def __init__(
-        self, cluster: Cluster, model: Any, given: Given, dtype: Any, suffix: str = ""
+        self, cluster: Cluster, model: Estimator, given: Given, dtype: Any, suffix: str = ""
     ) -> None:
         self._cluster, self._model, self._suffix = cluster, model, suffix
         self.is_weighted = given.sample_weight is not None
@@ -175,7 +176,7 @@ class Partitions:
             y = np.unique(self._of_all("classes"))
         X = X[np.zeros(len(y), np.intp)]
         X = X if columns is None else pd.DataFrame(X, columns=columns)
-        X, y = self._model._arrays(X, y, self._reader.dtype, fresh, **options)
+        X, y = checked_rows(self._model, X, y, self._reader.dtype, fresh, **options)
         names = {"n_features_in_", "feature_names_in_", "classes_"} & vars(self._model).keys()
         self._reader = self._reading(X.dtype, {name: vars(self._model)[name] for name in names})
         return Data(X, y, np.ones(len(y)) if self.is_weighted else None, np.arange(len(y)))

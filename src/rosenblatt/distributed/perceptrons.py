@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
 from ..arrays import Array
 from ..engine.cpu.threads import side_by_side, thread_count
 from ..engine.cpu.unit import Epoch, Rows, Unit
-from ..estimators.base import FLOATS
+from ..estimators.base import FLOATS, drafting
 from ..estimators.given import Given
-from ..estimators.perceptron.classifier import Perceptron, is_right, report_epoch
-from ..estimators.perceptron.regressor import PerceptronRegressor, Scales, longest_row
+from ..estimators.perceptron import classification, regression
+from ..estimators.perceptron.classification import is_right, report_epoch
+from ..estimators.perceptron.classifier import Perceptron
+from ..estimators.perceptron.regression import ColumnsSeen, Scales, longest_row
+from ..estimators.perceptron.regressor import PerceptronRegressor
 from ..training.perceptron_loop import Learned, Stopping, run_epoch
 from ..training.statistics import Moments
 from .cluster import Cluster, threads
@@ -36,25 +38,26 @@ def fit_classifier(cluster: Cluster, estimator: Perceptron, given: Given, mix: b
             f"penalty={estimator.penalty!r} sets weights to 0, which averaging would undo. On a "
             'cluster, use "l2" or None.'
         )
-    with estimator._drafting() as model:
-        start, stopping = model._start_anew(None, None)
+    with drafting(estimator) as model:
+        start, stopping = classification.start_anew(model, None, None)
         partitions = Partitions(cluster, model, given, FLOATS)
         X = partitions.stand_in(True).X
-        learned = model._beginning(*start)
-        units = model._units(
+        learned = classification.beginning(model, *start)
+        units = classification.unit_makers(
+            model,
             partitions.balanced()
             if model.class_weight == "balanced"
-            else compute_class_weight(model.class_weight, classes=model.classes_, y=model.classes_)
+            else compute_class_weight(model.class_weight, classes=model.classes_, y=model.classes_),
         )
         fraction = model.validation_fraction if model.early_stopping else None
         rounds, judged = _deal(cluster, model, partitions, mix, fraction)
         try:
             _learn_classes(model, rounds, judged, units, learned, stopping)
         except KeyboardInterrupt:
-            model._store(learned, X.dtype, partitions.rows)
+            classification.store(model, learned, X.dtype, partitions.rows)
             raise
-        model._store(learned, X.dtype, partitions.rows)
-    model._warn_unless_converged(learned, X)
+        classification.store(model, learned, X.dtype, partitions.rows)
+    classification.warn_unless_converged(model, learned, X)
 
 
 def _learn_classes(
@@ -66,10 +69,8 @@ def _learn_classes(
     stopping: Stopping,
 ) -> None:
     """The classes that are still learning share each pass over the rows."""
-    rows, judged_weight = (
-        sum(shard.rows for shard in rounds.shards),
-        sum(shard.weight for shard in judged),
-    )
+    rows = sum(shard.rows for shard in rounds.shards)
+    judged_weight = sum(shard.weight for shard in judged)
     if judged and not judged_weight:
         raise ValueError("Every validation row has a weight of zero. Raise validation_fraction.")
     while active := [i for i, one in enumerate(learned) if stopping.goes_on(one)]:
@@ -79,7 +80,7 @@ def _learn_classes(
         ]
         arrays, epochs = _epoch(rounds, [units[i] for i in active], start, number, model.n_jobs)
         if judged:
-            measure = partial(_hits, [model._positives()[i] for i in active])
+            measure = partial(_hits, [classification.positive_classes(model)[i] for i in active])
             scores = (
                 over_shards(rounds.cluster, judged, measure, operator.add, arrays) / judged_weight
             )
@@ -100,22 +101,19 @@ def fit_regressor(
         rounds, _ = _deal(cluster, model, partitions, mix, None)
         scales = None
         if model.eta0 == "auto":
-            scaler = model._scaler.fit(X * 0)  # That gives it all but the figures.
-            _, scaler.mean_, scaler.var_ = over_shards(
-                cluster, rounds.shards, _moments, Moments.joined
-            )
-            scaler.n_samples_seen_ = np.float64(partitions.rows)
-            scales = model._scales(scipy.sparse.issparse(X))
+            moments = over_shards(cluster, rounds.shards, _moments, Moments.joined)
+            scales = Scales.of(moments, model.fit_intercept, scipy.sparse.issparse(X))
+            scale = partial(_scaled, scales)
             rounds.shards = [
-                shard._replace(
-                    block=cluster.submit(shard.model, partial(_scaled, scales), shard.block)
-                )
+                shard._replace(block=cluster.submit(shard.model, scale, shard.block))
                 for shard in rounds.shards
             ]
-            model._longest_row = over_shards(cluster, rounds.shards, _longest_row, max)
-        return model._train(partial(_ClusterUnit, rounds), partitions.rows, scales, model.max_iter)
+            longest = over_shards(cluster, rounds.shards, _longest_row, max)
+            ColumnsSeen(moments, longest).install(model)
+        unit = partial(_ClusterUnit, rounds)
+        return regression.train(model, unit, partitions.rows, scales, model.max_iter)
 
-    estimator._fit(learn)
+    regression.fit(estimator, learn)
 
 
 class _ClusterUnit:
@@ -141,7 +139,11 @@ class _ClusterUnit:
 
 
 def _deal(
-    cluster: Cluster, model: Any, partitions: Partitions, mix: bool, fraction: float | None
+    cluster: Cluster,
+    model: Perceptron | PerceptronRegressor,
+    partitions: Partitions,
+    mix: bool,
+    fraction: float | None,
 ) -> tuple[Rounds, list[Shard]]:
     """The training rounds, and the validation shards if a `fraction` is set aside."""
     splitting, mixing = check_random_state(model.random_state).randint(2**31 - 1, size=2).tolist()
@@ -198,9 +200,7 @@ def _hits(positives: Sequence[int], block: Block, arrays: list[Array]) -> Array:
 
 
 def _moments(block: Block) -> Moments:
-    with np.errstate(over="ignore", invalid="ignore"):
-        scaler = StandardScaler(with_mean=False).fit(block.X)
-    return Moments(block.X.shape[0], scaler.mean_, scaler.var_)
+    return regression.moments_of(block.X)
 
 
 def _scaled(scales: Scales, block: Block) -> Block:

@@ -11,11 +11,12 @@ import scipy.sparse
 from dask.delayed import delayed
 
 from ..arrays import Array
+from ..estimators.base import Estimator
 from .fitting import require_supported
 from .partitions import require_collection
 
 
-def predict(estimator: Any, X: Any) -> Any:
+def predict(estimator: Estimator, X: Any) -> Any:
     """Return the estimator's `predict` for each row, lazily and in the partitions of X.
 
     Parameters
@@ -41,7 +42,7 @@ def predict(estimator: Any, X: Any) -> Any:
     return _lazily(estimator, "predict", X)
 
 
-def predict_proba(estimator: Any, X: Any) -> Any:
+def predict_proba(estimator: Estimator, X: Any) -> Any:
     """Return an `MLPClassifier`'s probabilities, as `predict` does its classes.
 
     For a DataFrame the columns are `classes_`.
@@ -57,7 +58,7 @@ def predict_proba(estimator: Any, X: Any) -> Any:
     return _lazily(estimator, "predict_proba", X)
 
 
-def transform(estimator: Any, X: Any) -> Any:
+def transform(estimator: Estimator, X: Any) -> Any:
     """Return an `Autoencoder`'s code for each row, as `predict` does a model's predictions.
 
     Examples
@@ -71,7 +72,7 @@ def transform(estimator: Any, X: Any) -> Any:
     return _lazily(estimator, "transform", X)
 
 
-def _lazily(estimator: Any, method: str, X: Any) -> Any:
+def _lazily(estimator: Estimator, method: str, X: Any) -> Any:
     require_supported(estimator)
     if not hasattr(estimator, method):
         other = "transform" if hasattr(estimator, "transform") else "predict"
@@ -91,7 +92,7 @@ def _lazily(estimator: Any, method: str, X: Any) -> Any:
     return X.map_partitions(framed, shared, meta=framed(X._meta, model), enforce_metadata=False)
 
 
-def _row_like(X: Any, model: Any) -> Any:
+def _row_like(X: Any, model: Estimator) -> Any:
     if isinstance(X, da.Array):
         width = getattr(model, "n_features_in_", 1) if np.isnan(X.shape[1]) else X.shape[1]
         return np.zeros((1, width), X.dtype)
@@ -99,13 +100,13 @@ def _row_like(X: Any, model: Any) -> Any:
     return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns).astype(numeric)
 
 
-def _outputs(method: str, empty: Array, X: Any, model: Any) -> Array:
+def _outputs(method: str, empty: Array, X: Any, model: Estimator) -> Array:
     return (
         _dense(getattr(model, method)(X)).astype(empty.dtype, copy=False) if X.shape[0] else empty
     )
 
 
-def _framed(outputs: Any, columns: Any, X: pd.DataFrame, model: Any) -> Any:
+def _framed(outputs: Any, columns: Any, X: pd.DataFrame, model: Estimator) -> Any:
     values = outputs(X, model)
     if values.ndim == 1:
         return pd.Series(values, X.index)

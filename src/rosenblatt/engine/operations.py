@@ -8,9 +8,9 @@ from functools import lru_cache
 
 from ..formulas.graph import Formula, Real
 from ..formulas.tracing import trace
-
-BATCH = -1
-"""In place of a number of rows: as many as the step is run on."""
+from ..model.graph import BATCH as BATCH
+from ..model.graph import BINS as BINS
+from ..model.graph import EMBEDDED as EMBEDDED
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Matrix:
     def first(self) -> Matrix:
         """The first row, which of a layer's weights is the bias."""
         return replace(self, first_row=True)
+
+    @property
+    def whole(self) -> Matrix:
+        """The matrix of which this is the `rest` or the `first` row."""
+        return replace(self, trimmed=False, first_row=False)
 
     @property
     def T(self) -> Matrix:
@@ -145,16 +150,9 @@ class ScatterAdd:
     gradient: Matrix
 
 
-BINS, EMBEDDED = 32, 4
-"""The bins of each embedded column, and the numbers that it becomes."""
-
-
 @dataclass(frozen=True)
 class Embed:
-    """For each column j and position u: `out[j] = sum(slopes[j, b] * (t[b] - means[j, b]))`.
-
-    `t[b] = clip(u - b, 0, 1)`, and `out[j]` and `slopes[j, b]` are `EMBEDDED` numbers each.
-    """
+    """The piecewise-linear embedding that `model.graph.Builder.embed` describes."""
 
     positions: Matrix
     slopes: Matrix

@@ -4,6 +4,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
+
+import scipy.sparse
+
+from ..model.graph import Graph
 
 SLICE_SECONDS = 0.04
 _SLOW_CORE = 2e9
@@ -41,3 +46,11 @@ class Pace:
 def pace_of(work: int) -> Pace:
     """Steps of equal work share what is learned, so that a second fit starts at full stride."""
     return Pace(work)
+
+
+def work_per_row(graph: Graph, X: Any) -> int:
+    """Return the multiply-adds of a forward pass. Those of sparse data are slower, and count more."""
+    if not scipy.sparse.issparse(X):
+        return graph.weight_count
+    units = sum(layer.shape[1] for layer in graph.first_layers)
+    return graph.weight_count + int((8 * X.nnz // X.shape[0] + 1 - graph.inputs) * units)

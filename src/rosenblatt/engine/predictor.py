@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from ..arrays import Array
-from ..formulas.graph import Formula
+from ..model.graph import Graph
+from ..model.parameters import Parameters
 from . import steps
 from .cpu import target
 from .cpu.machine import Machine, Schedule
 from .cpu.threads import side_by_side, thread_count
-from .layers import wiring_for
-from .network import Link, Network
+from .lowering.storage import InputForm, callers_arrays
 from .operations import ALARM, Routine, Scatter
-from .pacing import Pace
+from .pacing import Pace, work_per_row
+from .steps import Link
 
 _STARTING_A_THREAD = 60
 """A thread must be started for each call, which takes as long as this many steps' barriers."""
@@ -31,31 +32,31 @@ _idle = threading.local()
 
 
 def predict(
-    network: Network,
-    parameters: Sequence[Array],
+    graph: Graph,
+    parameters: Parameters,
     X: Any,
-    link: Formula,
-    softmax: bool = False,
+    link: Link = Link(),  # noqa: B008
     rows: Array | None = None,
     n_jobs: int | None = None,
+    levels: Any = None,
 ) -> Array:
-    """Return `link` of the last sums, or of their log-softmax, for `X[rows]`, all of one dtype."""
-    routine = steps.prediction(network, wiring_for(X), Link(link, softmax))
-    return run(network, routine, parameters, {"X": X}, rows, n_jobs)
+    """Return the graph's outputs for `X[rows]`, after the link. All arrays have one dtype."""
+    routine = steps.prediction(graph, InputForm.of(X), link)
+    return run(graph, routine, parameters, {"X": X, "levels": levels}, rows, n_jobs)
 
 
 def pull_back(
-    network: Network, parameters: Sequence[Array], X: Any, slopes: Array, n_jobs: int | None = None
+    graph: Graph, parameters: Parameters, X: Any, slopes: Array, n_jobs: int | None = None
 ) -> Array:
-    """Given the slopes of something in each row's last sums, return its slopes in that row."""
-    routine = steps.pullback(network, wiring_for(X))
-    return run(network, routine, parameters, {"X": X, "seeds": slopes}, None, n_jobs)
+    """Given the slopes of something in each row's outputs, return its slopes in that row."""
+    routine = steps.pullback(graph, InputForm.of(X))
+    return run(graph, routine, parameters, {"X": X, "seeds": slopes}, None, n_jobs)
 
 
 def run(
-    network: Network,
+    graph: Graph,
     routine: Routine,
-    parameters: Sequence[Array],
+    parameters: Parameters,
     data: dict[str, Any],
     rows: Array | None,
     n_jobs: int | None,
@@ -67,27 +68,27 @@ def run(
     """
     X = data["X"]
     count = X.shape[0] if rows is None else len(rows)
-    work = network.work_per_row(X)
+    work = work_per_row(graph, X)
     threads = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
     # Few sizes of block, so that calls of ever other lengths still find a predictor.
-    block = min([_block(network, work), *(size for size in (1, 16, 64) if count <= size)])
+    block = min([_block(graph, work), *(size for size in (1, 16, 64) if count <= size)])
     # Given enough blocks, each thread takes its own, and waits for no other. Else they share each.
-    lanes, tasks = (threads, 1) if count >= 4 * threads * block else (1, threads)
+    workers, tasks = (threads, 1) if count >= 4 * threads * block else (1, threads)
 
     key = (routine, X.dtype, block, tasks, rows is not None, target.host())
     idle: dict[Any, list[_Predictor]] = vars(_idle)
     predictors = idle.pop(key, [])
-    predictors += [_Predictor(work, *key[:-1]) for _ in range(lanes - len(predictors))]
+    predictors += [_Predictor(work, *key[:-1]) for _ in range(workers - len(predictors))]
     out = np.empty((count, _width(routine)), X.dtype)
     arrays = _externals(parameters, data, out)
-    share = count if lanes == 1 else block * -(-count // (8 * lanes * block))
+    share = count if workers == 1 else block * -(-count // (8 * workers * block))
     parts = iter([range(start, min(count, start + share)) for start in range(0, count, share)])
-    jobs = [partial(predictor.run, arrays, rows, parts) for predictor in predictors[:lanes]]
-    side_by_side(jobs, lanes)
+    jobs = [partial(predictor.run, arrays, rows, parts) for predictor in predictors[:workers]]
+    side_by_side(jobs, workers)
     idle[key] = predictors
     if len(idle) > _KEPT:
         del idle[next(iter(idle))]
-    if any(predictor.is_alarmed for predictor in predictors[:lanes]):
+    if any(predictor.is_alarmed for predictor in predictors[:workers]):
         on_alarm()
     return out
 
@@ -96,14 +97,14 @@ def _width(routine: Routine) -> int:
     return cast(Scatter, routine.steps["predict"][-1]).out.columns
 
 
-def _externals(parameters: Sequence[Array], data: dict[str, Any], out: Array) -> dict[str, Any]:
-    return {**data, **steps.named_parameters(parameters), "sides": _SIDES[out.dtype], "out": out}
+def _externals(parameters: Parameters, data: dict[str, Any], out: Array) -> dict[str, Any]:
+    return {**data, **callers_arrays(parameters), "sides": _SIDES[out.dtype], "out": out}
 
 
-def _block(network: Network, work: int) -> int:
+def _block(graph: Graph, work: int) -> int:
     """A block's activations should stay in the cache, yet outweigh a pass over large weights."""
-    inputs = network.widths[0]
-    if inputs > 128 and network.weight_count <= 16 * inputs:  # Then reading X is most of the work.
+    inputs = graph.inputs
+    if inputs > 128 and graph.weight_count <= 16 * inputs:  # Then reading X is most of the work.
         return 16
     return 384 if work > 50_000 else 192
 
@@ -120,15 +121,15 @@ class PreparedPrediction:
 
     def __init__(
         self,
-        network: Network,
+        graph: Graph,
         routine: Routine,
-        parameters: Sequence[Array],
+        parameters: Parameters,
         data: dict[str, Any],
         out: Array | None = None,
     ) -> None:
         most, dtype = len(data["X"]), data["X"].dtype
         self.out = np.empty((most, _width(routine)), dtype) if out is None else out
-        self._block = min(_block(network, network.weight_count), 1 << (most - 1).bit_length())
+        self._block = min(_block(graph, graph.weight_count), 1 << (most - 1).bit_length())
         self._machine = Machine(routine, dtype, self._block, 1, False)
         self._machine.bind(_externals(parameters, data, self.out))
 

@@ -1,14 +1,15 @@
 """One update at a time, from buffers that the caller refills, with all else prepared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
-from ..arrays import Array
 from ..formulas.optimisers import Optimiser
+from ..model.parameters import Parameters
 from . import steps, updates
 from .cpu.machine import Machine, Schedule
+from .lowering.storage import callers_arrays
 from .operations import ALARM, Routine
 from .trainer import Data, OptimiserState, Trainer
 
@@ -27,30 +28,27 @@ class Stepper(Trainer):
         objective: steps.Objective,
         optimiser: Optimiser,
         data: Data,
-        parameters: Sequence[Array],
+        parameters: Parameters,
         **options: Any,
     ) -> None:
-        self._objective, self._callers = objective, parameters
+        self._callers = parameters
         super().__init__(objective, optimiser, data, batch_size=len(data.rows), n_jobs=1, **options)
         machine, first = cast(Machine, self._machine), np.zeros(1, np.intp)
         now = cast(Schedule, self._lay_out(range(1)).schedule)
         self._update = machine.prepared(now)
         self._store = machine.prepared(machine.schedule([("store", 1)], first, first))
-        self._now, self._loss, self._alarm = (
-            now.table[0],
-            now[steps.LOSS.name].data,
-            now[ALARM.name].data,
-        )
+        self._now = now.table[0]
+        self._loss, self._alarm = now[steps.LOSS.name].data, now[ALARM.name].data
         self._ahead = machine.schedule([("update", self._rows)], *np.zeros((2, _AHEAD), np.intp))
         self._ahead.table[:] = now.table
         self._planned: tuple[float, int, int] = np.nan, 0, 0
         self._live = self.live_state
 
     def _externals(self) -> dict[str, Any]:
-        return steps.named_parameters(self._callers)
+        return callers_arrays(self._callers)
 
     def _routine(self, training: Routine) -> Routine:
-        return updates.in_place(self._objective, training)
+        return updates.in_place(self._storage.graph, self._storage.form, training)
 
     @property
     def state(self) -> OptimiserState:

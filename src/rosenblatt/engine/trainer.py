@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..formulas.optimisers import Optimiser
+from ..model.graph import Graph
+from ..model.parameters import Parameters, fill
 from . import steps, updates
 from .cpu.orders import Orders
 from .devices import Device, Schedule
-from .layers import scaling_matrices, wiring_for
-from .network import as_parameters
+from .lowering.stages import SEED
+from .lowering.storage import InputForm, Storage
 from .operations import ENTRY, Matrix, Routine, companion
+from .pacing import work_per_row
 from .scaling import Scaling
-from .table_layer import TableLayer
 
 _ORDER_ENTRIES = 2**16
 """Small data is shuffled for several epochs at once, up to this many rows in all."""
@@ -56,10 +58,10 @@ class LossSettings(NamedTuple):
 
 
 class OptimiserState(NamedTuple):
-    """The updates so far, and for each name in the optimiser's state, one array per parameter."""
+    """The updates so far, and for each name in the optimiser's state, its value by parameter."""
 
     updates: int
-    arrays: dict[str, list[Array]]
+    arrays: dict[str, Parameters]
 
 
 class _Slice(NamedTuple):
@@ -76,7 +78,6 @@ class Trainer:
 
     `normalized` scales each gradient to length 1. `history` has an array for each layer, whose
     entry i receives the layer's bias and weights, as one matrix, before update i.
-    If `grouped`, the caller must fill each parameter's `updates.rates`.
     """
 
     def __init__(
@@ -91,64 +92,39 @@ class Trainer:
         n_jobs: int | None = None,
         normalized: bool = False,
         history: Sequence[Array] = (),
-        grouped: bool = False,
         device: Device = Device(),  # noqa: B008
     ) -> None:
-        is_table = isinstance(objective.first, TableLayer)
-        if not is_table:
-            first = wiring_for(data.X, is_scaled=loss_settings.scaling is not None)
-            objective = replace(objective, first=first)
-        network, self._rows = objective.network, len(data.rows)
+        graph, self._rows = objective.graph, len(data.rows)
+        form = InputForm.of(data.X, scaled=loss_settings.scaling is not None)
+        self._storage = storage = Storage(graph, form, training=True)
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._loss_settings, self._scalars = loss_settings, _scalars(objective, loss_settings)
-        self._chunk = (
-            batch_size
-            if is_table
-            else _chunk_size(batch_size, sum(network.widths[objective.sparse :]))
-        )
+        self._matrices = storage.parameters()
+        self._chunk = _chunk_size(batch_size, graph, form)
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
         self._batches = whole + (rest > 0)
         self._steps_per_epoch = whole * self._chunks_per_batch + -(-rest // self._chunk)
         self._slice: _Slice | None = None
 
-        y, settings = data.y.reshape(len(data.y), -1), tuple(optimiser.settings(1, 1))
+        y = data.y.reshape(len(data.y), -1)
         update = updates.Update(
             optimiser.rule,
             optimiser.state,
-            settings,
-            loss_settings.weight_decay > 0,
-            normalized,
-            bool(history),
-            grouped,
+            tuple(optimiser.settings(1, 1)),
+            decays=loss_settings.weight_decay > 0,
+            normalized=normalized,
+            recorded=bool(history),
+            grouped=any(parameter.rate not in (0, 1) for parameter in graph.parameters),
         )
-        routine = updates.training(objective, y.shape[1], update, self._chunks_per_batch > 1)
-        work = 3 * self._chunk * network.work_per_row(data.X)
-        work += _UPDATE_WORK * network.weight_count // self._chunks_per_batch
-        if isinstance(objective.first, TableLayer):
-            # Each step passes over these several times, to scale them and to move them.
-            work += 4 * _UPDATE_WORK * sum(m.rows * m.columns for m in objective.first.parameters)
+        routine = updates.training(objective, form, y.shape[1], update, self._chunks_per_batch > 1)
+        # A parameter outside the dense layers takes several passes in each step.
+        others = sum(math.prod(p.shape) for p in graph.parameters) - graph.weight_count
+        work = 3 * self._chunk * work_per_row(graph, data.X)
+        work += _UPDATE_WORK * (graph.weight_count + 4 * others) // self._chunks_per_batch
         self._pace = device.pace(work * y.itemsize // 4)
-        self._machine = machine = device.machine(
-            self._routine(routine), y.dtype, self._chunk, n_jobs, work
-        )
-        self._weights = steps.weights(objective)
-        for inputs, weights in zip(steps.inputs(network), self._weights):
-            machine[updates.penalised(weights).rest][:] = 1
-            if inputs in machine:
-                machine[inputs][:, 0] = 1
-        if (constants := steps.output_constants(network)) in machine:
-            classes = np.arange(constants.columns)
-            machine[constants][:] = classes if objective.loss.softmax else loss_settings.constants
-        if (scaling := loss_settings.scaling) is not None:
-            for matrix, values in (
-                scaling_matrices(scaling) | steps.output_scaling(scaling)
-            ).items():
-                if matrix in machine:
-                    machine[matrix][:] = values.reshape(matrix.rows, matrix.columns)
-        self._state = {
-            name: [companion(matrix, name) for matrix in self._weights] for name in optimiser.state
-        }
+        self._machine = device.machine(self._routine(routine), y.dtype, self._chunk, n_jobs, work)
+        self._fill_constants(objective)
 
         orders = 1 if random is None else max(1, min(32, _ORDER_ENTRIES // self._rows))
         self._orders = Orders(data.rows, orders, random)
@@ -158,9 +134,25 @@ class Trainer:
         arrays = {"X": data.X, "y": y, "levels": data.levels, **self._externals()}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
-        for weights, entries in zip(self._weights, history):
+        for weights, entries in zip(storage.learned(), history):
             arrays[updates.history(weights).name] = entries.reshape(len(entries), -1)
         self._machine.bind(arrays, self._orders.flat)
+
+    def _fill_constants(self, objective: steps.Objective) -> None:
+        settings, outputs = self._loss_settings, objective.graph.outputs
+        constants: dict[Matrix, Any] = settings.scaling.constants() if settings.scaling else {}
+        by_output = np.arange(outputs) if objective.loss.softmax else settings.constants
+        constants[steps.output_constants(outputs)] = by_output
+        for matrix, values in constants.items():
+            if matrix in self._machine:
+                self._machine[matrix][:] = np.reshape(values, (matrix.rows, -1))
+        for parameter, matrix in self._matrices.items():
+            # A layer's bias is the first row of one matrix, and its weights are the rest.
+            rows = slice(1) if matrix.first_row else slice(int(matrix.trimmed), None)
+            shares = {updates.penalised: parameter.decay, updates.rates: parameter.rate}
+            for column_of, share in shares.items():
+                if (column := column_of(matrix)) in self._machine:
+                    self._machine[column][rows] = share
 
     def _routine(self, training: Routine) -> Routine:
         return training
@@ -174,22 +166,18 @@ class Trainer:
     def __exit__(self, *exception: object) -> None:
         self._machine.__exit__(*exception)
 
-    def __getitem__(self, matrix: Matrix) -> Array:
-        """One of the step's matrices, to read or write in place until the next `run`."""
-        return self._machine[matrix]
-
     @property
-    def parameters(self) -> list[Array]:
-        return _copies(self._split(self._weights))
+    def parameters(self) -> Parameters:
+        return _copies(self._views())
 
     @parameters.setter
-    def parameters(self, values: Sequence[Array]) -> None:
-        _fill(self._split(self._weights), values)
+    def parameters(self, values: Parameters) -> None:
+        fill(self._views(), values)
 
     @property
-    def live_state(self) -> dict[str, list[Array]]:
+    def live_state(self) -> dict[str, Parameters]:
         """Views of the optimiser's state, which hold until the next `run`."""
-        return {name: self._split(matrices) for name, matrices in self._state.items()}
+        return {name: self._views(name) for name in self._optimiser.state}
 
     @property
     def state(self) -> OptimiserState:
@@ -204,13 +192,19 @@ class Trainer:
     def _take(self, state: OptimiserState) -> None:
         self._updates = state.updates
         for name, views in self.live_state.items():
-            _fill(views, state.arrays[name])
+            fill(views, state.arrays[name])
 
-    def _split(self, matrices: Sequence[Matrix]) -> list[Array]:
-        return as_parameters(self._machine[matrix] for matrix in matrices)
+    def _views(self, state_name: str | None = None) -> Parameters:
+        """Return views of all the parameters, or of one kind of state of those that learn."""
+        views = {}
+        for parameter, matrix in self._matrices.items():
+            if state_name is None or parameter.rate:
+                array = self._machine[companion(matrix, state_name) if state_name else matrix]
+                views[parameter.name] = array[0] if len(parameter.shape) == 1 else array
+        return views
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(self._machine[matrix]).all() for matrix in self._weights)
+        return all(np.isfinite(view).all() for view in self._views().values())
 
     def run(self, epochs: int, rate: Callable[[Array], Array | float]) -> list[float]:
         """Run at least one epoch and at most `epochs`, and return the loss of each.
@@ -248,10 +242,10 @@ class Trainer:
             schedule[ENTRY.name] = earlier
         if "decay" in schedule:
             schedule["decay"] = np.minimum(rate * self._loss_settings.weight_decay, 1)
-        if steps.SEED.name in schedule:
+        if SEED.name in schedule:
             # Multiples of the golden ratio keep the seeds of nearby steps far apart.
             counts = earlier * self._chunks_per_batch + chunks
-            schedule[steps.SEED.name] = (self._loss_settings.seed + counts * 0x9E3779B1) % 2**32
+            schedule[SEED.name] = (self._loss_settings.seed + counts * 0x9E3779B1) % 2**32
 
     @property
     def batches_per_epoch(self) -> int:
@@ -277,7 +271,8 @@ class Trainer:
         choices = np.where(is_update, batch_rows < self._batch_size, 2)
         short = self._rows % self._batch_size or self._batch_size
         kinds = [("update", (rows - 1) % self._chunk + 1) for rows in (self._batch_size, short)]
-        kinds += [("accumulate", self._chunk)] * (self._chunks_per_batch > 1)
+        if self._chunks_per_batch > 1:
+            kinds.append(("accumulate", self._chunk))
         first_rows = epoch * self._epoch_stride + batch_start + chunk * self._chunk
         schedule = self._machine.schedule(kinds, choices, first_rows)
         for name, value in {**self._scalars, "per_row": 1 / batch_rows}.items():
@@ -287,7 +282,7 @@ class Trainer:
 
 
 def _scalars(objective: steps.Objective, loss_settings: LossSettings) -> dict[str, Any]:
-    classes = objective.network.widths[-1] if objective.loss.softmax else 2
+    classes = objective.graph.outputs if objective.loss.softmax else 2
     return {
         "alpha": loss_settings.alpha,
         "loss_scale": loss_settings.loss_scale,
@@ -298,19 +293,21 @@ def _scalars(objective: steps.Objective, loss_settings: LossSettings) -> dict[st
     }
 
 
-def _chunk_size(batch_size: int, units: int) -> int:
-    """Cut a batch evenly into chunks whose activations stay in the cache, but not below 512 rows:
-    each chunk pays for a pass over the weights.
+def _chunk_size(batch_size: int, graph: Graph, form: InputForm) -> int:
+    """Cut a batch evenly into chunks whose activations stay in the cache.
+
+    Each chunk pays for a pass over the weights, so none has under 512 rows. A table's net is never
+    cut, since each chunk would pay for several passes over its embeddings.
     """
+    if not graph.first_layers:
+        return batch_size
+    units = sum(layer.shape[1] for layer in graph.dense_layers) + (
+        0 if form.sparse else graph.inputs
+    )
     largest = min(max(512, 2**16 // units), 2048)
     chunks = -(-batch_size // largest)
     return batch_size if chunks == 1 else min(batch_size, -(-batch_size // chunks // 16) * 16)
 
 
-def _copies(matrices: Sequence[Array]) -> list[Array]:
-    return [matrix.copy() for matrix in matrices]
-
-
-def _fill(matrices: Sequence[Array], values: Sequence[Array]) -> None:
-    for matrix, value in zip(matrices, values, strict=True):
-        matrix[:] = value
+def _copies(views: Parameters) -> Parameters:
+    return {name: view.copy() for name, view in views.items()}

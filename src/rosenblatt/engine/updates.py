@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from ..formulas.graph import Real
 from ..formulas.optimisers import KeepGradient, unit_length
 from ..formulas.tracing import trace
+from ..model.graph import Graph
+from .lowering.backward import Term, passed_to
+from .lowering.storage import InputForm, Storage, callers_matrix
 from .operations import (
     BATCH,
     Copy,
@@ -24,7 +27,7 @@ from .operations import (
     mapping,
     watch,
 )
-from .steps import LOSS, Objective, backpropagation, callers_parameters, weights
+from .steps import LOSS, Objective, backpropagation
 
 SQUARED_LENGTH = Scalar("squared length")
 
@@ -61,12 +64,13 @@ class Update:
         return self.rule(weight, gradient, *(values[name] for name in self.state), **settings)
 
 
-def penalised(weights: Matrix) -> Matrix:
-    """For each row of a layer's weights, 1, but 0 for the bias, which no penalty touches."""
-    return Matrix(f"penalised rows of {weights.name}", weights.rows, 1)
+def penalised(parameter: Matrix) -> Matrix:
+    """Return the column that has each row's share of the penalty and the decay."""
+    return Matrix(f"penalised rows of {parameter.name}", parameter.rows, 1)
 
 
 def rates(parameter: Matrix) -> Matrix:
+    """Return the column that has each row's multiple of the learning rate."""
     return Matrix(f"rates of {parameter.name}", parameter.rows, 1)
 
 
@@ -75,68 +79,84 @@ def history(weights: Matrix) -> Matrix:
 
 
 @lru_cache(maxsize=64)
-def training(objective: Objective, target_columns: int, update: Update, chunked: bool) -> Routine:
-    """The step `update`, which learns from a batch.
+def training(
+    objective: Objective, form: InputForm, target_columns: int, update: Update, chunked: bool
+) -> Routine:
+    """Return the step `update`, which learns from a batch.
 
     A `chunked` batch first goes through any number of `accumulate` steps, which only add to the
     gradient, so that memory does not grow with the batch.
     """
-    matrices, targets = weights(objective), Matrix("targets", BATCH, target_columns)
-    step: list[Operation] = [Snapshot(w, history(w)) for w in matrices if update.recorded]
+    storage = Storage(objective.graph, form, training=True)
+    go_forward_and_back = partial(
+        backpropagation, objective, storage, Matrix("targets", BATCH, target_columns)
+    )
+    step: list[Operation] = [Snapshot(w, history(w)) for w in storage.learned() if update.recorded]
     if update.normalized:
         # No layer can move until the length of the whole gradient is known.
         keep = Update(KeepGradient().rule, KeepGradient.state, ())
-        step += backpropagation(objective, targets, lambda w: _descend(w, keep, chunked, True))
-        step += [_descend_normalized(w, update) for w in matrices]
+        step += go_forward_and_back(partial(_descend, keep, chunked, measured=True))
+        step += [_descend_normalized(w, update) for w in storage.learned()]
     else:
-        step += backpropagation(objective, targets, lambda w: _descend(w, update, chunked))
+        step += go_forward_and_back(partial(_descend, update, chunked))
     steps = {"update": step}
     if chunked:
-        steps["accumulate"] = backpropagation(objective, targets, _accumulate)
-    return Routine(steps)
+        steps["accumulate"] = go_forward_and_back(_accumulate)
+    return Routine(steps, (*storage.ones,))
 
 
 @lru_cache(maxsize=64)
-def in_place(objective: Objective, training: Routine) -> Routine:
-    """Its `update` starts from the caller's parameters and watches the new ones for `store`."""
-    own = weights(objective)
-    pairs = [
-        pair
-        for i, matrix in enumerate(own)
-        for pair in zip(callers_parameters(objective.network, i), (matrix.rest, matrix.first))
-    ]
-    update = [*(Copy(*pair) for pair in pairs), *training.steps["update"], *map(watch, own)]
-    return Routine({"update": update, "store": [Copy(ours, theirs) for theirs, ours in pairs]})
+def in_place(graph: Graph, form: InputForm, training: Routine) -> Routine:
+    """Its `update` starts from the caller's parameters, and watches the new ones for `store`."""
+    storage = Storage(graph, form, training=True)
+    pairs = [(callers_matrix(parameter), ours) for parameter, ours in storage.parameters().items()]
+    load = [Copy(theirs, ours) for theirs, ours in pairs]
+    update = [*load, *training.steps["update"], *map(watch, storage.learned())]
+    store: list[Operation] = [Copy(ours, theirs) for theirs, ours in pairs]
+    return Routine({"update": update, "store": store}, training.ones)
 
 
-def _accumulate(parameter: Matrix) -> Map | None:
-    gradient = companion(parameter, "gradient")
-    return None if parameter.by_rows else Map(trace(np.add, 2), (gradient,), (gradient,))
+def _accumulate(parameter: Matrix, gradient: Term | None) -> list[Operation]:
+    total = companion(parameter, "gradient")
+    return [passed_to(gradient, Map(trace(np.add, 2), (total,), (total,)))] if gradient else []
 
 
-def _descend(parameter: Matrix, update: Update, chunked: bool, measured: bool = False) -> Map:
+def _descend(
+    update: Update, chunked: bool, parameter: Matrix, term: Term | None, measured: bool = False
+) -> list[Operation]:
     """Finish the gradient, move the parameter, and add its penalty to the loss."""
     operands = update.operands(parameter) | {"penalised": penalised(parameter)}
-    operands |= {name: Scalar(name) for name in ["alpha", "per_row", *["decay"] * update.decays]}
+    operands |= {name: Scalar(name) for name in ("alpha", "per_row")}
     outputs = update.outputs(parameter)
-    if update.grouped:
+    if update.decays:
+        operands["decay"] = Scalar("decay")
+    has_own_rate = update.grouped and "rate" in update.settings
+    if has_own_rate:
         operands["own_rate"] = rates(parameter)
-    if accumulated := chunked or parameter.by_rows:
+    is_accumulated = chunked or term is None
+    if is_accumulated:
         operands["earlier"] = companion(parameter, "gradient")
         outputs.append(operands["earlier"])
+    outputs += [LOSS, SQUARED_LENGTH] if measured else [LOSS]
 
-    def descend(*product: Real, weight: Real, penalised: Real, **values: Real) -> Real:
-        total = sum(product, values["earlier"]) if accumulated else product[0]
+    def descend(*latest: Real, weight: Real, penalised: Real, **values: Real) -> Real:
+        total = sum(latest, values["earlier"]) if is_accumulated else latest[0]
         pull = values["alpha"] * (penalised * weight)
         gradient = (total + pull) * values["per_row"]
         shrunk = weight - values["decay"] * (penalised * weight) if update.decays else weight
-        if update.grouped:
+        if has_own_rate:
             values["rate"] = values["rate"] * values["own_rate"]
-        moved = update.apply(shrunk, gradient, values)
-        return *moved, *[0] * accumulated, 0.5 * pull * weight, *[gradient**2] * measured
+        results = [*update.apply(shrunk, gradient, values)]
+        if is_accumulated:
+            results.append(0)  # The next batch starts its sum anew.
+        results.append(0.5 * pull * weight)
+        if measured:
+            results.append(gradient**2)
+        return tuple(results)
 
-    outputs += [LOSS, *[SQUARED_LENGTH] * measured]
-    return (mapping if parameter.by_rows else epilogue)(descend, operands, outputs)
+    if term is None:
+        return [mapping(descend, operands, outputs)]
+    return [passed_to(term, epilogue(descend, operands, outputs))]
 
 
 def _descend_normalized(parameter: Matrix, update: Update) -> Map:

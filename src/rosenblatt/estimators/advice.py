@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from ..arrays import Array
@@ -48,7 +48,7 @@ def about_scale(X: Any, y: Array | None = None) -> str:
     return ""
 
 
-def divergence(model: Any, data: Data, is_scaled: bool) -> ValueError:
+def divergence(model: BaseEstimator, data: Data, is_scaled: bool) -> ValueError:
     scale = "" if is_scaled else _about_data(model, data)
     return ValueError(
         "Solver produced non-finite parameter weights. The input data may contain large values "
@@ -56,7 +56,7 @@ def divergence(model: Any, data: Data, is_scaled: bool) -> ValueError:
     )
 
 
-def warn_of(ending: Ending, model: Any, run: Run, data: Data, is_scaled: bool) -> None:
+def warn_of(ending: Ending, model: BaseEstimator, run: Run, data: Data, is_scaled: bool) -> None:
     """Say that training diverged under early stopping, or ran out of epochs."""
     epochs, scale = len(run.losses), "" if is_scaled else _about_data(model, data)
     if ending is Ending.DIVERGED:
@@ -75,12 +75,12 @@ def warn_of(ending: Ending, model: Any, run: Run, data: Data, is_scaled: bool) -
     warn(message + scale, ConvergenceWarning)
 
 
-def _about_data(model: Any, data: Data) -> str:
+def _about_data(model: BaseEstimator, data: Data) -> str:
     advice = about_scale(data.X, data.y if is_regressor(model) else None)
     return f"{advice} Or set scale=True." if advice and model.scale is not True else advice
 
 
-def _lower_rate(model: Any) -> str:
+def _lower_rate(model: BaseEstimator) -> str:
     if model.solver == "lbfgs":
         return ""
     return f" Try learning_rate_init={model.learning_rate_init / 10:g}."

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..arrays import Array
 from ..engine.cpu.sparse import check_structure
@@ -23,7 +23,7 @@ def interval(kind: type, low: float, high: float | None = None, closed: str = "l
 
 
 def float_type(*arrays: Any) -> np.dtype[Any]:
-    """float32 if that is what NumPy promotes the arrays to, and else float64."""
+    """Return float32 if that is what NumPy promotes the arrays to, and else float64."""
     promoted = np.result_type(*(array.dtype for array in arrays))
     return promoted if promoted == np.float32 else np.dtype(np.float64)
 
@@ -31,7 +31,7 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
 FLOATS = (np.float64, np.float32)
 _PLAIN = {int, float, bool, str, type(None)}
 _RECORDS_OF_TRAINING = {"n_iter_", "t_", "loss_", "best_loss_", "loss_curve_"}
-"""Each `partial_fit` changes these, and no shortcut depends on them."""
+"""Each `partial_fit` changes these, and no prepared call depends on them."""
 
 
 def _is_users(attribute: str) -> bool:
@@ -88,7 +88,7 @@ class Estimator(BaseEstimator):
                 setattr(self, name, arguments[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Any change may outdate a shortcut. A stream, which does not, writes to `__dict__`."""
+        """Any change may outdate a prepared call. A fast path avoids this by writing to `__dict__`."""
         if _is_users(name) and self.__dict__.get(name, self) is not value:
             prepared.drop(self)
         super().__setattr__(name, value)
@@ -99,7 +99,7 @@ class Estimator(BaseEstimator):
         super().__delattr__(name)
 
     def _plain(self, X: Any, reset: bool = False) -> Any:
-        """X as a matrix that this model can take, provided that it is finite. None if in doubt."""
+        """Return X as a matrix that this model can take if it is finite, or None if in doubt."""
         names = getattr(self, "feature_names_in_", None)
         rows = None if reset and names is not None else plain.matrix(X, names)
         if rows is None or reset or rows.shape[1] == getattr(self, "n_features_in_", None):
@@ -120,13 +120,15 @@ class Estimator(BaseEstimator):
         scan: bool = True,
         **options: Any,
     ) -> Any:
-        """scikit-learn's `validate_data`, which takes 120 µs even for arrays that need nothing."""
+        """Do as scikit-learn's `validate_data`, but save its 120 µs if the arrays need nothing."""
         sparse = scipy.sparse.issparse(X) and self.__sklearn_tags__().input_tags.sparse
         if sparse:
             check_structure(X)
         rows = self._plain(X, reset) if sparse or not scipy.sparse.issparse(X) else None
         # Only an array is sure to keep a dtype that is not the first choice.
-        choices = dtype[: 1 + hasattr(X, "dtype")] if isinstance(dtype, tuple) else (dtype,)
+        choices = dtype if isinstance(dtype, tuple) else (dtype,)
+        if not hasattr(X, "dtype"):
+            choices = choices[:1]
         if rows is not None and (isinstance(dtype, str) or rows.dtype in choices):
             is_alone = isinstance(y, str) and y == "no_validation"
             targets = None if is_alone else _plain_numbers(y, rows.shape[0])
@@ -141,52 +143,79 @@ class Estimator(BaseEstimator):
             self,
             X,
             y,
-            accept_sparse=sparse and "csr",
+            accept_sparse="csr" if sparse else False,
             dtype=dtype,
             order=order,
             reset=reset,
             **options,
         )
 
+    def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
+        """Check rows and encode their targets. If `reset`, describe them in attributes."""
+        raise NotImplementedError
+
     def _forget(self) -> None:
         for name in self._fitted_state:
             self.__dict__.pop(name, None)
-
-    @contextmanager
-    def _drafting(self) -> Iterator[Self]:
-        """Yield a copy to train, whose state this model takes over if the block succeeds.
-
-        Until then other threads see the earlier model. Ctrl-C, or a warning that is set to raise,
-        keeps the draft too if its new weights were stored.
-        """
-        draft = shallow_copy(self)
-        earlier = draft.__dict__.copy()
-        try:
-            yield draft
-        except (KeyboardInterrupt, Warning):
-            weights = draft.__dict__.get(self._weights_name)
-            if weights is not None and weights is not earlier.get(self._weights_name):
-                self._take_over(draft.__dict__, earlier)
-            raise
-        self._take_over(draft.__dict__, earlier)
-
-    def _take_over(self, drafted: dict[str, Any], earlier: dict[str, Any]) -> None:
-        """Apply the draft's changes at once. Parameters that were set meanwhile stay set."""
-        changed = {
-            name: value
-            for name, value in drafted.items()
-            if name not in earlier or earlier[name] is not value
-        }
-        removed = earlier.keys() - drafted.keys()
-        with lock_of(self):
-            state = self.__dict__ | changed
-            for name in removed:
-                state.pop(name, None)
-            object.__setattr__(self, "__dict__", state)
-            if any(map(_is_users, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
-                prepared.drop(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+Model = TypeVar("Model", bound=Estimator)
+
+
+@contextmanager
+def drafting(model: Model) -> Iterator[Model]:
+    """Yield a copy to train, whose state the model takes over if the block succeeds.
+
+    Until then other threads see the earlier model. Ctrl-C, or a warning that is set to raise,
+    keeps the draft too if its new weights were stored.
+    """
+    draft = shallow_copy(model)
+    earlier = draft.__dict__.copy()
+    try:
+        yield draft
+    except (KeyboardInterrupt, Warning):
+        weights = draft.__dict__.get(model._weights_name)
+        if weights is not None and weights is not earlier.get(model._weights_name):
+            _take_over(model, draft.__dict__, earlier)
+        raise
+    _take_over(model, draft.__dict__, earlier)
+
+
+def _take_over(model: Estimator, drafted: dict[str, Any], earlier: dict[str, Any]) -> None:
+    """Apply the draft's changes at once. Parameters that were set meanwhile stay set."""
+    changed = {
+        name: value
+        for name, value in drafted.items()
+        if name not in earlier or earlier[name] is not value
+    }
+    removed = earlier.keys() - drafted.keys()
+    with lock_of(model):
+        state = model.__dict__ | changed
+        for name in removed:
+            state.pop(name, None)
+        object.__setattr__(model, "__dict__", state)
+        if any(map(_is_users, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
+            prepared.drop(model)
+
+
+def checked_rows(
+    model: Estimator, X: Any, y: Any, dtype: Any, reset: bool, **options: Any
+) -> tuple[Any, Array]:
+    """Check rows and encode their targets as the model's own `fit` would."""
+    return model._arrays(X, y, dtype, reset, **options)
+
+
+def check_settings(model: Estimator) -> None:
+    """Check the constructor's parameters as the model's own `fit` would."""
+    model._validate_params()
+
+
+def check_fitted(model: Estimator) -> None:
+    # scikit-learn's check builds the tags, which is slow.
+    if not hasattr(model, model._weights_name):
+        check_is_fitted(model, model._weights_name)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sklearn import get_config
+from sklearn.callback import CallbackSupportMixin
 
 
 class Callbacks:
@@ -11,7 +12,7 @@ class Callbacks:
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: CallbackSupportMixin,
         epochs: int,
         X: Any,
         y: Any,

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 import sklearn.linear_model
 import sklearn.neural_network
+from sklearn.base import BaseEstimator
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +15,7 @@ from ..engine.trainer import OptimiserState
 from ..training.progress import Progress
 from ..training.rates import LearningRate
 from .concurrency import lock_of
+from .mlp import weights
 from .mlp.classifier import MLPClassifier
 from .mlp.regressor import MLPRegressor
 from .mlp.training_state import TrainingState
@@ -26,10 +28,10 @@ _THEIRS: dict[type, type] = {
     Perceptron: sklearn.linear_model.Perceptron,
 }
 _STATE_NAMES = {"mean": "ms", "square": "vs", "velocity": "velocities"}
-_ONLY_OURS = ("validation_loss_curve_", "mistakes_curve_")
+_ONLY_OURS = ("validation_loss_curve_", "mistakes_curve_", "extra_parameters_")
 
 
-def from_sklearn(fitted: Any) -> Any:
+def from_sklearn(fitted: BaseEstimator) -> Any:
     """Turn scikit-learn's fitted MLP or Perceptron into ours, which predicts the same.
 
     Parameters, attributes and the optimiser's state are copied, and `fitted` is not changed.
@@ -49,6 +51,7 @@ def from_sklearn(fitted: Any) -> Any:
     for name in ["best_loss_", "validation_scores_", "best_validation_score_", _ONLY_OURS[0]]:
         vars(model).setdefault(name, None)
     vars(model).setdefault("loss_curve_", [])
+    model.extra_parameters_ = {}
     if getattr(getattr(fitted, "_label_binarizer", None), "sparse_input_", False):
         model._sparse_labels = scipy.sparse.csr_matrix
 
@@ -58,9 +61,9 @@ def from_sklearn(fitted: Any) -> Any:
         Progress(model.t_, best, None, bad, stopped=bad > model.n_iter_no_change)
     )
     if (optimiser := getattr(fitted, "_optimizer", None)) is not None:
-        half = len(model.coefs_)
+        layers = len(model.coefs_)
         arrays = {
-            ours: [a.copy() for pair in zip(kept[:half], kept[half:]) for a in pair]
+            ours: copy.deepcopy(weights.named(kept[:layers], kept[layers:], {}))
             for ours, theirs in _STATE_NAMES.items()
             if (kept := getattr(optimiser, theirs, None)) is not None
         }
@@ -73,7 +76,7 @@ def from_sklearn(fitted: Any) -> Any:
     return model
 
 
-def to_sklearn(fitted: Any) -> Any:
+def to_sklearn(fitted: BaseEstimator) -> Any:
     """Turn our fitted MLP or Perceptron into scikit-learn's, for tools that go by the class.
 
     Options that only shaped training, such as `dropout` or the Huber loss, are left behind. A
@@ -91,7 +94,7 @@ def to_sklearn(fitted: Any) -> Any:
         return _as_theirs(fitted, kind)
 
 
-def _as_theirs(fitted: Any, kind: type) -> Any:
+def _as_theirs(fitted: BaseEstimator, kind: type) -> Any:
     model = _copied(fitted, kind)
     for name in _ONLY_OURS:
         vars(model).pop(name, None)
@@ -106,7 +109,7 @@ def _as_theirs(fitted: Any, kind: type) -> Any:
         is_multilabel = model.out_activation_ == "logistic" and model.n_outputs_ > 1
         labels = np.eye(model.n_outputs_, dtype=int) if is_multilabel else model.classes_
         model._label_binarizer = LabelBinarizer().fit(
-            getattr(fitted, "_sparse_labels", np.asarray)(labels)
+            (getattr(fitted, "_sparse_labels", None) or np.asarray)(labels)
         )
 
     training: TrainingState = getattr(fitted, "_training", TrainingState())
@@ -118,7 +121,7 @@ def _as_theirs(fitted: Any, kind: type) -> Any:
     return model
 
 
-def _counterpart(fitted: Any, classes: dict[type, type], whose: str) -> type:
+def _counterpart(fitted: BaseEstimator, classes: dict[type, type], whose: str) -> type:
     kind = next((new for old, new in classes.items() if isinstance(fitted, old)), None)
     if kind is None:
         raise TypeError(
@@ -129,7 +132,7 @@ def _counterpart(fitted: Any, classes: dict[type, type], whose: str) -> type:
     return kind
 
 
-def _copied(fitted: Any, kind: type) -> Any:
+def _copied(fitted: BaseEstimator, kind: type) -> Any:
     check_is_fitted(fitted)
     model, given = kind(), fitted.get_params(deep=False)
     model.set_params(
@@ -141,12 +144,14 @@ def _copied(fitted: Any, kind: type) -> Any:
     return model
 
 
-def _shared_activation(fitted: Any) -> str:
+def _shared_activation(fitted: BaseEstimator) -> str:
     activation = fitted.activation
     names = list(activation) if isinstance(activation, list | tuple) else [activation]
     obstacle = None
     if len(set(names)) > 1 or not set(names) <= {"identity", "logistic", "tanh", "relu"}:
         obstacle = f"activation={activation!r}"
+    elif fitted.residual or fitted.normalization:
+        obstacle = "residual connections or normalization"
     elif getattr(fitted, "output_activation", None) not in (None, "identity"):
         obstacle = "an output_activation"
     elif getattr(fitted, "_levels", None) is not None:
@@ -158,7 +163,7 @@ def _shared_activation(fitted: Any) -> str:
     return str(names[0]) if names else "identity"
 
 
-def _their_optimiser(model: Any, state: OptimiserState, rate: LearningRate | None) -> Any:
+def _their_optimiser(model: BaseEstimator, state: OptimiserState, rate: LearningRate | None) -> Any:
     parameters, initial = model.coefs_ + model.intercepts_, model.learning_rate_init
     if model.solver == "adam":
         optimiser = AdamOptimizer(parameters, initial, model.beta_1, model.beta_2, model.epsilon)
@@ -168,5 +173,6 @@ def _their_optimiser(model: Any, state: OptimiserState, rate: LearningRate | Non
         optimiser = SGDOptimizer(parameters, initial, model.learning_rate, *momentum, model.power_t)
         optimiser.learning_rate = rate.current if rate else initial
     for name, arrays in state.arrays.items():
-        setattr(optimiser, _STATE_NAMES[name], copy.deepcopy([*arrays[::2], *arrays[1::2]]))
+        kept = copy.deepcopy(weights.as_attributes(arrays))
+        setattr(optimiser, _STATE_NAMES[name], kept["coefs_"] + kept["intercepts_"])
     return optimiser

@@ -59,6 +59,12 @@ n_iter_no_change : int or inf, default=10
     Training stalls after more than this many epochs in a row without improvement.
 max_fun : int, default=15000
     The most evaluations of the loss by "lbfgs".
+residual : bool, default=False
+    Whether a hidden layer adds its input to its output, which lets deep networks train. It applies
+    where both have the same width, but never to the first layer.
+normalization : "layer" or None, default=None
+    "layer" standardises each row's sums in every hidden layer, before the activation, and gives
+    each unit a learned gain and shift.
 dropout : float, default=0.0
     The share of hidden units that each training row does without.
 weight_decay : float, default=0.0
@@ -89,6 +95,8 @@ coefs_ : list of ndarray of shape (inputs, units)
     Each layer's weights. They may be edited or replaced.
 intercepts_ : list of ndarray of shape (units,)
     Each layer's biases.
+extra_parameters_ : dict of ndarray
+    Any other parameters by name, such as "layer 0 gain" and "layer 0 shift" of `normalization`.
 loss_ : float
     The training loss of the last epoch, penalty included.
 loss_curve_ : list of float

@@ -3,7 +3,7 @@
 If a release of scikit-learn moves one, only this file changes.
 """
 
-from sklearn.base import _fit_context
+from sklearn.base import BaseEstimator, _fit_context
 from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
 from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
 from sklearn.utils._param_validation import (
@@ -25,9 +25,16 @@ __all__ = [
     "SparseCoefMixin",
     "StrOptions",
     "check_sample_weight",
+    "chosen_output",
     "fit_context",
     "validate_parameter_constraints",
 ]
 
 fit_context = _fit_context(prefer_skip_nested_validation=True)
 """Decorates a `fit`: it checks the parameters first, and ends the callbacks afterwards."""
+
+
+def chosen_output(model: BaseEstimator) -> str | None:
+    """Return what `set_output` chose for `transform`, if it was called."""
+    chosen: str | None = getattr(model, "_sklearn_output_config", {}).get("transform")
+    return chosen

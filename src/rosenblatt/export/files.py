@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import __version__
 from ..arrays import Array
+from ..estimators.base import Estimator
 from ..estimators.concurrency import lock_of
 from . import container, schema
 from .migrations import migrate
@@ -15,7 +16,9 @@ from .schema.section import Section
 from .values import Reader, Writer
 
 
-def save(model: Any, path: str | os.PathLike[str], *, notes: dict[str, Any] | None = None) -> None:
+def save(
+    model: Estimator, path: str | os.PathLike[str], *, notes: dict[str, Any] | None = None
+) -> None:
     """Write a fitted model to a safetensors file, with all that it needs to predict and train on.
 
     The write is atomic: if it fails or is killed, an earlier file at `path` stays as it was.

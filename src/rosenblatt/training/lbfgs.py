@@ -1,6 +1,5 @@
 """SciPy's L-BFGS on the engine's loss and gradient."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import scipy.optimize
 
 from ..arrays import Array
+from ..model.parameters import Parameters
 from .loop import Ending, Observer, Run
 
 
@@ -20,16 +20,17 @@ class Lbfgs(Run):
     def __post_init__(self) -> None:
         super().__post_init__()
         start = self.trainer.parameters
-        self._dtype = start[0].dtype
-        # SciPy's vector has every matrix, and then every bias.
-        ends = np.cumsum([p.size for p in _weights_first(start)]).reshape(2, -1).T.ravel().tolist()
-        self._places = [(slice(end - p.size, end), p.shape) for p, end in zip(start, ends)]
+        self._dtype = next(iter(start.values())).dtype
+        self._places, end = {}, 0
+        for name, array in start.items():
+            self._places[name] = slice(end, end + array.size), array.shape
+            end += array.size
         self._vector = _flatten(start)
         self.result: Any = None
 
     @property
-    def latest(self) -> list[Array]:
-        return [p.astype(self._dtype) for p in self._unflatten(self._vector)]
+    def latest(self) -> Parameters:
+        return self._unflatten(self._vector.astype(self._dtype))
 
     def run(self, observer: Observer | None) -> Ending:
         called_off = False
@@ -40,7 +41,8 @@ class Lbfgs(Run):
                 observer.before_epoch()
             self._vector = intermediate_result.x.copy()
             self._record(float(intermediate_result.fun))
-            if called_off := bool(observer and observer.after_epoch()):
+            called_off = observer is not None and observer.after_epoch()
+            if called_off:
                 raise StopIteration
 
         self.result = result = scipy.optimize.minimize(
@@ -64,13 +66,9 @@ class Lbfgs(Run):
         (loss,) = self.trainer.run(1, lambda _: 0)
         return loss, _flatten(self.trainer.live_state["slope"])
 
-    def _unflatten(self, vector: Array) -> list[Array]:
-        return [vector[place].reshape(shape) for place, shape in self._places]
+    def _unflatten(self, vector: Array) -> Parameters:
+        return {name: vector[place].reshape(shape) for name, (place, shape) in self._places.items()}
 
 
-def _weights_first(parameters: Sequence[Array]) -> list[Array]:
-    return [*parameters[::2], *parameters[1::2]]
-
-
-def _flatten(parameters: Sequence[Array]) -> Array:
-    return np.concatenate(_weights_first(parameters), axis=None, dtype=np.float64)
+def _flatten(parameters: Parameters) -> Array:
+    return np.concatenate([*parameters.values()], axis=None, dtype=np.float64)

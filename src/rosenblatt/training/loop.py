@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ..arrays import Array
 from ..engine.trainer import OptimiserState
+from ..model.parameters import Parameters
 from .progress import Judge, Progress, Verdict
 from .rates import LearningRate
 
@@ -23,15 +24,15 @@ class Learner(Protocol):
     """What a run asks of the engine's `Trainer`, or of a stand-in that drives many of them."""
 
     @property
-    def parameters(self) -> list[Array]: ...
+    def parameters(self) -> Parameters: ...
 
     @parameters.setter
-    def parameters(self, values: list[Array]) -> None: ...
+    def parameters(self, values: Parameters) -> None: ...
 
     state: OptimiserState
 
     @property
-    def live_state(self) -> dict[str, list[Array]]: ...
+    def live_state(self) -> dict[str, Parameters]: ...
 
     @property
     def batches_per_epoch(self) -> int: ...
@@ -65,12 +66,12 @@ class Run:
         self.validate_every = 1
 
     @property
-    def latest(self) -> list[Array]:
+    def latest(self) -> Parameters:
         return self.trainer.parameters
 
     @property
-    def parameters(self) -> list[Array]:
-        """Those to keep."""
+    def parameters(self) -> Parameters:
+        """The parameters that the model should keep."""
         return self.latest
 
     def run(self, observer: Observer | None) -> Ending:
@@ -104,7 +105,7 @@ class Loop(Run):
         self._best = self.latest if self.early_stopping else None
 
     @property
-    def parameters(self) -> list[Array]:
+    def parameters(self) -> Parameters:
         return self._best or self.latest
 
     def run(self, observer: Observer | None) -> Ending:
@@ -176,9 +177,11 @@ class Loop(Run):
             self.progress.bad_epochs = 0
         if self.report:
             watched = "Validation score" if self.early_stopping else "Training loss"
-            action = "Learning rate too small. " * (self.rate.schedule == "adaptive") + "Stopping."
+            action = "Stopping."
             if lowered:
                 action = f"Setting learning rate to {self.rate.current:f}"
+            elif self.rate.schedule == "adaptive":
+                action = "Learning rate too small. Stopping."
             self.report(
                 f"{watched} did not improve more than tol={self.tolerance:f} "
                 f"for {self.patience:.0f} consecutive epochs. {action}"

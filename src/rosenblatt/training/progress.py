@@ -1,11 +1,11 @@
 """What training has achieved so far, and the rule that says when it has stalled."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..arrays import Array
+from ..model.parameters import Parameters
 
 
 class Verdict(NamedTuple):
@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
     """Whether always answering the commonest class would score as well."""
 
 
-Judge = Callable[[Sequence[Array]], Verdict]
+Judge = Callable[[Parameters], Verdict]
 """Gives the verdict on a network's parameters."""
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,9 +13,9 @@ import scipy.sparse
 
 from ..arrays import Array
 from ..engine.predictor import predict
-from ..engine.steps import Objective
+from ..engine.steps import Link, Objective
 from ..engine.trainer import Data, LossSettings
-from ..formulas.activations import IDENTITY
+from ..model.parameters import Parameters
 from .progress import Verdict
 from .statistics import Moments
 
@@ -95,7 +95,7 @@ def _apportion(places: int, counts: Array, random: np.random.RandomState) -> Arr
     return shares
 
 
-Scorer = Callable[[Sequence[Array]], float]
+Scorer = Callable[[Parameters], float]
 
 
 class Baseline(NamedTuple):
@@ -154,7 +154,7 @@ class Validation:
                 "Raise validation_fraction, or leave out the rows that have no weight."
             )
 
-    def __call__(self, parameters: Sequence[Array]) -> Verdict:
+    def __call__(self, parameters: Parameters) -> Verdict:
         if isinstance(self._scoring, str):
             return self.baseline.verdict(self._scoring, self.tally(parameters))
         verdict = self.baseline.verdict("loss", self.tally(parameters))
@@ -177,20 +177,21 @@ class Validation:
             targets, Counter(dict(zip(map(np.ndarray.tobytes, kinds[:, None]), weights)))
         )
 
-    def tally(self, parameters: Sequence[Array]) -> Array:
+    def tally(self, parameters: Parameters) -> Array:
         """Weighted sums over the rows: of the loss, and then of the hits or the squared errors.
 
         They are NaN if the network has diverged.
         """
-        network, loss, y = self._objective.network, self._objective.loss, self._y
-        z = predict(network, parameters, self._X, IDENTITY, loss.softmax, self._rows, self._n_jobs)
+        graph, loss, y = self._objective.graph, self._objective.loss, self._y
+        z = predict(
+            graph, parameters, self._X, Link(softmax=loss.softmax), self._rows, self._n_jobs
+        )
         with np.errstate(all="ignore"):
             p = z if loss.softmax else loss.link(z)
             if loss.softmax:
                 losses, _ = loss.value_and_error(np.take_along_axis(z, y.astype(np.intp), 1), 1.0)
             else:
-                constants = [np.asarray(self._loss_settings.constants)] * loss.has_constant
-                losses, _ = loss.value_and_error(z, y, *constants)
+                losses, _ = loss.value_and_error(z, y, np.asarray(self._loss_settings.constants))
             if self._loss_settings.scaling is not None:
                 losses = losses / self._loss_settings.scaling.loss_units
             total = self._sum(losses.sum(axis=1)) * self._loss_settings.loss_scale

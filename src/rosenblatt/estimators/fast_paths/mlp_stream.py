@@ -1,8 +1,11 @@
-"""A network's stream: see `streaming`."""
+"""The fast path of a network's `partial_fit`."""
 
+from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from ...arrays import Array
@@ -10,87 +13,87 @@ from ...engine.cpu.threads import thread_count
 from ...engine.scaling import to_callers_units, to_training_units
 from ...engine.stepper import Stepper
 from ...engine.trainer import Data
+from ...model.graph import Graph
+from ...model.parameters import fill
 from ...training.loop import Ending
 from .. import advice
 from ..mlp import solvers, weights
+from ..mlp.base import MLPEstimator
+from ..mlp.fitted import network_of
+from ..mlp.fitting import objective_of
 from ..mlp.standardising import Standardiser, is_outgrown
 from ..mlp.training_state import FEW_ROWS, fingerprint
 from ..mlp.units import ENOUGH_ROWS
 from . import prepared
 from .plain import REAL_TYPES
-from .streaming import Stream
+from .streaming import Stream, class_numbers
 
-_TAME = 1e12
-"""Past this loss or sum of squares, training may diverge, which the ordinary way can undo."""
+_SAFE_SIZE = 1e12
+"""Past this loss or sum of squares, training may diverge, which only the full path can undo."""
 _MANY_WEIGHTS = 2**16
 _WORK_THAT_THREADS_PAY_FOR = 2**22
 
 
-def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
-    """None if the model's settings need the ordinary way."""
-    training, parameters, rows = model._training, model._parameters(), len(X)
-    dtype, network = parameters[0].dtype, model._network(weights.widths_of(parameters))
-    work = rows * network.weight_count
-    if (
-        model.verbose
-        or model.device != "cpu"
-        or getattr(model, "class_weight", None) is not None
-        or hasattr(model, "_skl_callbacks")
-        or X.dtype not in REAL_TYPES
-        or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
-        or not weights.are_updatable(model.coefs_, model.intercepts_, model._training_dtypes(False))
-        or network.widths != training.widths
-        or (training.units.statistics is not None and training.rows_weighed < ENOUGH_ROWS)
-        or (work > _WORK_THAT_THREADS_PAY_FOR and thread_count(model.n_jobs, work) > 1)
-        or work > 2**28
-    ):
+def sources(model: MLPEstimator) -> tuple[Any, ...]:
+    """Return the objects that a stream is made from."""
+    fitted = model.__dict__
+    if "_training" not in fitted or "coefs_" not in fitted:
+        return ()
+    training = fitted["_training"]
+    return training, training.rate, *model._weight_arrays()
+
+
+def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
+    """Return None if the model's settings, or this form of rows, need the full path."""
+    graph, parameters = network_of(model, model._parameters())
+    if not _can_stream(model, graph, X):
         return None
-    features = np.zeros(X.shape, dtype)
-    if (found := model._target_writer(features, y)) is None:
+    training, rows = model._training, len(X)
+    features = np.zeros(X.shape, next(iter(parameters.values())).dtype)
+    if (found := _target_writer(model, features, y)) is None:
         return None
-    if network.weight_count > _MANY_WEIGHTS:
+    if graph.weight_count > _MANY_WEIGHTS:
         prepared.drop(model)  # Each stream holds three copies of the weights.
     targets, write_targets = found
     data = Data(features, targets, None, np.arange(rows))
     task, random = model._task(targets), check_random_state(model.random_state)
     # A number seeds every call alike. A generator must give each call draws of its own.
-    redraws = not isinstance(model.random_state, int | np.integer)
-    units = training.units
-    scaling = units.scaling(Standardiser.of(data, task.outputs, task.loss, task.constants))
-    objective, loss_settings = model._objective(
-        network, task, data, 1, np.random.RandomState(0) if redraws else random, scaling
+    has_seed = isinstance(model.random_state, int | np.integer)
+    statistics = training.units.statistics
+    scaling = training.units.scaling(Standardiser.of(data, graph, task.loss, task.constants))
+    objective, settings = objective_of(
+        model, graph, task, data, 1, random if has_seed else np.random.RandomState(0), scaling
     )
-    trained = parameters if scaling is None else [array.copy() for array in parameters]
+    trained = {name: a.copy() for name, a in parameters.items()} if scaling else parameters
+    shuffler = random if model.shuffle else None
     stepper = Stepper(
-        objective,
-        solvers.optimiser(model),
-        data,
-        trained,
-        loss_settings=loss_settings,
-        random=random if model.shuffle else None,
+        objective, solvers.optimiser(model), data, trained, loss_settings=settings, random=shuffler
     )
-    if not redraws:
-        stepper.redraw(loss_settings.seed)
-    redraws &= bool(model.dropout) or rows > 1
-    loop, progress = solvers.run(model, stepper, rows, training, None, True), training.progress
-    stored = [*model.coefs_, *model.intercepts_]
-    judge, losses = model._judged_by(None), loop.losses
+    if has_seed:
+        stepper.redraw(settings.seed)
+    redraws = not has_seed and (model.dropout > 0 or rows > 1)
+    loop = solvers.run(model, stepper, parameters, rows, training, None, True)
+    stored, progress, losses = (
+        [*model._stored_parameters().values()],
+        training.progress,
+        loop.losses,
+    )
+    judged_by = model._judged_by(None)
 
-    def learn(model: Any, X: Array, y: Any) -> bool:
+    def learn(model: MLPEstimator, X: Array, y: Any) -> bool:
         fitted = model.__dict__
         is_ready = training.optimiser and training.weight_seen == training.rows_weighed
-        if not (
-            is_ready and fitted["loss_"] < _TAME and np.vdot(X, X) < _TAME and write_targets(y)
-        ):
+        is_safe = fitted["loss_"] < _SAFE_SIZE and np.vdot(X, X) < _SAFE_SIZE
+        if not (is_ready and is_safe and write_targets(y)):
             return False
         for array in stored:
             if not array.flags.writeable:
                 return False
         features[...] = X
-        if units.statistics is not None:
-            if is_outgrown(units.statistics, training.rows_weighed, features, targets):
+        if statistics is not None:
+            if is_outgrown(statistics, training.rows_weighed, features, targets):
                 return False
-            _fill(trained, to_training_units(scaling, parameters))
+            fill(trained, to_training_units(scaling, parameters))
         if redraws:
             stepper.redraw(random.randint(2**31 - 1) if model.dropout else 0)
         stepper.state, progress.rows_seen = training.optimiser, fitted["t_"]
@@ -99,9 +102,9 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
             training.optimiser = None
             raise advice.divergence(model, data, is_scaled=scaling is not None)
         if scaling is not None:
-            _fill(parameters, to_callers_units(scaling, trained))
+            fill(parameters, to_callers_units(scaling, trained))
         training.optimiser = stepper.state
-        training.problem = (fingerprint(data), task, judge) if rows > FEW_ROWS else None
+        training.problem = (fingerprint(data), task, judged_by) if rows > FEW_ROWS else None
         training.weight_seen += rows
         training.rows_weighed += rows
         fitted["loss_curve_"] += losses
@@ -112,18 +115,51 @@ def stream_for(model: Any, X: Array, y: Array | None) -> Stream | None:
     return learn
 
 
-def _fill(arrays: list[Array], values: list[Array]) -> None:
-    for array, value in zip(arrays, values):
-        array[...] = value
+def _can_stream(model: MLPEstimator, graph: Graph, X: Array) -> bool:
+    training, stored, work = (
+        model._training,
+        model._stored_parameters(),
+        len(X) * graph.weight_count,
+    )
+    return not (
+        model.verbose
+        or model.device != "cpu"
+        or getattr(model, "class_weight", None) is not None
+        or hasattr(model, "_skl_callbacks")
+        or X.dtype not in REAL_TYPES
+        or not (model.batch_size == len(X) or (model.batch_size == "auto" and len(X) <= 200))
+        or not weights.are_updatable(stored, graph, model._training_dtypes(False))
+        or list(weights.widths_of(stored)) != training.widths
+        or (training.units.statistics is not None and training.rows_weighed < ENOUGH_ROWS)
+        or (work > _WORK_THAT_THREADS_PAY_FOR and thread_count(model.n_jobs, work) > 1)
+        or work > 2**28
+    )
 
 
-def real_targets(out: Array, lowest: float) -> Any:
-    """Return what copies real targets into `out`, and says if they are all tame."""
+def _target_writer(
+    model: MLPEstimator, X: Array, y: Any
+) -> tuple[Array, Callable[..., bool]] | None:
+    """Return a buffer for the encoded targets, and what fills it from such a `y` if it can."""
+    if not hasattr(model, "predict"):  # An autoencoder's targets are its rows.
+        return X, lambda y: True
+    if is_classifier(model):
+        if y.ndim > 1 or model.out_activation_ not in ("softmax", "logistic"):
+            return None
+        numbers = np.zeros(len(X), X.dtype)
+        return numbers, class_numbers(model.classes_, numbers)
+    if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
+        return None
+    targets, counts = np.zeros(y.shape, X.dtype), model.loss == "poisson"
+    # A list of levels can be edited in place, which would drop no prepared call.
+    levels = None if isinstance(model.quantile, Real) else model.quantile
+    known_levels = [] if levels is None else list(levels)
 
     def write(y: Array) -> bool:
-        if not (np.vdot(y, y) < _TAME and (lowest == -np.inf or y.min() >= lowest)):
+        if levels is not None and list(levels) != known_levels:
             return False
-        out[...] = y
+        if not np.vdot(y, y) < _SAFE_SIZE or (counts and y.min() < 0):
+            return False
+        targets[...] = y
         return True
 
-    return write
+    return targets, write

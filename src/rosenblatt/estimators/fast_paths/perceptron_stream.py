@@ -1,20 +1,31 @@
-"""Quick ways for `Perceptron.partial_fit`: its stream (see `streaming`), and narrowed rows."""
+"""The fast path of `Perceptron.partial_fit`."""
+
+from __future__ import annotations
 
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse
 
 from ...arrays import Array
 from ...engine.cpu.unit import Rows, learner_in_place
 from ..base import float_type
+from ..perceptron.classification import draw, is_updatable, unit_makers
 from .plain import REAL_TYPES
 from .streaming import Stream, class_numbers
 
+if TYPE_CHECKING:
+    from ..perceptron.classifier import Perceptron
 
-def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
-    """None if the model's settings need the ordinary way."""
+
+def sources(model: Perceptron) -> tuple[Any, ...]:
+    """Return the objects that a stream is made from."""
+    get = model.__dict__.get
+    return get("coef_"), get("intercept_")
+
+
+def stream_for(model: Perceptron, X: Array, y: Array) -> Stream | None:
+    """Return None if the model's settings, or this form of rows, need the full path."""
     coef, intercept = model.coef_, model.intercept_
     if (
         model.verbose
@@ -26,16 +37,18 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
     ):
         return None
     rows = Rows(np.zeros(X.shape, coef.dtype), np.zeros(len(X)), None)
-    seeds = model._draw(rows.targets)[0] if model.shuffle else [None] * len(coef)
+    seeds = draw(model, rows.targets)[0] if model.shuffle else [None] * len(coef)
     units = [
         make(rows, weights=weights, bias=0, seed=seed)
-        for make, weights, seed in zip(model._units(np.ones(len(model.classes_))), coef, seeds)
+        for make, weights, seed in zip(
+            unit_makers(model, np.ones(len(model.classes_))), coef, seeds
+        )
     ]
     features, count = rows.X[0], len(X)
     run, mistakes = learner_in_place(units, coef, intercept)
     write_targets = class_numbers(model.classes_, rows.targets)
 
-    def learn(model: Any, X: Array, y: Array) -> bool:
+    def learn(model: Perceptron, X: Array, y: Array) -> bool:
         if not (write_targets(y) and coef.flags.writeable and intercept.flags.writeable):
             return False
         features[...] = X
@@ -47,35 +60,3 @@ def stream_for(model: Any, X: Array, y: Array) -> Stream | None:
         return True
 
     return learn
-
-
-def narrowed(model: Any, X: Any) -> tuple[Any, Array | slice]:
-    """X with only the columns whose weights it can change, if those are few, and those columns.
-
-    A batch of hashed text touches a tiny share of the weights, unless a penalty shrinks them all.
-    """
-    is_thin = scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1] // 8
-    if not (is_thin and model.penalty is None and is_updatable(model, X.dtype)):
-        return X, slice(None)
-    # As `np.unique`, without its sort: one entry of each column finds its own number in `places`.
-    indices, entries = X.indices[: X.nnz].astype(np.intp), np.arange(X.nnz, dtype=np.int32)
-    places = np.empty(X.shape[1], np.int32)
-    places[indices] = entries
-    columns = indices[places[indices] == entries]
-    places[columns] = entries[: len(columns)]
-    arrays = X.data[: X.nnz], places[indices], X.indptr
-    return scipy.sparse.csr_array(arrays, (X.shape[0], len(columns))), columns
-
-
-def is_updatable(model: Any, dtype: np.dtype[Any]) -> bool:
-    """Whether training in `dtype` can write its results into the model's present arrays."""
-    units = len(model._positives())
-    return all(
-        type(array := getattr(model, name, None)) is np.ndarray
-        and (array.shape, array.dtype) == (shape, kind)
-        and array.flags.carray
-        for name, shape, kind in [
-            ("coef_", (units, model.n_features_in_), dtype),
-            ("intercept_", (units,), dtype if units > 1 else float),
-        ]
-    )

@@ -1,13 +1,8 @@
-"""`partial_fit` on a few rows, where checking and preparing would take far longer than learning.
-
-The ordinary way runs first, and so vouches for the settings and for input of that shape and dtype.
-Later calls of the same form go to a stream, which checks only the values. Whatever a stream does
-not like, it leaves to the ordinary way, so errors and warnings have one source.
-"""
+"""Send `partial_fit` on a few rows to a stream: a call that is prepared for rows of that form."""
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numpy import ndarray
@@ -22,9 +17,15 @@ Stream: TypeAlias = Callable[[Any, Array, Any], bool]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def streamed(partial_fit: F) -> F:
-    """The model supplies `_stream`, and as its witnesses `_learned_now`."""
+def streamed(
+    stream_for: Callable[[Any, Array, Any], Stream | None],
+    sources: Callable[[Any], tuple[Any, ...]],
+) -> Callable[[F], F]:
+    """Decorate a `partial_fit`, given what makes its streams and what those are made from."""
+    return partial(_with_streams, stream_for, sources)
 
+
+def _with_streams(stream_for: Callable[..., Any], sources: Callable[..., Any], partial_fit: F) -> F:
     names = [*inspect.signature(partial_fit).parameters][1:]
 
     @wraps(partial_fit)
@@ -45,15 +46,15 @@ def streamed(partial_fit: F) -> F:
             if type(X) is not ndarray or (others and not _changes_nothing(self, **others)):
                 return partial_fit(self, *given, **options)
             form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
-            stream = prepared.recall(self, form, self._learned_now())
-            if stream is None and prepared.recall(self, (form, "vouched for"), ()):
-                stream = self._stream(X, y) or False
-                prepared.keep(self, form, self._learned_now(), stream)
+            stream = prepared.recall(self, form, sources(self))
+            if stream is None and prepared.recall(self, (form, "checked"), ()):
+                stream = stream_for(self, X, y) or False
+                prepared.keep(self, form, sources(self), stream)
             if stream and stream(self, X, y):
                 return self
             partial_fit(self, *given, **options)
         if plain.is_short(X):
-            prepared.keep(self, (form, "vouched for"), (), True)
+            prepared.keep(self, (form, "checked"), (), prepared.CHECKED)
         return self
 
     return cast(F, either_way)
@@ -77,7 +78,7 @@ def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
 
 
 def _changes_nothing(
-    model: Any, /, classes: Any = None, sample_weight: Any = None, **others: Any
+    model: object, /, classes: Any = None, sample_weight: Any = None, **others: Any
 ) -> bool:
     if others or sample_weight is not None:
         return False

@@ -13,20 +13,22 @@ from sklearn.utils.metaestimators import available_if
 from ...arrays import Array
 from ...formulas import losses
 from ...formulas.activations import IDENTITY
-from ...formulas.graph import Formula
+from ...model.graph import Graph
+from ...model.mlp import code_layer, layer_name, mlp
 from .. import docstrings
-from ..base import interval
+from ..base import check_fitted, interval
 from ..concurrency import from_one_fit
+from ..fast_paths import mlp_stream
 from ..fast_paths.streaming import streamed
 from ..given import Given
 from ..predicting import SUMS
 from ..sklearn_private import fit_context
-from .base import ACTIVATION, Activation
-from .fitting import Task, TrainedNetwork
+from . import fitting
+from .base import ACTIVATION, Activation, MLPEstimator, Task
 
 
 @docstrings.shared
-class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetwork):
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MLPEstimator):
     """Nonlinear dimension reduction: an encoder, a linear code, and a mirrored decoder.
 
     It minimises the squared error between each row and its reconstruction. Where `scale`
@@ -61,7 +63,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **TrainedNetwork._parameter_constraints,
+        **MLPEstimator._parameter_constraints,
         "n_components": interval(Integral, 1),
         "output_activation": [None, *ACTIVATION],
     }
@@ -93,6 +95,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        residual: bool = False,
+        normalization: str | None = None,
         dropout: float = 0.0,
         weight_decay: float = 0.0,
         warmup_fraction: float = 0.1,
@@ -116,39 +120,50 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
         X_val: ArrayLike | None = None,
     ) -> Self:
         """Train on the rows of `X` until the loss stalls, or for `max_iter` epochs."""
-        self._fit(Given(X, None, sample_weight), Given(X_val, None, None))
+        fitting.fit(self, Given(X, None, sample_weight), Given(X_val, None, None))
         return self
 
-    @available_if(TrainedNetwork._is_incremental)
-    @streamed
+    @available_if(MLPEstimator._is_incremental)
+    @streamed(mlp_stream.stream_for, mlp_stream.sources)
     @fit_context
     def partial_fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Train for one epoch, going on from the present weights and optimiser."""
-        self._fit(Given(X, None, sample_weight), incremental=True)
+        fitting.fit(self, Given(X, None, sample_weight), incremental=True)
         return self
 
     @from_one_fit
     def transform(self, X: ArrayLike) -> Array:
         """Return the code of each row."""
-        return self._outputs(X, SUMS, slice(self._depth()))
+        return self._outputs(X, SUMS, self._code_label())
 
     @from_one_fit
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the row that each code stands for."""
-        decoder, codes = slice(self._depth(), None), check_array(X)
+        code, codes = self._code_label(), check_array(X)
         if codes.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}. "
                 "Pass what transform returns."
             )
-        return self._through(codes, layers=decoder)
+        return self._through(codes, start=code)
 
     @from_one_fit
     def reconstruction_error(self, X: ArrayLike) -> Array:
         """Return each row's mean squared error. It is large for rows unlike the training ones."""
         return self._outputs(X, finish=lambda new, old: ((new - old) ** 2).mean(axis=1))
+
+    @from_one_fit
+    def input_gradients(self, X: ArrayLike) -> Array:
+        """Return how fast each row's code changes with each of its features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components, n_features)
+            With one component the shape is (n_samples, n_features).
+        """
+        return self._input_gradients(X, SUMS, self._code_label())
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the mean `reconstruction_error`, so that higher is better."""
@@ -157,31 +172,28 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedNetw
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.intercepts_[self._depth() - 1])
+        check_fitted(self)
+        return len(self.intercepts_[code_layer(len(self.coefs_))])
 
-    def _depth(self) -> int:
-        """The encoder's layers."""
-        self._require_fitted()
-        return len(self.coefs_) // 2
+    def _code_label(self) -> str:
+        check_fitted(self)
+        return layer_name(code_layer(len(self.coefs_)))
 
-    def _widths(self, features: int, outputs: int) -> list[int]:
+    def _widths(self, features: int, outputs: int) -> tuple[int, ...]:
         encoder = [features, *self._hidden_widths()]
-        return [*encoder, int(self.n_components), *reversed(encoder)]
+        return *encoder, int(self.n_components), *reversed(encoder)
 
-    def _hidden_activations(self, count: int) -> list[Formula]:
-        encoder = super()._hidden_activations(count // 2)
-        return [*encoder, IDENTITY, *reversed(encoder)]
-
-    def _dropped_layers(self, hidden: int) -> tuple[int, ...]:
-        """All but the code, of which no part can be spared."""
-        return tuple(layer for layer in range(hidden) if layer != hidden // 2)
+    def _graph(self, widths: tuple[int, ...]) -> Graph:
+        if len(widths) % 2 == 0:
+            raise ValueError(f"An encoder and its decoder cannot have the widths {widths}.")
+        code = code_layer(len(widths) - 1)
+        encoder = self._hidden_activations(code)
+        activations = *encoder, IDENTITY, *reversed(encoder)
+        return mlp(widths, activations, bool(self.residual), self.normalization, code)
 
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         X = self._checked(X, "no_validation", dtype, reset)
         return X, X
-
-    def _target_writer(self, X: Array, y: Any) -> Any:
-        return X, lambda y: True
 
     def _task(self, y: Array) -> Task:
         name, link = self._output_activation()

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import get_scorer_names
 
 from ...arrays import Array
-from ...engine.network import Link, Network
+from ...engine.lowering.stages import slope_of
 from ...engine.predictor import pull_back
+from ...engine.steps import Link
 from ...formulas.activations import ACTIVATIONS, EXP, activation_formula
-from ...formulas.derivative import with_slope
 from ...formulas.graph import Formula
+from ...formulas.losses import Loss
 from ...formulas.optimisers import SOLVERS
 from ...formulas.tracing import TraceError, trace
-from ..base import N_JOBS, float_type, interval
+from ...model.graph import Graph
+from ...model.mlp import NORMALIZATIONS, layer_name, mlp
+from ...model.parameters import Parameters
+from ..base import FLOATS, N_JOBS, check_fitted, float_type, interval
 from ..concurrency import from_one_fit
-from ..predicting import ALL, Predicting
+from ..predicting import SUMS, Predicting
 from ..sklearn_private import InvalidParameterError, Options, StrOptions
 from . import weights
+from .training_state import TrainingState
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
@@ -33,7 +38,22 @@ FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
 
 
-class NetworkEstimator(Predicting):
+class Task(NamedTuple):
+    """What an estimator wants learned."""
+
+    outputs: int
+    loss: Loss
+    out_activation: str
+    scoring: str
+    """The default for early stopping."""
+    constants: Sequence[float] | float = 0
+    loss_scale: float = 1
+    """Turns a row's loss, a sum over its outputs, into the figure that adam and sgd report."""
+
+
+class MLPEstimator(CallbackSupportMixin, Predicting):
+    """Subclasses supply `_arrays` and `_task`, and call `fitting.fit`."""
+
     _weights_name = "coefs_"
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -69,6 +89,8 @@ class NetworkEstimator(Predicting):
         "n_jobs": N_JOBS,
         "device": [StrOptions({"cpu", "cuda"})],
         "tf32": ["boolean"],
+        "residual": ["boolean"],
+        "normalization": [None, StrOptions({*NORMALIZATIONS})],
         "scale": [StrOptions({"auto"}), "boolean"],
         "dropout": interval(Real, 0, 1),
         "weight_decay": interval(Real, 0),
@@ -78,10 +100,56 @@ class NetworkEstimator(Predicting):
 
     _fitted_state: ClassVar[tuple[str, ...]] = (
         *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_", "classes_"),
+        "extra_parameters_",
         *("n_iter_", "t_", "loss_", "loss_curve_", "best_loss_", "best_validation_score_"),
         *("validation_scores_", "validation_loss_curve_"),
         *("_training", "_traced", "_sparse_labels", "_levels"),
     )
+
+    def _task(self, y: Array) -> Task:
+        raise NotImplementedError
+
+    def _decoded(self, y: Array) -> Any:
+        """Return encoded targets as the user would write them."""
+        return y
+
+    def _weighted(self, y: Array, sample_weight: Array | None, training: Array) -> Array | None:
+        """Return the weights of rows with the targets `y`, given all the `training` targets."""
+        return sample_weight
+
+    def _is_incremental(self) -> bool:
+        if self.solver == "lbfgs":
+            raise AttributeError(
+                "partial_fit is only available for stochastic optimizers. lbfgs is not stochastic."
+            )
+        return True
+
+    @property
+    def _stops_early(self) -> bool:
+        return bool(self.early_stopping) and self.solver != "lbfgs"
+
+    def _training_state(self) -> TrainingState:
+        return getattr(self, "_training", None) or TrainingState()
+
+    def _judged_by(self, validation_rows: Any) -> tuple[Any, ...]:
+        """Return the settings that the best loss or score so far depends on."""
+        if self._stops_early:
+            scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"
+            return scoring, self.validation_fraction, validation_rows
+        return self.alpha, self.dropout, getattr(self, "label_smoothing", 0)
+
+    def _training_dtypes(self, fresh: bool) -> Any:
+        """Return the dtypes that X may keep. Any other becomes the first."""
+        if (chosen := self._chosen_dtype()) is not None:
+            return chosen
+        if self.device == "cuda":
+            return np.float32
+        if self.solver == "lbfgs":
+            return np.float64
+        return FLOATS if fresh else float_type(*self._parameters().values())
+
+    def _widths(self, features: int, outputs: int) -> tuple[int, ...]:
+        return features, *self._hidden_widths(), outputs
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
@@ -99,8 +167,11 @@ class NetworkEstimator(Predicting):
             )
         return None if self.dtype is None else np.dtype(self.dtype)
 
-    def _network(self, widths: list[int]) -> Network:
-        return Network.dense(widths, self._hidden_activations(len(widths) - 2))
+    def _graph(self, widths: tuple[int, ...]) -> Graph:
+        activations = self._hidden_activations(len(widths) - 2)
+        if not activations and self.activation == "logistic":
+            activations = [activation_formula("logistic")]  # It still sets the initial weights.
+        return mlp(widths, tuple(activations), bool(self.residual), self.normalization)
 
     def _hidden_activations(self, count: int) -> list[Formula]:
         activation = self._function("activation")
@@ -126,30 +197,37 @@ class NetworkEstimator(Predicting):
             }
 
     def _function(self, name: str) -> Any:
-        """A parameter that may hold functions, with each replaced by its graph."""
+        """Return a setting that may hold functions, with each replaced by its graph."""
         value = getattr(self, name, None)
         source, graphs = getattr(self, "_traced", {}).get(name, (None, None))
         return graphs if value is source else _graphs(value, FORMULAS[name])
 
     def _output_activation(self) -> tuple[str, Formula]:
-        """The name and the formula that the parameter `output_activation` asks for."""
+        """Return the name and the formula that the parameter `output_activation` asks for."""
         chosen = self._function("output_activation") or "identity"
         return chosen if isinstance(chosen, str) else "custom", activation_formula(chosen)
 
     def _link(self) -> Link:
-        """What `out_activation_` names, which users may have edited."""
-        self._require_fitted()
-        name = self.out_activation_
-        if name == "custom":
-            return Link(activation_formula(self._traced["output_activation"][1]), False)
-        return Link(
-            EXP if name in ("exp", "softmax") else activation_formula(name), name == "softmax"
-        )
+        """Return what `out_activation_` names, which users may have edited."""
+        check_fitted(self)
+        if self.out_activation_ == "custom":
+            return link_of(self._traced["output_activation"][1])
+        return link_of(self.out_activation_)
 
-    def _parameters(self) -> list[Array]:
-        self._require_fitted()
-        return weights.interleaved(
-            self.coefs_, self.intercepts_, getattr(self, "n_features_in_", None)
+    def _parameters(self) -> Parameters:
+        """Return the fitted arrays by their names, having checked that the layers fit together."""
+        check_fitted(self)
+        others, inputs = (
+            getattr(self, "extra_parameters_", {}),
+            getattr(self, "n_features_in_", None),
+        )
+        return weights.checked(self.coefs_, self.intercepts_, others, inputs)
+
+    def _stored_parameters(self) -> Parameters:
+        """Return the very objects that the attributes hold, which may be anything, or none."""
+        get = self.__dict__.get
+        return weights.named(
+            get("coefs_", ()), get("intercepts_", ()), get("extra_parameters_", {})
         )
 
     @from_one_fit
@@ -167,53 +245,52 @@ class NetworkEstimator(Predicting):
         -------
         ndarray of shape (n_samples, units)
         """
-        self._require_fitted()
-        hidden = self._hidden_activations(len(self.coefs_) - 1)
-        if not (isinstance(layer, Integral) and -len(hidden) <= layer < len(hidden)):
-            raise ValueError(
-                f"layer={layer!r} is not one of the model's {len(hidden)} hidden layers."
-            )
-        return self._outputs(X, link=Link(hidden[layer]), layers=slice(layer % len(hidden) + 1))
+        check_fitted(self)
+        count = len(self.coefs_) - 1
+        if not (isinstance(layer, Integral) and -count <= layer < count):
+            raise ValueError(f"layer={layer!r} is not one of the model's {count} hidden layers.")
+        return self._outputs(X, SUMS, layer_name(layer % count))
 
-    def _input_gradients(self, X: Any) -> Array:
-        """Each prediction's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
-        X, (link, softmax) = self._rows(X), self._link()
-        both = with_slope(link)
-        network, parameters = self._prepared(X, ALL)
-        count = network.widths[-1]
-        slope = trace(lambda z: both(z)[1])
+    def _input_gradients(self, X: Any, link: Link | None = None, end: str | None = None) -> Array:
+        """Return each output's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
+        X, (formula, softmax) = self._rows(X), link or self._link()
+        graph, parameters, _ = self._plan(X, link, None, end, False)
+        count = graph.outputs
 
-        def pulled_back(own: Array, rows: Any) -> Array:
-            out = np.empty((len(own), count, X.shape[1]), own.dtype)
+        def pulled_back(slopes: Array, rows: Any) -> Array:
+            out = np.empty((len(slopes), count, X.shape[1]), slopes.dtype)
             for k in range(count):
-                # A softmax's own slope is its probability p, and then dp_k/dz = p_k (one-hot - p).
-                seeds = own[:, k, None] * (
-                    (np.arange(count) == k).astype(own.dtype) - softmax * own
+                seeds = (np.arange(count) == k).astype(slopes.dtype)
+                if softmax:  # Its own slope is its probability p, and dp_k/dz = p_k (one-hot - p).
+                    seeds = seeds - slopes
+                out[:, k] = pull_back(
+                    graph, parameters, rows, slopes[:, k, None] * seeds, self.n_jobs
                 )
-                out[:, k] = pull_back(network, parameters, rows, seeds, self.n_jobs)
             return out[:, 0] if count == 1 else out
 
-        return self._through(X, Link(slope, softmax), finish=pulled_back)
+        return self._through(X, Link(slope_of(formula, 0), softmax), None, end, pulled_back)
 
-    def _weights_now(self) -> tuple[Any, ...]:
+    def _weight_arrays(self) -> tuple[Any, ...]:
+        if others := self.__dict__.get("extra_parameters_"):
+            return *self.coefs_, *self.intercepts_, *others.values()
         return *self.coefs_, *self.intercepts_
 
-    def _live_parameters(self) -> list[Array] | None:
+    def _live_parameters(self) -> Parameters | None:
         traced = getattr(self, "_traced", {}).get("activation", [None])[0]
         is_settled = isinstance(self.activation, str) or self.activation is traced
-        own, stored = self._parameters(), chain(*zip(self.coefs_, self.intercepts_))
-        are_views = (
-            isinstance(b, np.ndarray) and np.may_share_memory(a, b) for a, b in zip(own, stored)
-        )
-        return own if is_settled and all(are_views) else None
-
-    def _prepared(self, X: Any, layers: slice) -> tuple[Network, list[Array]]:
         parameters = self._parameters()
-        dtype = self._chosen_dtype() or float_type(X, *parameters)
-        everything = self._network(weights.widths_of(parameters)).layers
-        first, end, _ = layers.indices(len(everything))
-        parameters = [np.ascontiguousarray(p, dtype) for p in parameters[2 * first : 2 * end]]
-        return Network(everything[first:end]), parameters
+        are_views = (
+            isinstance(stored, np.ndarray) and np.may_share_memory(stored, parameters[name])
+            for name, stored in self._stored_parameters().items()
+        )
+        return parameters if is_settled and all(are_views) else None
+
+    def _network(self, X: Any) -> tuple[Graph, Parameters]:
+        parameters = self._parameters()
+        dtype = self._chosen_dtype() or float_type(X, *parameters.values())
+        graph = self._graph(weights.widths_of(parameters))
+        ordered = weights.in_order(graph, parameters)
+        return graph, {name: np.ascontiguousarray(a, dtype) for name, a in ordered.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -231,6 +308,13 @@ class NetworkEstimator(Predicting):
                 for name, (source, graphs) in self._traced.items()
             }
         return state
+
+
+def link_of(output: str | Formula) -> Link:
+    """Return the link for an activation, or for the name "exp" or "softmax"."""
+    if output in ("exp", "softmax"):
+        return Link(EXP, softmax=output == "softmax")
+    return Link(activation_formula(output))
 
 
 def _has_functions(value: Any) -> bool:

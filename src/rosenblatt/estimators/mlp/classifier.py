@@ -13,21 +13,22 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
 from ...arrays import Array
-from ...engine.network import Link
+from ...engine.steps import Link
 from ...formulas import losses
 from .. import docstrings, labels
-from ..base import interval
+from ..base import check_fitted, interval
 from ..concurrency import from_one_fit
-from ..fast_paths.streaming import class_numbers, streamed
+from ..fast_paths import mlp_stream
+from ..fast_paths.streaming import streamed
 from ..given import Given
 from ..predicting import SUMS
 from ..sklearn_private import StrOptions, fit_context
-from .base import Activation
-from .fitting import Task, TrainedNetwork
+from . import fitting
+from .base import Activation, MLPEstimator, Task
 
 
 @docstrings.shared
-class MLPClassifier(ClassifierMixin, TrainedNetwork):
+class MLPClassifier(ClassifierMixin, MLPEstimator):
     """A multilayer perceptron that minimises the log loss.
 
     It has the parameters and attributes of scikit-learn's class of this name, and for the same
@@ -58,7 +59,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **TrainedNetwork._parameter_constraints,
+        **MLPEstimator._parameter_constraints,
         "class_weight": [None, StrOptions({"balanced"}), dict],
         "label_smoothing": interval(Real, 0, 1),
     }
@@ -89,6 +90,8 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        residual: bool = False,
+        normalization: str | None = None,
         dropout: float = 0.0,
         weight_decay: float = 0.0,
         warmup_fraction: float = 0.1,
@@ -122,11 +125,11 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         $data
         $validation
         """
-        self._fit(Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
+        fitting.fit(self, Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
         return self
 
-    @available_if(TrainedNetwork._is_incremental)
-    @streamed
+    @available_if(MLPEstimator._is_incremental)
+    @streamed(mlp_stream.stream_for, mlp_stream.sources)
     @fit_context
     @docstrings.shared
     def partial_fit(
@@ -146,13 +149,16 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
         """
         labels.refuse_balancing(self.class_weight)
         classes = labels.classes_to_learn(getattr(self, "classes_", None), classes)
-        self._fit(Given(X, y, sample_weight), incremental=True, classes=classes, some_classes=True)
+        fitting.fit(
+            self, Given(X, y, sample_weight), incremental=True, classes=classes, some_classes=True
+        )
         return self
 
     @from_one_fit
     def predict(self, X: ArrayLike) -> Any:
         """Return the likeliest class of each row, or for a multilabel model a matrix of 0 and 1."""
-        self._require_fitted()
+        if "coefs_" not in self.__dict__:
+            check_fitted(self)
         if self.n_outputs_ > 1 and self.out_activation_ != "logistic":
             return self._outputs(X, SUMS, finish=lambda z, _: self.classes_.take(z.argmax(axis=1)))
         if self.n_outputs_ == 1:
@@ -160,7 +166,7 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
                 X, None, finish=lambda p, _: self.classes_.take(p[:, 0] > 0.5, mode="clip")
             )
         chosen = self._outputs(X, finish=lambda p, _: (p > 0.5).astype(int))
-        return getattr(self, "_sparse_labels", np.asarray)(chosen)
+        return (getattr(self, "_sparse_labels", None) or np.asarray)(chosen)
 
     @from_one_fit
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -226,12 +232,6 @@ class MLPClassifier(ClassifierMixin, TrainedNetwork):
                 "Give y in the same form as before, or start anew."
             )
         return task
-
-    def _target_writer(self, X: Array, y: Any) -> Any:
-        if y.ndim > 1 or self.out_activation_ not in ("softmax", "logistic"):
-            return None
-        numbers = np.zeros(len(X), X.dtype)
-        return numbers, class_numbers(self.classes_, numbers)
 
     def _decoded(self, y: Array) -> Any:
         return y.astype(int) if y.ndim == 2 else self.classes_[y.astype(np.intp)]

@@ -16,17 +16,16 @@ from ...formulas import losses
 from .. import docstrings
 from ..base import interval
 from ..concurrency import from_one_fit
-from ..fast_paths.mlp_stream import real_targets
-from ..fast_paths.plain import REAL_TYPES
+from ..fast_paths import mlp_stream
 from ..fast_paths.streaming import streamed
 from ..given import Given
 from ..sklearn_private import InvalidParameterError, StrOptions, fit_context
-from .base import ACTIVATION, Activation
-from .fitting import Task, TrainedNetwork
+from . import fitting
+from .base import ACTIVATION, Activation, MLPEstimator, Task
 
 
 @docstrings.shared
-class MLPRegressor(RegressorMixin, TrainedNetwork):
+class MLPRegressor(RegressorMixin, MLPEstimator):
     """A multilayer perceptron for one real target or several.
 
     It has the parameters and attributes of scikit-learn's class of this name, and for the same
@@ -63,7 +62,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **TrainedNetwork._parameter_constraints,
+        **MLPEstimator._parameter_constraints,
         "loss": [StrOptions(set(losses.REGRESSION_LOSSES)), callable],
         "output_activation": [None, *ACTIVATION],
         "quantile": ["array-like", *interval(Real, 0, 1, "neither")],
@@ -97,6 +96,8 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         epsilon: float = 1e-8,
         n_iter_no_change: float = 10,
         max_fun: int = 15000,
+        residual: bool = False,
+        normalization: str | None = None,
         dropout: float = 0.0,
         weight_decay: float = 0.0,
         warmup_fraction: float = 0.1,
@@ -131,11 +132,11 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         $data
         $validation
         """
-        self._fit(Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
+        fitting.fit(self, Given(X, y, sample_weight), Given(X_val, y_val, sample_weight_val))
         return self
 
-    @available_if(TrainedNetwork._is_incremental)
-    @streamed
+    @available_if(MLPEstimator._is_incremental)
+    @streamed(mlp_stream.stream_for, mlp_stream.sources)
     @fit_context
     @docstrings.shared
     def partial_fit(
@@ -147,7 +148,7 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         ----------
         $data
         """
-        self._fit(Given(X, y, sample_weight), incremental=True)
+        fitting.fit(self, Given(X, y, sample_weight), incremental=True)
         return self
 
     @from_one_fit
@@ -207,16 +208,6 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
             )
         return X, y
 
-    def _target_writer(self, X: Array, y: Any) -> Any:
-        if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
-            return None
-        targets = np.zeros(y.shape, X.dtype)
-        write = real_targets(targets, 0 if self.loss == "poisson" else -np.inf)
-        if isinstance(levels := self.quantile, Real):
-            return targets, write
-        known = list(levels)  # A list can be edited in place.
-        return targets, lambda y: list(levels) == known and write(y)
-
     def _task(self, y: Array) -> Task:
         outputs, self._levels = 1 if y.ndim == 1 else y.shape[1], None
         if self.loss == "poisson":
@@ -230,9 +221,8 @@ class MLPRegressor(RegressorMixin, TrainedNetwork):
         if self.loss != "quantile":
             # R² is the squared error, which the other losses are chosen to get away from.
             scoring = "r2" if self.loss == "squared_error" else "loss"
-            return Task(
-                outputs, loss, name, scoring, self.huber_delta * loss.has_constant, 1 / outputs
-            )
+            delta = self.huber_delta if loss.has_constant else 0
+            return Task(outputs, loss, name, scoring, delta, 1 / outputs)
         levels = np.atleast_1d(np.asarray(self.quantile, float))
         if levels.ndim != 1 or not len(levels) or not ((levels > 0) & (levels < 1)).all():
             raise InvalidParameterError(

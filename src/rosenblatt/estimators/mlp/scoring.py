@@ -1,24 +1,25 @@
 """From the parameter `scoring` to what judges a network on its validation rows."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from ...arrays import Array
 from ...engine.trainer import Data
+from ...model.parameters import Parameters
 from ...training.validation import Scorer
 from ..concurrency import shallow_copy
 from ..sklearn_private import check_sample_weight
+from . import weights
+from .base import MLPEstimator
 
 
-def built_in(model: Any, default: str) -> str | None:
-    """The score's name, if validation can work it out without one of scikit-learn's scorers."""
+def built_in(model: MLPEstimator, default: str) -> str | None:
+    """Return the score's name if validation can work it out without a scorer of scikit-learn's."""
     return str(model.scoring or default) if model.scoring in (None, "loss", default) else None
 
 
-def of_parameters(model: Any, data: Data, sample_weight: Any) -> Scorer:
+def of_parameters(model: MLPEstimator, data: Data, sample_weight: Any) -> Scorer:
     """Let a scorer, which wants a fitted model, judge parameters on the data's rows."""
     if isinstance(model.scoring, str) and (
         not hasattr(model, "predict") or getattr(model, "_levels", None) is not None
@@ -36,9 +37,9 @@ def of_parameters(model: Any, data: Data, sample_weight: Any) -> Scorer:
         else {"sample_weight": check_sample_weight(sample_weight, data.X)[data.rows]}
     )
 
-    def score(parameters: Sequence[Array]) -> float:
+    def score(parameters: Parameters) -> float:
         fitted = shallow_copy(model)
-        fitted.__dict__.update(coefs_=parameters[::2], intercepts_=parameters[1::2])
+        fitted.__dict__.update(weights.as_attributes(parameters))
         fitted.__dict__.pop("feature_names_in_", None)  # These rows have lost their names.
         if np.isnan(value := float(scorer(fitted, X, y, **options))):
             raise ValueError(

@@ -1,18 +1,20 @@
 """From a network's parameters to the solver that they ask for."""
 
 from dataclasses import asdict
-from typing import Any, cast
+from typing import cast
 
 from ...formulas.optimisers import SOLVERS, Optimiser
+from ...model.parameters import Parameters
 from ...training.lbfgs import Lbfgs
 from ...training.loop import Learner, Loop, Run
 from ...training.progress import Judge
 from ...training.rates import LearningRate
 from .. import advice
+from .base import MLPEstimator
 from .training_state import TrainingState
 
 
-def check_combination(model: Any, incremental: bool) -> None:
+def check_combination(model: MLPEstimator, incremental: bool) -> None:
     if incremental:
         model._validate_params()  # scikit-learn does so only before the first call.
         if model.early_stopping:
@@ -29,7 +31,7 @@ def check_combination(model: Any, incremental: bool) -> None:
         )
 
 
-def batch_size(model: Any, rows: int) -> int:
+def batch_size(model: MLPEstimator, rows: int) -> int:
     if model.solver == "lbfgs":
         return rows
     if model.batch_size == "auto":
@@ -42,21 +44,22 @@ def batch_size(model: Any, rows: int) -> int:
     return min(int(model.batch_size), rows)
 
 
-def optimiser(model: Any) -> Optimiser:
+def optimiser(model: MLPEstimator) -> Optimiser:
     kind = SOLVERS[model.solver]
     defaults = asdict(kind())
     given = {name: type(value)(getattr(model, name, value)) for name, value in defaults.items()}
     return cast(Optimiser, kind(**given))
 
 
-def copies_of_weights(model: Any) -> int:
-    """At the peak: the engine's weights and state, the model's, and for lbfgs SciPy's history."""
+def copies_of_weights(model: MLPEstimator) -> int:
+    """Count the engine's weights and state, the model's, and for lbfgs SciPy's history."""
     return 35 if model.solver == "lbfgs" else 4 + 2 * len(SOLVERS[model.solver].state)
 
 
 def run(
-    model: Any,
+    model: MLPEstimator,
     trainer: Learner,
+    parameters: Parameters,
     rows: int,
     training: TrainingState,
     validate: Judge | None,
@@ -67,9 +70,7 @@ def run(
     if model.solver == "lbfgs":
         training.progress.forget_best()
         return Lbfgs(*shared, model.max_fun)
-    if training.optimiser and (
-        state := training.optimiser_state(model.solver, model._parameters())
-    ):
+    if state := training.optimiser_state(model.solver, parameters):
         trainer.state = state
     # As in scikit-learn, Adam ignores the schedules that are meant for SGD.
     is_used = model.solver == "sgd" or model.learning_rate == "cosine"

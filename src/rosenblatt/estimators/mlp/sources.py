@@ -16,6 +16,7 @@ from ...training.progress import Judge
 from ..given import Given, require_both
 from ..sklearn_private import check_sample_weight
 from . import scoring
+from .base import MLPEstimator
 from .standardising import Statistics
 from .training_state import fingerprint
 
@@ -30,32 +31,37 @@ class Source(Protocol):
         """
 
     def fingerprints(self) -> tuple[Any, Any]:
-        """Of the rows, and of the validation rows if some were given."""
+        """Return the fingerprints of the rows, and of the validation rows if some were given."""
 
-    def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
-        """Set validation rows aside if there is a `splitter`. Return how many are left to train."""
+    def divide(
+        self, splitter: np.random.RandomState | None, random: np.random.RandomState, score: str
+    ) -> int:
+        """Set validation rows aside if there is a `splitter`. Return how many are left to train.
+
+        `score` names what they are judged by, unless the model's `scoring` says otherwise.
+        """
 
     def total_weight(self) -> float:
-        """Of the training rows."""
+        """Return the sum of the training rows' weights."""
 
     def statistics(self, sampled: bool) -> Statistics:
         """Summarise the training rows, or a sample of them."""
 
-    def judge(
-        self, objective: Objective, loss_settings: LossSettings, default: str
-    ) -> Judge | None:
-        """What scores parameters on the validation rows, if there are any."""
+    def judge(self, objective: Objective, loss_settings: LossSettings) -> Judge | None:
+        """Return what scores parameters on the validation rows, if there are any."""
 
     def trainer(
         self, objective: Objective, optimiser: Optimiser, mean_weight: float, **options: Any
     ) -> AbstractContextManager[Learner]:
-        """The `options` are those of `Trainer`."""
+        """Return what runs the epochs. The `options` are those of `Trainer`."""
 
 
 class InMemory:
     """Arrays on this machine."""
 
-    def __init__(self, model: Any, given: Given, held_out: Given | None, **options: Any) -> None:
+    def __init__(
+        self, model: MLPEstimator, given: Given, held_out: Given | None, **options: Any
+    ) -> None:
         self._model, self._given, self._options = model, given, options
         self._held_out = held_out if any(part is not None for part in held_out or ()) else None
 
@@ -72,8 +78,10 @@ class InMemory:
     def fingerprints(self) -> tuple[Any, Any]:
         return fingerprint(self._data), self._other and fingerprint(self._other)
 
-    def divide(self, splitter: np.random.RandomState | None, random: np.random.RandomState) -> int:
-        model, data = self._model, self._data
+    def divide(
+        self, splitter: np.random.RandomState | None, random: np.random.RandomState, score: str
+    ) -> int:
+        model, data, self._default_score = self._model, self._data, score
         if splitter is not None:
             fraction = model.validation_fraction
             classes = data.y if is_classifier(model) and data.y.ndim == 1 else None
@@ -91,13 +99,11 @@ class InMemory:
     def statistics(self, sampled: bool) -> Statistics:
         return Statistics.of(self._data, not is_classifier(self._model), sampled)
 
-    def judge(
-        self, objective: Objective, loss_settings: LossSettings, default: str
-    ) -> Judge | None:
+    def judge(self, objective: Objective, loss_settings: LossSettings) -> Judge | None:
         if (data := self._other) is None:
             return None
         model, given = self._model, self._held_out or self._given
-        score = scoring.built_in(model, default) or scoring.of_parameters(
+        score = scoring.built_in(model, self._default_score) or scoring.of_parameters(
             model, data, given.sample_weight
         )
         return validation.Validation(objective, loss_settings, data, score, model.n_jobs)
@@ -114,8 +120,15 @@ class InMemory:
         weights = given.sample_weight
         if weights is not None:
             weights = check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
-        weights = self._model._weighted(y, weights, y if training is None else training)
+        weights = row_weights(self._model, y, weights, y if training is None else training)
         return Data(X, y, weights, np.arange(len(y)))
+
+
+def row_weights(
+    model: MLPEstimator, y: Array, sample_weight: Array | None, training: Array
+) -> Array | None:
+    """Return the weights of rows with the targets `y`, given all the `training` targets."""
+    return model._weighted(y, sample_weight, training)
 
 
 def relative(data: Data, mean_weight: float) -> Data:

@@ -17,6 +17,7 @@ from ...arrays import Array
 from ...engine.scaling import Scaling
 from ...engine.trainer import Data
 from ...formulas.losses import Loss
+from ...model.graph import Graph
 from ...training.statistics import ColumnStatistics
 
 _LARGEST_COLUMN = 20
@@ -85,14 +86,14 @@ class Standardiser(NamedTuple):
     is_sparse: bool
     reconstructs: bool
     """Whether the targets are the inputs, as in an autoencoder."""
-    outputs: int
+    graph: Graph
     loss: Loss
     loss_constants: Any
 
     @classmethod
-    def of(cls, data: Data, outputs: int, loss: Loss, loss_constants: Any) -> Standardiser:
+    def of(cls, data: Data, graph: Graph, loss: Loss, loss_constants: Any) -> Standardiser:
         is_sparse, reconstructs = scipy.sparse.issparse(data.X), data.y is data.X
-        return cls(data.y.dtype, is_sparse, reconstructs, outputs, loss, loss_constants)
+        return cls(data.y.dtype, is_sparse, reconstructs, graph, loss, loss_constants)
 
     def is_needed(self, statistics: Statistics, is_tentative: bool) -> bool:
         """Say whether the units would hurt. If `is_tentative`, only very large values count."""
@@ -107,7 +108,7 @@ class Standardiser(NamedTuple):
 
     def scaling(self, statistics: Statistics) -> Scaling:
         inputs, targets = statistics
-        outputs = [np.full(self.outputs, value, float) for value in (0, 1, 1)]
+        outputs = [np.full(self.graph.outputs, value, float) for value in (0, 1, 1)]
         if targets is not None:
             with np.errstate(all="ignore"):
                 *outputs, _ = self._output_units(targets)
@@ -117,7 +118,7 @@ class Standardiser(NamedTuple):
                 f"The targets are too small or too large for their loss to be computed in "
                 f'{self.dtype}. Multiply them by a constant, or use dtype="float64".'
             )
-        return Scaling(*self._input_units(inputs), *outputs)
+        return Scaling(self.graph, *self._input_units(inputs), *outputs)
 
     def _inputs_hurt(self, inputs: ColumnStatistics) -> bool:
         spreads, varies = _judged_spreads(inputs), self._varies(inputs)
@@ -169,13 +170,13 @@ class Standardiser(NamedTuple):
         _, mean, variance = targets.moments
         least = np.sqrt(np.finfo(self.dtype).eps) * np.where(mean == 0, 1, abs(mean))
         spread = np.where(self._varies(targets), np.sqrt(variance), least)
-        constants = [np.asarray(self.loss_constants)] if self.loss.has_constant else []
+        constants = np.asarray(self.loss_constants)
 
         def slope(sums: Array, target: Array) -> Array:
-            return np.asarray(self.loss.value_and_error(sums, target, *constants)[1])
+            return np.asarray(self.loss.value_and_error(sums, target, constants)[1])
 
-        centres, spreads, units = np.zeros(self.outputs), *np.ones((2, self.outputs))
-        is_scaled = np.zeros(self.outputs, bool)
+        centres, spreads, units = np.zeros(self.graph.outputs), *np.ones((2, self.graph.outputs))
+        is_scaled = np.zeros(self.graph.outputs, bool)
         guesses: list[Callable[[Array], Array]] = [np.log, np.positive]
         for sums_for in guesses:
             low, high = sums_for(mean), sums_for(mean + spread)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -12,10 +13,13 @@ import numpy as np
 import scipy.sparse
 
 from ...arrays import Array
+from ...engine.scaling import Scaling
 from ...engine.trainer import Data, OptimiserState
+from ...model.parameters import Parameters
 from ...training.progress import Progress
 from ...training.rates import LearningRate
-from .units import Units
+from .standardising import Standardiser
+from .units import ENOUGH_ROWS, Summarise, Units, first_units, revised_units
 
 FEW_ROWS = 32
 """The loss of `partial_fit` on so few rows is no mark for a later `fit` to beat."""
@@ -30,7 +34,7 @@ class TrainingState:
     """All that the best loss or score depends on, besides the weights."""
     split: tuple[Any, dict[str, Any]] | None = None
     """Which data was split for validation, and the generator's state before that."""
-    ahead: tuple[int, list[Array]] | None = None
+    ahead: tuple[int, Parameters] | None = None
     """If early stopping ran out of epochs: a checksum of the best weights, and the last weights."""
     widths: list[int] | None = None
     """Those that the parameters asked for. Users may have pruned the weights since."""
@@ -42,7 +46,7 @@ class TrainingState:
     units: Units = field(default_factory=Units)
 
     def continued(self, problem: Any, incremental: bool) -> TrainingState:
-        """A copy for the next call to work on.
+        """Return a copy for the next call to work on.
 
         `fit` starts the optimiser anew, and the stopping rule too if its best no longer counts.
         """
@@ -56,23 +60,25 @@ class TrainingState:
             return TrainingState(progress, problem, self.split, units=self.units)
         return TrainingState(progress, problem, self.split, self.ahead, units=self.units)
 
-    def resume_from(self, kept: list[Array]) -> list[Array]:
-        """Where training left off, unless the user has edited the `kept` weights since.
+    def resume_from(self, kept: Parameters) -> Parameters:
+        """Return where training left off, unless the user has edited the `kept` weights since.
 
         Going back to the best each time, short warm fits could never cross a plateau.
         """
-        return self.ahead[1] if self.ahead and self.ahead[0] == checksum(kept) else kept
+        return self.ahead[1] if self.ahead and self.ahead[0] == checksum(kept.values()) else kept
 
-    def optimiser_state(self, solver: str, parameters: list[Array]) -> OptimiserState | None:
-        """The earlier state, unless the solver or the shape of the network has been changed."""
+    def optimiser_state(self, solver: str, parameters: Parameters) -> OptimiserState | None:
+        """Return the earlier state, unless the solver or the shape of the network has been changed."""
         if self.optimiser is None or self.solver != solver:
             return None
-        shapes = [p.shape for p in parameters]
-        fits = all([a.shape for a in arrays] == shapes for arrays in self.optimiser.arrays.values())
-        return self.optimiser if fits else None
+        shapes = {name: array.shape for name, array in parameters.items()}
+        for arrays in self.optimiser.arrays.values():
+            if {name: array.shape for name, array in arrays.items()} != shapes:
+                return None
+        return self.optimiser
 
     def learning_rate(self, fresh: LearningRate) -> LearningRate:
-        """The earlier rate, unless the parameters of its schedule have been changed."""
+        """Return the earlier rate, unless the parameters of its schedule have been changed."""
         earlier = self.rate
         return earlier if earlier and replace(earlier, current=fresh.current) == fresh else fresh
 
@@ -85,6 +91,41 @@ class TrainingState:
         again.set_state(self.split[1])
         return again
 
+    def update_units(
+        self,
+        scale: bool | str,
+        standardiser: Standardiser,
+        summarise: Summarise,
+        data: Data,
+        is_fresh: bool,
+        incremental: bool,
+        weight: float,
+    ) -> tuple[Scaling | None, Scaling | None]:
+        """Choose this call's units, given its rows and their total `weight`.
+
+        Return the scaling that turns the model's weights into the start, and the one to train in.
+        """
+        earlier = self.units
+        if not weight:  # Such rows have no statistics.
+            return (earlier.scaling(standardiser),) * 2
+        if is_fresh or (earlier.is_undecided and not incremental):
+            is_tentative = incremental and len(data.y) < ENOUGH_ROWS
+            self.units = first_units(scale, standardiser, summarise, is_tentative)
+            return None, self.units.scaling(standardiser)
+        if not earlier.suits(scale, data):
+            # The model goes on computing the same function, but what was learned about its
+            # gradient and its loss is in other units.
+            self.units = first_units(bool(scale), standardiser, summarise, False)
+            self.optimiser = self.ahead = None
+            self.progress.forget_best()
+            return (self.units.scaling(standardiser),) * 2
+        if incremental:
+            so_far = self.rows_weighed, self.weight_seen
+            self.units = revised_units(earlier, standardiser, summarise, data, *so_far)
+        # As behind a `StandardScaler` that has seen more rows, the weights keep their values in
+        # training units. Keeping the function instead could make them enormous there.
+        return earlier.scaling(standardiser), self.units.scaling(standardiser)
+
     def mean_weight(self, rows: int, weight: float) -> float:
         """Count in more training rows, and return the mean weight of all so far."""
         self.rows_weighed += rows
@@ -95,12 +136,12 @@ class TrainingState:
 
 
 def fingerprint(data: Data) -> tuple[Any, ...]:
-    """Tells one data set from another, by a sample of its rows."""
+    """Return what tells one data set from another, by a sample of its rows."""
     sample = slice(None, None, max(1, len(data.y) // 200))
     X = data.X[sample].data if scipy.sparse.issparse(data.X) else data.X[sample]
     weights = [] if data.sample_weight is None else [data.sample_weight]
     return data.X.shape, checksum([X, data.y[sample]]), checksum(weights)
 
 
-def checksum(arrays: list[Array]) -> int:
+def checksum(arrays: Iterable[Array]) -> int:
     return reduce(lambda total, array: zlib.crc32(array.tobytes(), total), arrays, 0)

@@ -19,7 +19,6 @@ from sklearn.utils.validation import check_is_fitted
 from ...arrays import Array
 from ...engine.cpu.threads import usable_cores
 from ...engine.trainer import Data
-from ...formulas.losses import Loss
 from ...tables import frames
 from ...tables.bins import bin_statistics
 from ...tables.encoding import Encoded, Encoder
@@ -27,12 +26,13 @@ from ...tables.row import RowEncoder
 from ...training import time_limit
 from ...training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
 from ...training.time_limit import Plan
-from ..base import N_JOBS, Estimator, interval
+from ..base import N_JOBS, Estimator, drafting, interval
 from ..callbacks import Callbacks
 from ..fast_paths import prepared
 from ..given import Given, require_both
 from ..sklearn_private import StrOptions, check_sample_weight, fit_context
 from . import importances
+from .fitted import ClassTarget, RealTarget
 
 PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
 _FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
@@ -66,16 +66,15 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     }
     _fitted_state = ("feature_names_in_", "classes_", "_nets")
     _weights_name = "_nets"
+    _target: ClassTarget | RealTarget
 
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
-        """Return the loss and the number of outputs."""
+    def _learn_target(
+        self, y: Array, weights: Array | None
+    ) -> tuple[ClassTarget | RealTarget, int]:
+        """Return what is known of the target so far, and the number of outputs."""
         raise NotImplementedError
 
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        raise NotImplementedError
-
-    def _predictions(self, sums: Array) -> Array:
-        """From a net's last sums to what users want."""
         raise NotImplementedError
 
     def _calibrate(self, held_out: HeldOut) -> None:
@@ -108,7 +107,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             require_both(self, Given(X_val, y_val, None))
         started, recipe = time.perf_counter(), PRESETS[self.preset]
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
-        with self._drafting() as draft:
+        with drafting(self) as draft:
             draft._learn(Given(X, y, sample_weight), X_val, y_val, started, callbacks)
         callbacks.after_fit()
         return self
@@ -125,7 +124,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             if sample_weight is None
             else check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
         )
-        self._loss, outputs = self._learn_target(y, weights)
+        self._target, outputs = self._learn_target(y, weights)
         random = check_random_state(self.random_state)
         limit = self.time_limit or math.inf
         usable = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
@@ -141,7 +140,9 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         data = self._data(encoded, y, weights)
         statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
         categories = encoded.codes.shape[1]
-        problem = Problem(self._loss, outputs, categories, self._encoder.level_count, *statistics)
+        problem = Problem(
+            self._target.loss, outputs, categories, self._encoder.level_count, *statistics
+        )
         given = None
         if X_val is not None:
             judged = self._encode(X_val)
@@ -149,7 +150,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
 
         plan = self._plan(problem, len(data.rows), time.perf_counter() - started)
         if given is None:
-            parts = [*_parts(data, plan.recipe.nets, self._loss.softmax, random)]
+            parts = [*_parts(data, plan.recipe.nets, self._target.loss.softmax, random)]
         else:
             parts = [given] * plan.recipe.nets
         held_out = [part._replace(rows=_spaced(part.rows, plan.held_out_rows)) for part in parts]
@@ -157,7 +158,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         pairs = [*zip(nets, held_out)]
         self._calibrate(_pooled(pairs))
         self.feature_importances_ = importances.by_shuffling(
-            self._encoder, self._loss, pairs, judged, random, plan.importance_rows
+            self._encoder, self._target.loss, pairs, judged, random, plan.importance_rows
         )
         self.validation_curves_ = [net.validation_curve for net in nets]
         self._nets = nets
@@ -273,27 +274,27 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     def _mean(self, encoded: Encoded, finish: Callable[[Array], Array] = np.asarray) -> Array:
         """Return `finish` of the nets' mean prediction for each row, working in blocks of rows."""
         count, out = len(encoded.codes), None
-        size = min(_ROWS_AT_ONCE, rows_at_once(self._nets[0].network.widths[-1]))
+        size = min(_ROWS_AT_ONCE, rows_at_once(self._nets[0].graph.outputs))
         for start in range(0, count, size):
             block = Encoded(*(part[start : start + size] for part in encoded))
             levels = block.levels(self._encoder.level_count)
             sums = (net.sums(block.positions, levels, n_jobs=self.n_jobs) for net in self._nets)
-            values = finish(np.asarray(sum(map(self._predictions, sums))) / len(self._nets))
+            values = finish(np.asarray(sum(map(self._target.predictions, sums))) / len(self._nets))
             if out is None:
                 out = np.empty((count, *values.shape[1:]), values.dtype)
             out[start : start + size] = values
         return np.asarray(out)
 
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
-        """The same, and far sooner, for a row as a plain dict or a few in a list. Else None."""
+        """Return `_mean` far sooner for a row as a plain dict, or a few in a list. Else None."""
         records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
         if type(records[0]) is not dict or not (
             hasattr(self, "_nets") and hasattr(self, "feature_names_in_")
         ):
             return None
-        witnesses = self._nets, self._encoder
-        ready = prepared.recall(self, "row", witnesses)
-        row, sums, runs = ready or prepared.keep(self, "row", witnesses, self._for_one_row())
+        sources = self._nets, self._encoder
+        ready = prepared.recall(self, "row", sources)
+        row, sums, runs = ready or prepared.keep(self, "row", sources, self._for_one_row())
         means = []
         for record in records:
             is_plain = type(record) is dict and row.encode(record)
@@ -302,11 +303,11 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             for run in runs:
                 run()
             # Unlike `sum`, this adds in the order of `_mean`, and so gives the same bits.
-            means.append(np.add.accumulate(self._predictions(sums))[-1] / len(runs))
+            means.append(np.add.accumulate(self._target.predictions(sums))[-1] / len(runs))
         return np.concatenate(means)
 
     def _for_one_row(self) -> tuple[RowEncoder, Array, list[Callable[[], None]]]:
-        row, outputs = RowEncoder(self._encoder), self._nets[0].network.widths[-1]
+        row, outputs = RowEncoder(self._encoder), self._nets[0].graph.outputs
         sums = np.empty((len(self._nets), 1, outputs), np.float32)
         return (
             row,
@@ -379,7 +380,7 @@ def _spaced(rows: Array, most: float) -> Array:
 
 def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:
     net, first = pairs[0]
-    most = max(100, _POOLED_SUMS / net.network.widths[-1] / len(pairs))
+    most = max(100, _POOLED_SUMS / net.graph.outputs / len(pairs))
     samples = [_spaced(data.rows, most) for _, data in pairs]
     rows = np.concatenate(samples)
     sums = np.concatenate(

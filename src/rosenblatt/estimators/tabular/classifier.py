@@ -8,12 +8,11 @@ import scipy.optimize
 from sklearn.base import ClassifierMixin
 
 from ...arrays import Array
-from ...formulas.losses import Loss, softmax_log_loss
-from ...training.table_net import predictions
 from .. import docstrings, labels
 from ..concurrency import from_one_fit
 from ..sklearn_private import StrOptions
 from .base import HeldOut, TabularEstimator
+from .fitted import ClassTarget
 
 
 @docstrings.shared
@@ -77,7 +76,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             likeliest = self._mean(self._encode(X), lambda block: block.argmax(axis=1))
         return np.asarray(self.classes_[likeliest])
 
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Loss, int]:
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[ClassTarget, int]:
         self.classes_ = labels.classes_of(y)
         if len(self.classes_) < 2:
             raise ValueError(
@@ -87,16 +86,13 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         self._class_weights = None
         if self.class_weight is not None:
             self._class_weights = labels.class_weights(self.class_weight, self.classes_, y)
-        return softmax_log_loss(), len(self.classes_)
+        return ClassTarget(), len(self.classes_)
 
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
         numbers = labels.class_numbers(y, self.classes_)
         if self._class_weights is not None:
             weights = self._class_weights[numbers] * (1 if weights is None else weights)
         return numbers, weights
-
-    def _predictions(self, sums: Array) -> Array:
-        return predictions(self._loss, self._sharpness * sums)
 
     def _calibrate(self, held_out: HeldOut) -> None:
         """Label smoothing leaves the nets too timid. One factor on their sums mends that."""
@@ -114,5 +110,5 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             return float(np.average(losses, weights=weights))
 
         found = scipy.optimize.minimize_scalar(log_loss, bounds=(0.35, 4), options={"xatol": 0.01})
-        self._sharpness = float(found.x)
+        self._target = ClassTarget(float(found.x))
         self.validation_score_ = float(np.average(sums.argmax(axis=1) == y, weights=weights))

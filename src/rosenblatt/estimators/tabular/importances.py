@@ -63,7 +63,7 @@ def _errors(
     rows = data.rows
     own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
     weights = 1 if data.sample_weight is None else data.sample_weight[rows]
-    cells = sum(part.size for part in own) + len(rows) * net.network.widths[-1]
+    cells = sum(part.size for part in own) + len(rows) * net.graph.outputs
     at_once, errors = max(1, _CELLS_AT_ONCE // cells), []
     for start in range(0, len(trials), at_once):
         some = trials[start : start + at_once]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from ...arrays import Array
-from ...formulas import losses
 from ...tables.encoding import Encoded
-from ...training.table_net import predictions
 from .. import docstrings
 from ..concurrency import from_one_fit
 from .base import HeldOut, TabularEstimator
+from .fitted import RealTarget
 
 _SKEWED = 2.5
 """A target that is never negative and more skewed than this is learned on a logarithmic link."""
@@ -47,6 +47,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
     array([50.])
     """
 
+    _target: RealTarget
+
     def __init__(
         self,
         preset: str = "default",
@@ -72,7 +74,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
                 encoded.positions[rows, column] = positions
             rows = np.unique(np.concatenate([rows for _, rows, _ in beyond]))
             values[rows] += values[rows] - self._mean(Encoded(*(part[rows] for part in encoded)))
-            values[rows] = values[rows].clip(*self._limits)
+            values[rows] = values[rows].clip(self._target.low, self._target.high)
         return values
 
     @from_one_fit
@@ -89,47 +91,37 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         """
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
-        centres, count = self.predict(X), len(self._misses)
-        rank = math.ceil(coverage * (count + 1))
-        reach = (self._misses[rank - 1] if rank <= count else np.inf) * self._spread(centres)
-        return np.column_stack(
-            [np.maximum(centres - reach, 0 if self._is_skewed else -np.inf), centres + reach]
-        )
+        centres, target = self.predict(X), self._target
+        rank = math.ceil(coverage * (len(target.residuals) + 1))
+        residual = target.residuals[rank - 1] if rank <= len(target.residuals) else np.inf
+        reach = residual * target.spread(centres)
+        lowest = 0 if target.is_skewed else -np.inf
+        return np.column_stack([np.maximum(centres - reach, lowest), centres + reach])
 
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[losses.Loss, int]:
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[RealTarget, int]:
         y = _real(y)
         if weights is not None:
             y, weights = y[weights > 0], weights[weights > 0]
         mean = float(np.average(y, weights=weights))
         deviation = math.sqrt(np.average((y - mean) ** 2, weights=weights))
         skew = np.average(((y - mean) / (deviation or 1)) ** 3, weights=weights)
-        # The Poisson loss still estimates the mean, as taking logarithms of y would not.
-        self._is_skewed = bool(y.min() >= 0 and skew > _SKEWED)
-        self._offset: float = 0 if self._is_skewed else mean
-        self._unit: float = mean if self._is_skewed else deviation or 1
-        margin = _MARGIN * np.ptp(y)
-        self._limits = max(y.min() - margin, 0 if self._is_skewed else -np.inf), y.max() + margin
-        return losses.regression("poisson" if self._is_skewed else "squared_error"), 1
+        margin, no_residuals = _MARGIN * np.ptp(y), np.empty(0)
+        low, high = float(y.min() - margin), float(y.max() + margin)
+        if y.min() >= 0 and skew > _SKEWED:
+            return RealTarget(True, 0.0, mean, max(low, 0.0), high, no_residuals), 1
+        return RealTarget(False, mean, deviation or 1.0, low, high, no_residuals), 1
 
     def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        return (_real(y) - self._offset) / self._unit, weights
-
-    def _predictions(self, sums: Array) -> Array:
-        values = self._offset + self._unit * predictions(self._loss, sums)[..., 0]
-        return np.asarray(values.clip(*self._limits))
-
-    def _spread(self, values: Array) -> Array | float:
-        """The errors of a skewed target grow with its size."""
-        return values + 0.1 * self._unit if self._is_skewed else 1.0
+        return (_real(y) - self._target.offset) / self._target.unit, weights
 
     def _calibrate(self, held_out: HeldOut) -> None:
-        values, y = (
-            self._predictions(held_out.sums),
-            self._offset + self._unit * held_out.y.astype(float),
-        )
+        target = self._target
+        values = target.predictions(held_out.sums)
+        y = target.offset + target.unit * held_out.y.astype(float)
         distinct = np.unique(held_out.rows, return_index=True)[1]
         sample = distinct[:: max(1, len(distinct) // 20_000)]
-        self._misses = np.sort((abs(y - values) / self._spread(values))[sample])
+        residuals = abs(y - values) / target.spread(values)
+        self._target = replace(target, residuals=np.sort(residuals[sample]))
         self.validation_score_ = (
             float(r2_score(y, values, sample_weight=held_out.weights)) if len(y) > 1 else np.nan
         )

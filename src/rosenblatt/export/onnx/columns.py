@@ -35,8 +35,8 @@ class Table(NamedTuple):
     codes: Value | None
     """As in `Encoded`."""
 
-    def shares(self, numbers: Value) -> Value:
-        """How much of each bin each number lies beyond, as (numbers, rows, bins) in float32."""
+    def positions(self, numbers: Value) -> Value:
+        """Return each number's position among its bins, in float32."""
         if any(bins.transform for bins in self.bins):
             numbers = _side_by_side(
                 [
@@ -47,7 +47,8 @@ class Table(NamedTuple):
         scaled = numbers.through(_SCALE, self._each("centre"), self._each("spread"))
         bins = np.stack([bins.description[2:].T for bins in self.bins])
         by_number = scaled.then("Transpose").then("Unsqueeze", [2])
-        return by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2]).astype(np.float32)
+        shares = by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2])
+        return shares.then("ReduceSum", [2], keepdims=0).then("Transpose").astype(np.float32)
 
     def mirrored(self) -> tuple[Value, Value]:
         """The rows beyond a training range, and their numbers as `Bins.mirrored` has them."""

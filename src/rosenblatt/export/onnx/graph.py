@@ -102,12 +102,13 @@ class Value(NDArrayOperatorsMixin):
     def astype(self, dtype: Any) -> Value:
         return self.then("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), dtype=dtype)
 
-    def through(self, formula: Formula, *others: Array) -> Value:
-        """Apply a formula to this value, and to constants if it has more inputs."""
+    def through(self, formula: Formula, *others: Value | Array) -> Value:
+        """Apply a formula to this value, and to the others if it has more inputs."""
         if formula == activation_formula("relu"):
             return self.then("Relu")  # Runtimes fuse this into the product before it.
         constant = partial(self.graph.constant, dtype=self.dtype)
-        (result,) = formula.evaluate([self, *map(constant, others)], constant, PRIMITIVES)
+        inputs = [self, *(x if isinstance(x, Value) else constant(x) for x in others)]
+        (result,) = formula.evaluate(inputs, constant, PRIMITIVES)
         if any(node.primitive == "input" for node in formula.nodes):
             return result
         return result.then("Expand", self.then("Shape"))

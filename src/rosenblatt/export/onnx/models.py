@@ -1,28 +1,31 @@
 """Each estimator's `predict`, as a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from onnx import ModelProto
 from sklearn.base import is_classifier
 
 from ...arrays import Array
-from ...engine.network import Layer
-from ...estimators.base import float_type
+from ...estimators.base import Estimator, float_type
 from ...estimators.concurrency import lock_of
-from ...estimators.mlp.weights import widths_of
+from ...estimators.mlp.base import MLPEstimator, link_of
+from ...estimators.mlp.fitted import FittedMLP
+from ...estimators.perceptron.base import Linear, network_of
+from ...estimators.tabular.base import TabularEstimator
+from ...estimators.tabular.fitted import FittedTable, RealTarget
+from ...model.mlp import code_layer, layer_name
 from ...training.table_net import Net
 from ..schema import check_exportable
-from . import columns
+from . import columns, network
 from .graph import Graph, Value
 
 Outputs: TypeAlias = dict[str, tuple[Value, Sequence[int]]]
 """Each with the shape of one row."""
 
 
-def to_onnx(model: Any) -> ModelProto:
+def to_onnx(model: Estimator) -> ModelProto:
     """Return a fitted model as an ONNX graph, of opset 20 and IR version 9.
 
     Parameters
@@ -57,135 +60,120 @@ def to_onnx(model: Any) -> ModelProto:
     return converted
 
 
-def _perceptron(graph: Graph, model: Any) -> Outputs:
-    weights = np.atleast_2d(
-        coef.toarray() if scipy.sparse.issparse(coef := model.coef_) else coef
-    ).T
-    X = _rows(graph, float_type(weights), len(weights))
-    scores = _sums(X, weights, np.atleast_1d(model.intercept_))
+def _perceptron(graph: Graph, model: Linear) -> Outputs:
+    scoring, parameters = network_of(model)
+    X = _rows(graph, float_type(parameters["weights"]), scoring.inputs)
+    scores = network.run(scoring, parameters, X)
     if not is_classifier(model):
         return {"prediction": (_only_column(scores), [])}
-    chosen = _only_column(scores) > 0 if weights.shape[1] == 1 else _largest(scores)
+    chosen = _only_column(scores) > 0 if scoring.outputs == 1 else _largest(scores)
     return {"label": _label(model.classes_, chosen)}
 
 
-def _mlp_classifier(graph: Graph, model: Any) -> Outputs:
-    X, layers, parameters = _network(graph, model)
-    sums, count = _forward(X, layers, parameters), len(model.classes_)
-    p = _linked(sums, model)
-    if model.n_outputs_ == 1:
+def _mlp_classifier(graph: Graph, model: MLPEstimator) -> Outputs:
+    fitted, X = _fitted_mlp(graph, model)
+    sums, count = network.run(fitted.graph, fitted.parameters, X), len(model.classes_)
+    p = _linked(sums, fitted)
+    if fitted.graph.outputs == 1:
         label = _label(model.classes_[[0, -1]], _only_column(p) > 0.5)
         p = 0 * p + 1 if count == 1 else (1 - p).then("Concat", p, axis=1)
-    elif model.out_activation_ == "logistic":
+    elif fitted.output == "logistic":
         label = (p > 0.5).astype(np.int64), [count]
     else:
         label = _label(model.classes_, _largest(sums))
     return {"label": label, "probabilities": (p, [count])}
 
 
-def _mlp_regressor(graph: Graph, model: Any) -> Outputs:
-    X, layers, parameters = _network(graph, model)
-    values, count = _linked(_forward(X, layers, parameters), model), layers[-1].units
-    if (levels := getattr(model, "_levels", None)) is not None:
-        ranks = np.argsort(np.argsort(levels))
+def _mlp_regressor(graph: Graph, model: MLPEstimator) -> Outputs:
+    fitted, X = _fitted_mlp(graph, model)
+    values = _linked(network.run(fitted.graph, fitted.parameters, X), fitted)
+    count = fitted.graph.outputs
+    if fitted.quantiles is not None:
+        ranks = np.argsort(np.argsort(fitted.quantiles))
         values = values.then("TopK", [count], largest=0).then("Gather", ranks, axis=1)
     return {"prediction": (values, [count]) if count > 1 else (_only_column(values), [])}
 
 
-def _autoencoder(graph: Graph, model: Any) -> Outputs:
-    (X, layers, parameters), depth = _network(graph, model), model._depth()
-    code = _forward(X, layers[:depth], parameters[: 2 * depth])
-    again = _linked(_forward(code, layers[depth:], parameters[2 * depth :]), model)
-    miss = again - X
+def _autoencoder(graph: Graph, model: MLPEstimator) -> Outputs:
+    fitted, X = _fitted_mlp(graph, model)
+    label = layer_name(code_layer(len(model.coefs_)))
+    encoder, decoder = fitted.graph.part(end=label), fitted.graph.part(start=label)
+    code = network.run(encoder, fitted.parameters, X)
+    again = _linked(network.run(decoder, fitted.parameters, code), fitted)
+    error = again - X
     return {
-        "code": (code, [layers[depth].inputs]),
-        "reconstruction": (again, [layers[0].inputs]),
-        "reconstruction_error": ((miss * miss).then("ReduceMean", [1], keepdims=0), []),
+        "code": (code, [encoder.outputs]),
+        "reconstruction": (again, [decoder.outputs]),
+        "reconstruction_error": ((error * error).then("ReduceMean", [1], keepdims=0), []),
     }
 
 
-def _tabular_classifier(graph: Graph, model: Any) -> Outputs:
-    table = columns.encode(graph, model._encoder, ["label", "probabilities"])
-    shares = table.shares(table.numbers)
-    each = [
-        (model._sharpness * _net_sums(net, shares, table.codes)).astype(float).then("Softmax")
-        for net in model._nets
-    ]
-    p = sum(each[1:], each[0]) / len(each)
+def _table(graph: Graph, model: TabularEstimator) -> Outputs:
+    fitted = FittedTable.of(model)
+    if isinstance(fitted.target, RealTarget):
+        return {"prediction": (_table_values(graph, fitted, fitted.target), [])}
+    table = columns.encode(graph, fitted.encoder, ["label", "probabilities"])
+    positions, factor = table.positions(table.numbers), fitted.target.inverse_temperature
+    sums = [network.run(net.graph, net.parameters, positions, table.codes) for net in fitted.nets]
+    p = _mean([(factor * own).astype(float).then("Softmax") for own in sums])
     return {
         "label": _label(model.classes_, _largest(p)),
         "probabilities": (p, [len(model.classes_)]),
     }
 
 
-def _tabular_regressor(graph: Graph, model: Any) -> Outputs:
-    table = columns.encode(graph, model._encoder, ["prediction"])
+def _table_values(graph: Graph, fitted: FittedTable, target: RealTarget) -> Any:
+    table = columns.encode(graph, fitted.encoder, ["prediction"])
     # The rows that leave a column's range go through the nets twice: as they are, and mirrored.
     beyond, mirrored = table.mirrored()
-    shares = table.shares(table.numbers.then("Concat", mirrored, axis=0))
-    codes = table.codes and table.codes.then("Concat", table.codes.then("Gather", beyond), axis=0)
+    positions, codes = table.positions(table.numbers.then("Concat", mirrored, axis=0)), table.codes
+    if codes is not None:
+        codes = codes.then("Concat", codes.then("Gather", beyond), axis=0)
 
     def values(net: Net) -> Any:
-        sums = _net_sums(net, shares, codes).astype(float).then("Min", 80.0)  # As `predictions`.
-        standard = sums.through(model._loss.link)
-        return np.clip(model._offset + model._unit * standard, *model._limits)
+        sums = network.run(net.graph, net.parameters, positions, codes)
+        standard = sums.astype(float).then("Min", 80.0).through(target.loss.link)
+        return np.clip(target.offset + target.unit * standard, target.low, target.high)
 
-    each = [*map(values, model._nets)]
     means, rows = (
-        _only_column(sum(each[1:], each[0]) / len(each)),
+        _only_column(_mean([*map(values, fitted.nets)])),
         table.numbers.then("Shape", end=1),
     )
     own, inside = means.then("Slice", [0], rows), means.then("Slice", rows, means.then("Shape"))
     rise = own - own.then("ScatterElements", beyond, inside)
-    return {"prediction": (np.clip(own + rise, *model._limits), [])}
+    return np.clip(own + rise, target.low, target.high)
 
 
-_BUILDERS = {
+_BUILDERS: dict[str, Callable[[Graph, Any], Outputs]] = {
     "Perceptron": _perceptron,
     "PerceptronRegressor": _perceptron,
     "MLPClassifier": _mlp_classifier,
     "MLPRegressor": _mlp_regressor,
     "Autoencoder": _autoencoder,
-    "TabularClassifier": _tabular_classifier,
-    "TabularRegressor": _tabular_regressor,
+    "TabularClassifier": _table,
+    "TabularRegressor": _table,
 }
 
 
-def _network(graph: Graph, model: Any) -> tuple[Value, Sequence[Layer], list[Array]]:
-    parameters = model._parameters()
-    X = _rows(graph, model._chosen_dtype() or float_type(*parameters), len(parameters[0]))
-    return X, model._network(widths_of(parameters)).layers, parameters
+def _fitted_mlp(graph: Graph, model: MLPEstimator) -> tuple[FittedMLP, Value]:
+    """Return the model's description, and the input for its rows."""
+    fitted = FittedMLP.of(model)
+    dtype = float_type(*fitted.parameters.values()) if model.dtype is None else model.dtype
+    return fitted, _rows(graph, np.dtype(dtype), fitted.graph.inputs)
 
 
 def _rows(graph: Graph, dtype: np.dtype[Any], width: int) -> Value:
     return graph.input("X", dtype, [width], f"Rows of {width} numbers, in {dtype}.")
 
 
-def _sums(x: Value, weights: Array, bias: Array) -> Value:
-    return x.then("Gemm", weights.astype(x.dtype), bias.astype(x.dtype))
-
-
-def _forward(x: Value, layers: Sequence[Layer], parameters: Sequence[Array]) -> Value:
-    for layer, weights, bias in zip(layers, parameters[::2], parameters[1::2]):
-        x = _sums(x, weights, bias).through(layer.activation)
-    return x
-
-
-def _linked(sums: Value, model: Any) -> Value:
-    formula, softmax = model._link()
+def _linked(sums: Value, fitted: FittedMLP) -> Value:
+    formula, softmax = link_of(fitted.output)
     return sums.then("Softmax") if softmax else sums.through(formula)
 
 
-def _net_sums(net: Net, shares: Value, codes: Value | None) -> Value:
-    """See `operations.Embed` and `TableLayer`. `shares` is (numbers, rows, bins)."""
-    means, (first, *others) = net.first["means"], net.network.layers
-    slopes = net.first["slopes"].reshape(*means.shape, -1)
-    embedded = (shares - means[:, None]).then("MatMul", slopes)
-    sums = _sums(embedded.then("Transpose", perm=[1, 0, 2]).then("Flatten"), *net.parameters[:2])
-    if codes is not None:
-        table = np.pad(net.first["table"], [(0, 1), (0, 0)])  # The code -1 finds these zeros.
-        sums = sums + sums.graph.node("Gather", table, codes).then("ReduceSum", [1], keepdims=0)
-    return _forward(sums.through(first.activation), others, net.parameters[2:])
+def _mean(values: list[Value]) -> Value:
+    mean: Value = sum(values[1:], values[0]) / len(values)
+    return mean
 
 
 def _only_column(matrix: Value) -> Value:

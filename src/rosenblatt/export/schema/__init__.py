@@ -7,12 +7,12 @@ modules change, and the fields do not.
 from types import ModuleType
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
 from ...estimators import advice
+from ...estimators.base import Estimator, check_fitted, check_settings
 from ...estimators.mlp.autoencoder import Autoencoder
-from ...estimators.mlp.base import FORMULAS
+from ...estimators.mlp.base import MLPEstimator
 from ...estimators.mlp.classifier import MLPClassifier
+from ...estimators.mlp.fitted import traced_settings
 from ...estimators.mlp.regressor import MLPRegressor
 from ...estimators.perceptron.classifier import Perceptron
 from ...estimators.perceptron.regressor import PerceptronRegressor
@@ -33,11 +33,11 @@ _FAMILIES: dict[type, ModuleType] = {
 _CLASSES = {cls.__name__: cls for cls in _FAMILIES}
 
 
-def check_exportable(model: Any) -> None:
+def check_exportable(model: Estimator) -> None:
     """A subclass is refused, since it may predict by code of its own, which cannot be exported."""
     kind = type(model)
     if kind in _FAMILIES:
-        check_is_fitted(model, _FAMILIES[kind].FITTED)
+        check_fitted(model)
         return
     if base := next((cls.__name__ for cls in _FAMILIES if isinstance(model, cls)), None):
         raise TypeError(
@@ -51,25 +51,25 @@ def check_exportable(model: Any) -> None:
     )
 
 
-def describe(model: Any) -> dict[str, Any]:
+def describe(model: Estimator) -> dict[str, Any]:
     return {
         "estimator": type(model).__name__,
-        "parameters": {name: _parameter(model, name) for name in model.get_params(deep=False)},
+        "parameters": _settings(model),
         **common.describe_names(model),
         **_FAMILIES[type(model)].describe(model),
     }
 
 
-def restore(description: Any) -> Any:
+def restore(description: Any) -> Estimator:
     file = Section(description)
-    model = _CLASSES[file.choice("estimator", _CLASSES)]()
+    model: Estimator = _CLASSES[file.choice("estimator", _CLASSES)]()
     parameters = file.section("parameters").fields
     if unknown := parameters.keys() - model.get_params(deep=False).keys():
         raise ValueError(
             f"this release has no parameter {min(unknown)!r:.60}. If a newer one wrote the file, "
             "upgrade rosenblatt"
         )
-    model.set_params(**parameters)._validate_params()
+    check_settings(model.set_params(**parameters))
     if callable(parameters.get("scoring")):
         file.section("parameters").refuse("scoring", "a name")
     common.restore_classes(model, file)
@@ -77,16 +77,17 @@ def restore(description: Any) -> Any:
     return model
 
 
-def _parameter(model: Any, name: str) -> Any:
-    value = getattr(model, name)
-    if name in FORMULAS:
-        graphs = model._function(name)
-        return tuple(graphs) if isinstance(value, tuple) else graphs
-    if name == "scoring" and callable(value):
+def _settings(model: Estimator) -> dict[str, Any]:
+    """Return the constructor's parameters, with each function as its formula."""
+    settings: dict[str, Any] = model.get_params(deep=False)
+    if isinstance(model, MLPEstimator):
+        for name, traced in traced_settings(model).items():
+            settings[name] = tuple(traced) if isinstance(settings[name], tuple) else traced
+    if callable(settings.get("scoring")):
         advice.warn(
             "A model file holds no code, so `scoring` is saved as None. Predictions are not "
             "affected. To train on with that function, set it again after `load`.",
             UserWarning,
         )
-        return None
-    return value
+        settings["scoring"] = None
+    return settings

@@ -5,15 +5,16 @@ from typing import Any
 import scipy.sparse
 
 from ...estimators.mlp.autoencoder import Autoencoder
-from ...estimators.mlp.base import FORMULAS
+from ...estimators.mlp.base import FORMULAS, MLPEstimator
 from ...estimators.mlp.classifier import MLPClassifier
-from ...estimators.mlp.weights import widths_of
+from ...estimators.mlp.fitted import FittedMLP, network_of
+from ...estimators.sklearn_private import chosen_output
 from ...formulas.activations import ACTIVATIONS
 from ...formulas.graph import Formula
+from ...model.mlp import dense_names
 from . import common, training
+from .graph import restore_parameters
 from .section import Section
-
-FITTED = "coefs_"
 
 _HISTORY: common.History = {
     "epochs": ("n_iter_", int),
@@ -29,60 +30,52 @@ _NULLABLE = ("best_loss", "validation_scores", "validation_losses", "best_valida
 _SPARSE_LABELS = {"matrix": scipy.sparse.csr_matrix, "array": scipy.sparse.csr_array}
 
 
-def describe(model: Any) -> dict[str, Any]:
-    parameters, output = model._parameters(), model.out_activation_
-    sparse_labels = getattr(model, "_sparse_labels", None)
-    memory = getattr(model, "_training", None)
+def describe(model: MLPEstimator) -> dict[str, Any]:
+    fitted = FittedMLP.of(model)
+    names = {kind: name for name, kind in _SPARSE_LABELS.items()}
     return {
-        "layers": common.describe_layers(parameters),
-        "output": model._link().formula if output == "custom" else output,
-        "quantiles": getattr(model, "_levels", None),
-        "sparse_labels": next((k for k, v in _SPARSE_LABELS.items() if v is sparse_labels), None),
-        "transform_output": getattr(model, "_sklearn_output_config", {}).get("transform"),
+        "weights": fitted.parameters,
+        "output": fitted.output,
+        "quantiles": fitted.quantiles,
+        "sparse_labels": names.get(fitted.sparse_labels),
+        "transform_output": chosen_output(model),
         "history": common.describe_history(model, _HISTORY),
-        "training": memory and training.describe(memory, parameters),
+        "training": fitted.training and training.describe(fitted.training, fitted.parameters),
     }
 
 
-def restore(model: Any, file: Section) -> None:
-    parameters = common.restore_layers(file.sections("layers"))
-    widths = widths_of(parameters)
-    model.coefs_, model.intercepts_ = parameters[::2], parameters[1::2]
-    model.n_layers_, model.n_outputs_ = len(widths), widths[-1]
-    common.restore_features(model, file, widths[0])
-    _restore_functions(model, file)
+def restore(model: MLPEstimator, file: Section) -> None:
+    _check_formulas(model, file.section("parameters"))
+    weights = file.section("weights")
+    weights.array(dense_names(0)[0], None, None)
+    graph, parameters = network_of(model, restore_parameters(weights, of="biuf"))
+    common.restore_features(model, file, graph.inputs)
+    quantiles = sparse_labels = None
     if isinstance(model, MLPClassifier):
-        if len(model.classes_) not in ((1, 2) if widths[-1] == 1 else (widths[-1],)):
-            file.refuse("classes", f"right for {widths[-1]} outputs")
+        if len(model.classes_) not in ((1, 2) if graph.outputs == 1 else (graph.outputs,)):
+            file.refuse("classes", f"right for {graph.outputs} outputs")
         if "sparse_labels" in file:
-            model._sparse_labels = _SPARSE_LABELS[file.choice("sparse_labels", _SPARSE_LABELS)]
+            sparse_labels = _SPARSE_LABELS[file.choice("sparse_labels", _SPARSE_LABELS)]
     elif isinstance(model, Autoencoder):
-        if len(widths) % 2 == 0 or widths[0] != widths[-1]:
-            raise ValueError(f"an encoder and its decoder cannot have the widths {widths!r:.60}")
+        if graph.inputs != graph.outputs:
+            file.refuse("weights", "an encoder and a decoder that gives back its inputs")
         if "transform_output" in file:
             kind = file.choice("transform_output", ["default", "pandas", "polars"])
             model.set_output(transform=kind)
+    elif "quantiles" in file:
+        quantiles = file.array("quantiles", graph.outputs)
+    if isinstance(file.fields.get("output"), str):
+        output = file.choice("output", [*ACTIVATIONS, "exp", "softmax"])
     else:
-        model._levels = file.array("quantiles", widths[-1]) if "quantiles" in file else None
-    model._network(widths)  # There must be an activation for each layer.
+        output = file.formula("output")
+    state = training.restore(file.section("training"), parameters) if "training" in file else None
+    FittedMLP(graph, parameters, output, quantiles, sparse_labels, state).install(model)
     common.restore_history(model, file.section("history"), _HISTORY, _NULLABLE)
-    if "training" in file:
-        model._training = training.restore(file.section("training"), parameters)
 
 
-def _restore_functions(model: Any, file: Section) -> None:
-    model._chosen_dtype()
-    model._traced = {}
+def _check_formulas(model: MLPEstimator, settings: Section) -> None:
     for name, inputs in FORMULAS.items():
         value = getattr(model, name, None)
         for item in value if isinstance(value, list | tuple) else [value]:
             if callable(item) and not (isinstance(item, Formula) and item.arity == inputs):
-                file.section("parameters").refuse(name, f"a formula of {inputs} input(s)")
-        model._traced[name] = value, value
-    if isinstance(file.fields.get("output"), str):
-        model.out_activation_ = file.choice("output", [*ACTIVATIONS, "exp", "softmax"])
-    else:
-        # The parameter may have been changed since the fit, and then is not this formula's source.
-        model.out_activation_, link = "custom", file.formula("output")
-        given = getattr(model, "output_activation", None)
-        model._traced["output_activation"] = given if given == link else (), link
+                settings.refuse(name, f"a formula of {inputs} input(s)")

@@ -1,66 +1,55 @@
 """The description of a `TabularClassifier` or a `TabularRegressor`."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from ...engine.network import Network
-from ...engine.operations import BINS, EMBEDDED
-from ...estimators.mlp.weights import widths_of
-from ...formulas import losses
+from ...engine.operations import BINS
+from ...estimators.tabular.base import TabularEstimator
+from ...estimators.tabular.fitted import ClassTarget, FittedTable, RealTarget
 from ...tables.bins import Bins
 from ...tables.encoding import Column, Encoder, Levels
 from ...training.table_net import Net
-from . import common
+from . import common, graph
 from .section import Section
-
-FITTED = "_nets"
 
 _NUMBERS = {"category": 0, "number": 1, "date": 5}
 """How many numbers each kind of column gives."""
 
 
-def describe(model: Any) -> dict[str, Any]:
-    fields = {
-        "columns": [_describe_column(*pair) for pair in model._encoder.columns.items()],
-        "nets": [*map(_describe_net, model._nets)],
+def describe(model: TabularEstimator) -> dict[str, Any]:
+    fitted = FittedTable.of(model)
+    return {
+        "columns": [_describe_column(*pair) for pair in fitted.encoder.columns.items()],
+        "nets": [*map(_describe_net, fitted.nets)],
+        "target": asdict(fitted.target),
         "importances": np.asarray(model.feature_importances_, float),
         "validation_score": float(model.validation_score_),
     }
-    if is_classifier(model):
-        return {**fields, "sharpness": float(model._sharpness)}
-    low, high = map(float, model._limits)
-    target = {
-        "link": "exp" if model._is_skewed else "identity",
-        "offset": float(model._offset),
-        "unit": float(model._unit),
-        "low": low,
-        "high": high,
-        "misses": model._misses,
-    }
-    return {**fields, "target": target}
 
 
-def restore(model: Any, file: Section) -> None:
-    model._encoder = encoder = _restore_encoder(file)
+def restore(model: TabularEstimator, file: Section) -> None:
+    encoder, fields = _restore_encoder(file), file.section("target")
     common.restore_features(model, file, len(encoder.columns))
-    model.column_kinds_ = encoder.kinds()
+    target: ClassTarget | RealTarget
+    if is_classifier(model):
+        target = ClassTarget(fields.finite("inverse_temperature", positive=True))
+    else:
+        target = RealTarget(
+            fields.flag("is_skewed"),
+            fields.finite("offset"),
+            fields.finite("unit", positive=True),
+            fields.finite("low"),
+            fields.finite("high"),
+            fields.array("residuals", None, of=float),
+        )
     outputs = len(model.classes_) if is_classifier(model) else 1
-    model._nets = [_restore_net(net, encoder, outputs) for net in file.sections("nets")]
-    model.validation_curves_ = [net.validation_curve for net in model._nets]
+    nets = [_restore_net(net, encoder, outputs) for net in file.sections("nets")]
+    FittedTable(encoder, nets, target).install(model)
     model.feature_importances_ = file.array("importances", len(encoder.columns), of=float)
     model.validation_score_ = file.number("validation_score")
-    if is_classifier(model):
-        model._loss = losses.softmax_log_loss()
-        model._sharpness = file.finite("sharpness", positive=True)
-        return
-    target = file.section("target")
-    model._is_skewed = target.choice("link", ["identity", "exp"]) == "exp"
-    model._loss = losses.regression("poisson" if model._is_skewed else "squared_error")
-    model._offset, model._unit = target.finite("offset"), target.finite("unit", positive=True)
-    model._limits = target.finite("low"), target.finite("high")
-    model._misses = target.array("misses", None, of=float)
 
 
 def _describe_column(name: Any, column: Column) -> dict[str, Any]:
@@ -116,32 +105,19 @@ def _restore_bins(number: Section) -> Bins:
 
 
 def _describe_net(net: Net) -> dict[str, Any]:
-    layers = common.describe_layers(net.parameters)
-    for fields, layer in zip(layers, net.network.layers[:-1]):
-        fields["activation"] = layer.activation
     return {
-        "bin_slopes": net.first["slopes"].reshape(*net.first["means"].shape, -1),
-        "bin_means": net.first["means"],
-        "level_rows": net.first["table"] if len(net.first["table"]) else None,
-        "layers": layers,
+        "graph": graph.describe(net.graph),
+        "weights": net.parameters,
         "validation_errors": np.array(net.validation_curve, float),
     }
 
 
 def _restore_net(net: Section, encoder: Encoder, outputs: int) -> Net:
-    numbers, layers = max(1, len(encoder.bins)), net.sections("layers")
-    parameters = common.restore_layers(layers, numbers * EMBEDDED, of=np.float32)
-    widths = widths_of(parameters)
-    if len(layers) < 2 or widths[-1] != outputs:
-        net.refuse("layers", f"two or more, that end in {outputs} outputs")
-    slopes = net.array("bin_slopes", numbers, BINS, EMBEDDED, of=np.float32)
-    first = {
-        "slopes": slopes.reshape(numbers, -1),
-        "means": net.array("bin_means", numbers, BINS, of=np.float32),
-        "table": net.array("level_rows", encoder.level_count, widths[1], of=np.float32)
-        if encoder.level_count or "level_rows" in net
-        else np.empty((0, 0), np.float32),
-    }
-    network = Network.dense(widths, [layer.formula("activation") for layer in layers[:-1]])
+    parameters = graph.restore_parameters(net.section("weights"), of=np.float32)
+    restored = graph.restore(net.sections("graph"), parameters)
+    levels = next((node.shape[1] for node in restored.nodes if node.kind == "levels"), 0)
+    wanted = max(1, len(encoder.bins)), encoder.level_count, outputs
+    if (restored.inputs, levels, restored.outputs) != wanted:
+        net.refuse("graph", "from {} numbers and {} levels to {} outputs".format(*wanted))
     curve = net.array("validation_errors", None, of=float, empty=True).tolist()
-    return Net(network, parameters, first, curve)
+    return Net(restored, {p.name: parameters[p.name] for p in restored.parameters}, curve)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
 from ...engine.trainer import OptimiserState
 from ...estimators.mlp.standardising import Statistics
 from ...estimators.mlp.training_state import TrainingState, checksum
 from ...estimators.mlp.units import Units
 from ...formulas.optimisers import SOLVERS
+from ...model.parameters import Parameters
 from ...training.progress import Progress, Verdict
 from ...training.rates import LearningRate
 from ...training.statistics import ColumnStatistics, Moments
 from ..values import generator
-from . import common
+from .graph import restore_parameters
 from .section import Section
 
 _SCHEDULES = ("constant", "invscaling", "adaptive", "cosine")
@@ -49,21 +49,19 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, Real) else value
 
 
-def describe(memory: TrainingState, parameters: list[Array]) -> dict[str, Any]:
+def describe(training: TrainingState, parameters: Parameters) -> dict[str, Any]:
     """State that the user's edits of the weights have made stale is left out."""
     fields: dict[str, Any] = {
-        "stopping": _describe_progress(memory.progress),
-        "problem": memory.problem and Digest.of(memory.problem).text,
-        "widths_asked": memory.widths and np.array(memory.widths, np.int64),
-        "rows_weighed": int(memory.rows_weighed),
-        "weight_seen": float(memory.weight_seen),
-        "solver": memory.solver or None,
+        "stopping": _describe_progress(training.progress),
+        "problem": training.problem and Digest.of(training.problem).text,
+        "widths_asked": training.widths and np.array(training.widths, np.int64),
+        "rows_weighed": int(training.rows_weighed),
+        "weight_seen": float(training.weight_seen),
+        "solver": training.solver or None,
     }
-    if state := memory.optimiser_state(memory.solver, parameters):
-        fields["optimiser"] = {"updates": int(state.updates)} | {
-            name: common.describe_layers(arrays) for name, arrays in state.arrays.items()
-        }
-    if rate := memory.rate:
+    if state := training.optimiser_state(training.solver, parameters):
+        fields["optimiser"] = {"updates": int(state.updates), **state.arrays}
+    if rate := training.rate:
         fields["rate"] = {
             "schedule": rate.schedule,
             "initial": float(rate.initial),
@@ -71,56 +69,59 @@ def describe(memory: TrainingState, parameters: list[Array]) -> dict[str, Any]:
             "warmup": float(rate.warmup),
             "current": float(rate.current),
         }
-    if statistics := memory.units.statistics:
+    if statistics := training.units.statistics:
         fields["units"] = {
-            "scaled": memory.units.is_scaled,
+            "scaled": training.units.is_scaled,
             "inputs": _describe_columns(statistics.inputs),
             "targets": statistics.targets and _describe_columns(statistics.targets),
         }
-    if memory.split:
-        data, state_before = memory.split
+    if training.split:
+        data, state_before = training.split
         fields["split"] = {"data": Digest.of(data).text, "generator": generator(state_before)}
-    if (latest := memory.resume_from(parameters)) is not parameters:
-        fields["latest_layers"] = common.describe_layers(latest)
+    if (latest := training.resume_from(parameters)) is not parameters:
+        fields["latest_weights"] = latest
     return fields
 
 
-def restore(file: Section, parameters: list[Array]) -> TrainingState:
-    def like_the_weights(section: Section, name: str) -> list[Array]:
-        arrays = common.restore_layers(section.sections(name), of="f")
-        if [a.shape for a in arrays] != [p.shape for p in parameters]:
-            section.refuse(name, "of the same shapes as the layers")
-        return arrays
+def restore(file: Section, parameters: Parameters) -> TrainingState:
+    def like_the_weights(section: Section, name: str) -> Parameters:
+        arrays = restore_parameters(section.section(name), of="f")
+        if {n: a.shape for n, a in arrays.items()} != {n: a.shape for n, a in parameters.items()}:
+            section.refuse(name, "of the same shapes as the weights")
+        return {name: arrays[name] for name in parameters}
 
-    memory = TrainingState(_restore_progress(file.section("stopping")))
-    memory.rows_weighed, memory.weight_seen = file.count("rows_weighed"), file.finite("weight_seen")
+    training = TrainingState(_restore_progress(file.section("stopping")))
+    training.rows_weighed, training.weight_seen = (
+        file.count("rows_weighed"),
+        file.finite("weight_seen"),
+    )
     if "problem" in file:
-        memory.problem = Digest(file.text("problem"))
+        training.problem = Digest(file.text("problem"))
     if "widths_asked" in file:
-        memory.widths = file.array("widths_asked", None, of=np.int64).tolist()
+        training.widths = file.array("widths_asked", None, of=np.int64).tolist()
     if "solver" in file or "optimiser" in file:
-        memory.solver = file.choice("solver", SOLVERS)
+        training.solver = file.choice("solver", SOLVERS)
     if "optimiser" in file:
-        state, names = file.section("optimiser"), SOLVERS[memory.solver].state
+        state, names = file.section("optimiser"), SOLVERS[training.solver].state
         arrays = {name: like_the_weights(state, name) for name in names}
-        memory.optimiser = OptimiserState(state.count("updates"), arrays)
+        training.optimiser = OptimiserState(state.count("updates"), arrays)
     if "rate" in file:
         rate = file.section("rate")
         numbers = map(rate.finite, ["initial", "power", "warmup", "current"])
-        memory.rate = LearningRate(rate.choice("schedule", _SCHEDULES), *numbers)
+        training.rate = LearningRate(rate.choice("schedule", _SCHEDULES), *numbers)
     if "units" in file:
         units = file.section("units")
         targets = _restore_columns(units.section("targets")) if "targets" in units else None
         statistics = Statistics(_restore_columns(units.section("inputs")), targets)
-        memory.units = Units(units.flag("scaled"), statistics)
+        training.units = Units(units.flag("scaled"), statistics)
     if "split" in file:
         split = file.section("split")
         if not isinstance(random := split.fields.get("generator"), np.random.RandomState):
             split.refuse("generator", "a random generator")
-        memory.split = Digest(split.text("data")), dict(random.get_state(legacy=False))
-    if "latest_layers" in file:
-        memory.ahead = checksum(parameters), like_the_weights(file, "latest_layers")
-    return memory
+        training.split = Digest(split.text("data")), dict(random.get_state(legacy=False))
+    if "latest_weights" in file:
+        training.ahead = checksum(parameters.values()), like_the_weights(file, "latest_weights")
+    return training
 
 
 def _describe_columns(columns: ColumnStatistics) -> dict[str, Any]:
