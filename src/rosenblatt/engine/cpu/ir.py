@@ -262,6 +262,8 @@ class Builder:
             with np.errstate(over="ignore"):
                 rounded = float(np.float32(x)) if type.bits == 32 else float(x)
             text = "0x" + struct.pack(">d", rounded).hex()
+        elif type.element == "i32" and x >= 2**31:
+            text = str(int(x) - 2**32)  # These are the same bits, in LLVM's signed spelling.
         else:
             text = str(int(x))
         return Value(self, type, text if type.lanes == 1 else f"splat ({type.element} {text})")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...formulas.graph import Formula
+from ...formulas.noise import STREAM_LENGTH
 from ..operations import BATCH, Map, Matrix, Noise, Operand, Product, Scalar, result
 from . import blocking
 from .kernels.product import Tile, elementwise
@@ -74,9 +75,8 @@ def resolve(r: Recording, operation: Map, tile_rows: int = 0) -> tuple[Epilogue,
         if isinstance(operand, Noise):
             # Each element has a counter of its own, the same in any layout and on any thread.
             seed = r.layout.scalars[operand.seed.name].column
-            found = View(
-                seed, NOISE, upright.rows, upright.columns, upright.columns, 1, operand.stream << 26
-            )
+            first = operand.stream * STREAM_LENGTH
+            found = View(seed, NOISE, upright.rows, upright.columns, upright.columns, offset=first)
             return found.T if flip else found
         assert isinstance(operand, Matrix)
         return (r.view(operand).T if flip else r.view(operand)).broadcast(*shape)

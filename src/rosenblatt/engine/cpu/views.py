@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ...formulas.noise import UNIFORM_SCALE, random_bits
 from .ir import Pointer, Value
 
 ELEMENTS = {"f4": "float", "f8": "double", "i4": "i32", "u4": "i32", "i8": "i64"}
@@ -80,10 +81,8 @@ class Counters(NamedTuple):
     def load(self, row: Value, column: Value, lanes: int, element: str) -> Value:
         first = (self.offset + row * self.row_stride + column * self.column_stride).to("i32")
         x = row.k.sequence("i32", range(lanes)) * self.column_stride.to("i32") + (first + self.seed)
-        # Wellons's lowbias32. The seed enters twice, or two seeds would give one stream, shifted.
-        x = (x ^ x >> 16) * 0x7FEB352D ^ self.seed
-        x = (x ^ x >> 15) * (0x846CA68B - 2**32)
-        return (x >> 8).to(element) * 2.0**-24
+        bits: Value = random_bits(x, self.seed)
+        return bits.to(element) * UNIFORM_SCALE
 
 
 class StepValue(NamedTuple):

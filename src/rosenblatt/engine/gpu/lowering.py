@@ -2,32 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
+from ...formulas import elementary
 from ...formulas.graph import Formula, Real
+from ...formulas.noise import STREAM_LENGTH, UNIFORM_SCALE, random_bits
 from ...formulas.tracing import trace
 from .source import Source
-
-
-def _expm1(x: Real) -> Real:
-    series: Real = 0
-    for n in range(9, 0, -1):
-        series = x * (1 / math.factorial(n) + series)
-    return np.where(abs(x) < 0.5, series, np.exp(x) - 1)
-
-
-def _log1p(x: Real) -> Real:
-    total = 1 + x
-    lost = (x - (total - 1)) / total
-    return np.log(total) + np.where(np.isnan(lost), 0, lost)
-
-
-def _tanh(x: Real) -> Real:
-    less_one = np.expm1(-2 * abs(x))
-    return np.where(x < 0, less_one, -less_one) / (less_one + 2)
-
 
 _PRIMITIVES: dict[str, str | Callable[..., Real]] = {
     "add": "{0} + {1}",
@@ -45,10 +29,10 @@ _PRIMITIVES: dict[str, str | Callable[..., Real]] = {
     "where": "tl.where({0}, {1}, {2})",
     **{name: f"tl.{name}({{0}})" for name in ["sqrt", "exp", "log", "sin", "cos", "erf"]},
     # The interpreter has no libdevice, so the rest are built from the above on every device.
-    "expm1": _expm1,
-    "log1p": _log1p,
-    "tanh": _tanh,
-    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "expm1": elementary.expm1_by_series,
+    "log1p": elementary.log1p_by_sum,
+    "tanh": elementary.tanh,
+    "expit": elementary.expit,
 }
 
 _trace = cache(trace)
@@ -83,10 +67,26 @@ def _power(k: Source, x: str, y: str) -> str:
     return k.let(f'tl.where({is_complex}, float("nan"), {signed})')
 
 
+@dataclass
+class _Integers:
+    """A named tile of integers, on which an operator writes a line of the kernel."""
+
+    k: Source
+    name: str
+
+    def __xor__(self, other: "_Integers") -> "_Integers":
+        return _Integers(self.k, self.k.let(f"{self.name} ^ {other.name}"))
+
+    def __rshift__(self, bits: int) -> "_Integers":
+        return _Integers(self.k, self.k.let(f"{self.name} >> {bits}"))
+
+    def __mul__(self, factor: int) -> "_Integers":
+        return _Integers(self.k, self.k.let(f"{self.name} * {factor}"))
+
+
 def noise(k: Source, place: str, seed: str, stream: int) -> str:
-    """A uniform number for each place, with the very bits of the CPU's `Counters`."""
+    """Write the lines that give each element a uniform number, and return the result's name."""
     seed = k.let(f"{seed}.to(tl.int64).to(tl.uint32)")
-    x = k.let(f"({place}).to(tl.uint32) + {seed} + {(stream << 26) % 2**32}")
-    x = k.let(f"({x} ^ {x} >> 16) * 0x7FEB352D ^ {seed}")
-    x = k.let(f"({x} ^ {x} >> 15) * 0x846CA68B")
-    return k.let(f"({x} >> 8).to(tl.float32) * {2.0**-24}")
+    x = k.let(f"({place}).to(tl.uint32) + {seed} + {stream * STREAM_LENGTH % 2**32}")
+    bits = random_bits(_Integers(k, x), _Integers(k, seed))
+    return k.let(f"{bits.name}.to(tl.float32) * {UNIFORM_SCALE}")

@@ -14,6 +14,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from ... import __version__
 from ...arrays import Array
+from ...formulas import elementary
 from ...formulas.activations import activation_formula
 from ...formulas.graph import CONDITIONS, PRIMITIVES, Formula, Real
 
@@ -124,19 +125,6 @@ class Value(NDArrayOperatorsMixin):
         )
 
 
-def _expm1(x: Real) -> Real:
-    """Near 0 the subtraction would cancel."""
-    growth = np.exp(x)
-    return np.where(abs(x) < 0.5, np.tanh(x / 2) * (growth + 1), growth - 1)
-
-
-def _log1p(x: Real) -> Real:
-    """Near 0, the quotient makes up for what 1 + x rounds away (Goldberg, 1991)."""
-    rounded = 1 + x
-    small = np.where(rounded == 1, x, np.log(rounded) * (x / (rounded - 1)))
-    return np.where(abs(x) < 0.5, small, np.log(rounded))
-
-
 def _cos(x: Real) -> Real:
     """Runtimes often lack Cos in float64, though not Sin."""
     return x.then("Cos") if x.dtype == np.float32 else 1 - 2 * (half := np.sin(x / 2)) * half
@@ -184,10 +172,10 @@ _LOWERINGS: dict[str, str | Callable[..., Real]] = {
     "where": "Where",
     "cos": _cos,
     "erf": _erf,
-    "expm1": _expm1,
-    "log1p": _log1p,
+    "expm1": elementary.expm1_by_tanh,
+    "log1p": elementary.log1p_by_quotient,
     # onnxruntime's Sigmoid is right only to 1e-7, which is nothing like a small probability.
-    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "expit": elementary.expit,
     # Formulas have none of the rest.
     "isnan": "IsNaN",
     "greater": lambda a, b: np.less(b, a),

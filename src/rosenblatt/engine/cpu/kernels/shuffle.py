@@ -60,7 +60,7 @@ def shuffle(
 def _twist(k: KernelBuilder, words: Pointer) -> None:
     def renew(i: Value | int, following: Value | int, lagged: Value | int, lanes: int) -> None:
         mixed = (words + i).load(lanes) & -(2**31) | (words + following).load(lanes) & 2**31 - 1
-        odd = where((mixed & 1).equals(1), k.lift(0x9908B0DF - 2**32, mixed.type), 0)
+        odd = where((mixed & 1).equals(1), k.lift(0x9908B0DF, mixed.type), 0)
         (words + i).store((words + lagged).load(lanes) ^ mixed >> 1 ^ odd)
 
     for start, stop, lag in [(0, WORDS - _LAG, _LAG), (WORDS - _LAG, WORDS - 1, _LAG - WORDS)]:
@@ -76,6 +76,6 @@ def _temper(k: KernelBuilder, words: Pointer, out: Pointer) -> None:
     for i in k.loop(WORDS, _LANES):
         y = (words + i).load(_LANES)
         y ^= y >> 11
-        y ^= y << 7 & 0x9D2C5680 - 2**32
-        y ^= y << 15 & 0xEFC60000 - 2**32
+        y ^= (y << 7) & 0x9D2C5680
+        y ^= (y << 15) & 0xEFC60000
         (out + i).store(y ^ y >> 18)
