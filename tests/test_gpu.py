@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from rosenblatt.engine.gpu import feed, runtime
+from rosenblatt.engine.gpu import loader, runtime
 from rosenblatt.engine.gpu.machine import Machine
 from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scalar
 from rosenblatt.formulas.activations import ACTIVATIONS, activation_formula
@@ -141,7 +141,7 @@ def test_shapes_at_the_edges_of_tiles(features, hidden, outputs, batch):
 def test_data_in_blocks_gives_the_same_bits(monkeypatch):
     X, y = classes(70)
     whole = model("MLPClassifier", max_iter=1).fit(X, y)
-    monkeypatch.setattr(feed, "_SHARE", 1000 / 2**30)
+    monkeypatch.setattr(loader, "_MEMORY_SHARE", 1000 / 2**30)
     monkeypatch.setattr(type(runtime.connect()), "free_bytes", lambda _: 2**30)
     monkeypatch.delattr(runtime.Runtime, "copy_of")
     assert_same_model(model("MLPClassifier", max_iter=1).fit(X, y), whole)

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(not IS_INTERPRETED, reason="needs TRITON_INTERPR
 @pytest.fixture
 def cuda(monkeypatch):
     monkeypatch.setattr(Pace, "steps", 1000)  # The interpreter's own pace is a step at a time.
-    monkeypatch.setattr(machine, "_plan", machine.Plan)
+    monkeypatch.setattr(machine, "_compile", machine.CompiledRoutine)
     return gpu_fakes.FakeCuda(monkeypatch, gpu_fakes.Watchdog(monkeypatch))
 
 

@@ -20,7 +20,7 @@ def replacing(path: str | os.PathLike[str], *, rescue: bool = False) -> Iterator
     """Yield an empty file beside `path`, which takes its place if the block succeeds.
 
     As with `open`, links are followed, permissions are kept, and a read-only file is refused.
-    A device or a pipe has nothing to keep whole, and is yielded itself. With `rescue`, a finished
+    A device or a pipe cannot be replaced, and so is yielded itself. With `rescue`, a finished
     file that cannot take the old one's place is kept under another name, which the error gives.
     """
     given = Path(path)
@@ -84,7 +84,7 @@ def _temporary_for(given: Path) -> Iterator[Path]:
 
 @contextmanager
 def _errors_naming(given: Path, written: Path) -> Iterator[None]:
-    """Name the user's file in errors about the written one. A full disk's error names no file."""
+    """Make errors about the temporary file, or about a full disk, name the user's file."""
     try:
         yield
     except OSError as error:

@@ -13,19 +13,19 @@ from .atomic import replacing
 FORMAT, VERSION = "rosenblatt", 4
 
 MAX_HEADER_BYTES = 64 * 2**20
-"""Room for a million column names or levels. Weights and curves are not in the header."""
+"""This holds a million column names or levels. Weights and curves are not in the header."""
 
 MAX_DEPTH = 32
-"""Of lists and objects within each other. A model's own description is under 12 deep."""
+"""The limit on nested lists and objects. A model's own description is under 12 deep."""
 TOO_DEEP = f"its header is nested more than {MAX_DEPTH} deep"
 
 _TOO_LARGE = f"its header is larger than {MAX_HEADER_BYTES >> 20} MiB"
-_FOREIGN = "it is not a model file. Give one that rosenblatt.save wrote"
+_NOT_A_MODEL = "it is not a model file. Give one that rosenblatt.save wrote"
 _LENGTH_BYTES = 8
 
 
 def write(path: Path, document: Any, tensors: dict[str, Array]) -> None:
-    """The tensors must be C-contiguous and little-endian: safetensors copies their memory."""
+    """Write a file. Tensors must be C-contiguous and little-endian, as their memory is copied."""
     _check_depth(document)
     text = json.dumps(document, allow_nan=False, separators=(",", ":"))
     metadata = {
@@ -50,8 +50,9 @@ def read(path: Path) -> tuple[Any, dict[str, Array], int]:
     """
     with path.open("rb") as file:
         start = file.read(_LENGTH_BYTES + 1)
-        if start[_LENGTH_BYTES:] != b"{" or not 2 <= (length := _header_length(start)) < 2**40:
-            raise ValueError(_FOREIGN)
+        length = _header_length(start)
+        if start[_LENGTH_BYTES:] != b"{" or not 2 <= length < 2**40:
+            raise ValueError(_NOT_A_MODEL)
         if length > MAX_HEADER_BYTES:
             raise ValueError(_TOO_LARGE)
         metadata = _metadata(_parsed(b"{" + file.read(length - 1)))
@@ -60,7 +61,8 @@ def read(path: Path) -> tuple[Any, dict[str, Array], int]:
             tensors = safetensors.numpy.load(file.read())
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise _damaged(f"its tensors cannot be read: {error}") from None
-    if metadata.get("sha256") != _checksum(text := metadata.get("model", ""), tensors):
+    text = metadata.get("model", "")
+    if metadata.get("sha256") != _checksum(text, tensors):
         raise _damaged("its checksum does not match")
     return _parsed(text), tensors, int(metadata["format_version"])
 
@@ -72,7 +74,7 @@ def _header_length(content: bytes) -> int:
 def _metadata(header: dict[str, Any]) -> dict[str, Any]:
     metadata = header.get("__metadata__")
     if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
-        raise ValueError(_FOREIGN)
+        raise ValueError(_NOT_A_MODEL)
     version = metadata.get("format_version")
     if version in [*map(str, range(1, VERSION + 1))]:
         return metadata
@@ -112,5 +114,5 @@ def _checksum(text: str, tensors: dict[str, Array]) -> str:
     return total.hexdigest()
 
 
-def _damaged(sign: str) -> ValueError:
-    return ValueError(f"it is truncated or altered ({sign}). Copy or save it again")
+def _damaged(symptom: str) -> ValueError:
+    return ValueError(f"it is truncated or altered ({symptom}). Copy or save it again")

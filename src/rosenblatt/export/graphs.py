@@ -1,4 +1,4 @@
-"""A formula as plain lists, and back. What comes back is compiled, so every node is checked."""
+"""Turn a formula into plain lists, and back. A loaded one is compiled, so each node is checked."""
 
 from typing import Any
 

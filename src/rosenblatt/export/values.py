@@ -16,7 +16,7 @@ from ..formulas.graph import Formula
 from . import graphs
 
 MAX_ARRAY_BYTES = 2**28
-"""For all arrays in the header together. NumPy pads each text to the longest, or to any width."""
+"""The limit on all arrays in the header together. NumPy pads each text to its dtype's width."""
 
 _DTYPE = re.compile(
     r"[<|](b1|[iu][1248]|f[248]|O|[US][1-9]\d{0,8}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]s?\])"
@@ -25,7 +25,7 @@ _TYPES = {"float": float, "float32": np.float32, "float64": np.float64}
 _GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    # Each kind's class, how to make its content, and the way back. A datetime is also a date.
+    # Each kind's class, encoder and decoder. A datetime is also a date, and so must come first.
     "tuple": (tuple, list, tuple),
     "dict": (dict, lambda d: [[*pair] for pair in d.items()], dict),
     "set": (Set, list, frozenset),
@@ -41,7 +41,7 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda t: [t.days, t.seconds, t.microseconds],
         lambda parts: datetime.timedelta(*parts),
     ),
-    "dtype": (np.dtype, lambda dtype: dtype.str, lambda name: _dtype(name)),
+    "dtype": (np.dtype, lambda dtype: dtype.str, lambda name: _checked_dtype(name)),
     "generator": (
         np.random.RandomState,
         lambda random: random.get_state(legacy=False),
@@ -59,7 +59,7 @@ _PANDAS: dict[str, Callable[[Any], list[Any]]] = {
 
 
 class Writer:
-    """Collects the tensors, each named for its place in the document."""
+    """Encodes values as JSON, and collects tensors, each named for its place in the document."""
 
     def __init__(self) -> None:
         self.tensors: dict[str, Array] = {}
@@ -100,7 +100,7 @@ class Writer:
             )
         array = np.asarray(value)
         array = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
-        _dtype(array.dtype.str)
+        _checked_dtype(array.dtype.str)
         if array.dtype.kind not in "biuf":
             return "array", self._listed(array, place)
         while place[1:] in self.tensors:
@@ -117,10 +117,11 @@ class Writer:
 
 
 class Reader:
-    """Hands out each tensor once, so that a small file cannot describe a vast model."""
+    """Decodes values. Each tensor is used once, so a small file cannot describe a vast model."""
 
     def __init__(self, tensors: dict[str, Array]) -> None:
-        self.unused, self._array_bytes = dict(tensors), 0
+        self.unused = dict(tensors)
+        self._array_bytes = 0
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -144,7 +145,8 @@ class Reader:
             case "type":
                 return _TYPES[content]
             case "tensor":
-                _dtype((tensor := self.unused.pop(content)).dtype.str)
+                tensor = self.unused.pop(content)
+                _checked_dtype(tensor.dtype.str)
                 return tensor
             case "array":
                 return self._array(*self.decode(content))
@@ -154,10 +156,11 @@ class Reader:
             case "pandas" if content[0] in _PANDAS:
                 name, *arguments = self.decode(content)
                 return getattr(import_module("pandas"), name)(*arguments)
-        return _SIMPLE[kind][2](self.decode(content))
+        _, _, restore = _SIMPLE[kind]
+        return restore(self.decode(content))
 
     def _array(self, name: str, items: list[Any]) -> Array:
-        dtype = _dtype(name)
+        dtype = _checked_dtype(name)
         self._array_bytes += dtype.itemsize * len(items)
         if self._array_bytes > MAX_ARRAY_BYTES:
             raise ValueError(f"its labels and names take over {MAX_ARRAY_BYTES >> 20} MiB")
@@ -168,7 +171,7 @@ class Reader:
 
 
 def generator(state: Any) -> np.random.RandomState:
-    """NumPy trusts a state's position, and would read past the end of its numbers."""
+    """Restore a random generator. NumPy would read out of bounds at an unchecked position."""
     name, inner = state["bit_generator"], state["state"]
     if (
         name not in _GENERATORS
@@ -181,7 +184,7 @@ def generator(state: Any) -> np.random.RandomState:
     return random
 
 
-def _dtype(name: str) -> np.dtype[Any]:
+def _checked_dtype(name: str) -> np.dtype[Any]:
     if not _DTYPE.fullmatch(name):
         raise TypeError(f"a model file cannot hold the dtype {name}. Use float64, int64 or text")
     return np.dtype(name)

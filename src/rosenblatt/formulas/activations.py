@@ -1,4 +1,4 @@
-"""The activations that have names. A user's own function is the same kind of thing."""
+"""The activations that have names. Each is a plain function, as a user's own would be."""
 
 import math
 from collections.abc import Callable
@@ -28,12 +28,12 @@ def elu(z: Real) -> Real:
 
 
 def selu(z: Real) -> Real:
-    """An ELU scaled so that mean 0 and variance 1 pass unchanged (Klambauer et al., 2017)."""
+    """Scale an ELU so that mean 0 and variance 1 pass unchanged (Klambauer et al., 2017)."""
     return 1.0507009873554805 * np.where(z > 0, z, 1.6732632423543772 * np.expm1(z))
 
 
 def gelu(z: Real) -> Real:
-    """The exact form, not the approximation by tanh."""
+    """Compute the exact GELU, not its approximation by tanh."""
     return z * (0.5 + 0.5 * erf(z * math.sqrt(0.5)))
 
 
@@ -70,7 +70,7 @@ def activation_formula(activation: str | Callable[[Real], Real]) -> Formula:
     """Return the graph of a named activation, or trace a function as it behaves now."""
     if isinstance(activation, str):
         return _named(activation)
-    if isinstance(activation, np.ufunc):  # Unlike a closure, it cannot change.
+    if isinstance(activation, np.ufunc):  # Unlike a closure it cannot change, so it is cached.
         return _of_ufunc(activation)
     formula = activation if isinstance(activation, Formula) else trace(activation)
     if len(formula.results) != 1:

@@ -30,8 +30,8 @@ _SLOPES: dict[str, tuple[Callable[..., Real], ...]] = {
     "erf": (lambda y, x: 2 / math.sqrt(math.pi) * np.exp(-x * x),),
 }
 
-_STEEP = {"sqrt", "power"}
-"""Finite at 0 but with an infinite slope there, which must not turn a flat argument into NaN."""
+_INFINITE_SLOPE_AT_ZERO = {"sqrt", "power"}
+"""These are finite at 0, but their slope is not. Times an inner slope of 0, it would give NaN."""
 
 Dual = tuple[Traced, Traced | None]
 """A value and its derivative, which is None where it is known to be 0."""
@@ -48,23 +48,26 @@ def with_slope(formula: Formula) -> Formula:
     return trace(value_and_slope, formula.arity)
 
 
-def _chain(primitive: str, *duals: Dual) -> Dual:
+def _chain_rule(primitive: str, *duals: Dual) -> Dual:
     arguments = [value for value, _ in duals]
-    result, total = Traced(primitive, *arguments), None
+    result = Traced(primitive, *arguments)
+    total = None
     for slope_of, (_, inner) in zip(_SLOPES.get(primitive, ()), duals):
         if inner is not None:
             term = _times(number(slope_of(result, *arguments)), inner)
-            if primitive in _STEEP and inner.value is None:
+            if primitive in _INFINITE_SLOPE_AT_ZERO and inner.value is None:
                 term = np.where(inner == 0, 0, term)
             total = term if total is None else total + term
     return result, total
 
 
 def _times(a: Traced, b: Traced) -> Real:
-    return b if a.value == 1 else a if b.value == 1 else a * b
+    if a.value == 1:
+        return b
+    return a if b.value == 1 else a * b
 
 
-def _choose(condition: Dual, yes: Dual, no: Dual) -> Dual:
+def _where_rule(condition: Dual, yes: Dual, no: Dual) -> Dual:
     # Choosing between slopes, not weighting them, keeps out a NaN from the branch not taken.
     value = Traced("where", condition[0], yes[0], no[0])
     if yes[1] is None and no[1] is None:
@@ -74,6 +77,6 @@ def _choose(condition: Dual, yes: Dual, no: Dual) -> Dual:
 
 
 _RULES: dict[str, Callable[..., Dual]] = {
-    **{primitive: partial(_chain, primitive) for primitive in [*_SLOPES, *CONDITIONS]},
-    "where": _choose,
+    **{primitive: partial(_chain_rule, primitive) for primitive in [*_SLOPES, *CONDITIONS]},
+    "where": _where_rule,
 }

@@ -32,12 +32,12 @@ class Node(NamedTuple):
     primitive: str
     arguments: tuple[int, ...] = ()
     literal: str = ""
-    """An input's position, or a constant in `float.hex`, where NaN equals NaN and -0 is not 0."""
+    """An input's position, or a constant's `float.hex`. As text, NaN equals NaN and -0 is not 0."""
 
 
 @dataclass(frozen=True)
 class Formula:
-    """An elementwise function as a list of nodes. Equal functions of equal constants are equal."""
+    """An elementwise function as a list of nodes. Formulas with equal nodes are equal."""
 
     arity: int
     nodes: tuple[Node, ...]
@@ -73,5 +73,5 @@ class Formula:
         return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Strings hash differently in every process, so the remembered hash must stay behind.
+        # Strings hash differently in every process, so the cached hash must not be pickled.
         return Formula, (self.arity, self.nodes, self.results)

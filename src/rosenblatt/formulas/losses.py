@@ -16,13 +16,13 @@ from .tracing import TraceError, trace
 
 @dataclass(frozen=True)
 class Loss:
-    """The loss of one output, whose sum in the last layer is z. A row adds up its outputs'."""
+    """The loss of one output, given its sum z in the last layer. A row's loss is their total."""
 
     link: Formula
-    """From z to the prediction."""
+    """The function from z to the prediction."""
 
     value_and_error: Formula
-    """From z and the target to the loss and its slope in z."""
+    """The function from z and the target to the loss and its slope in z."""
 
     softmax: bool = False
     """Whether a row's z are first made log-probabilities. Its target is then a class's number."""
@@ -59,13 +59,13 @@ def absolute_error(prediction: Real, target: Real) -> Real:
 
 
 def huber(prediction: Real, target: Real, delta: Real) -> Real:
-    """Squared error up to `delta`, and linear beyond."""
-    miss = abs(prediction - target)
-    return np.where(miss <= delta, 0.5 * miss**2, delta * (miss - 0.5 * delta))
+    """Return the squared error up to `delta`, and a linear one beyond."""
+    residual = abs(prediction - target)
+    return np.where(residual <= delta, 0.5 * residual**2, delta * (residual - 0.5 * delta))
 
 
 def quantile(prediction: Real, target: Real, level: Real) -> Real:
-    """The pinball loss, which is least when that share of the targets lies below the prediction."""
+    """Return the pinball loss, which is least when a share `level` of the targets lies below."""
     return np.where(target > prediction, level, level - 1) * (target - prediction)
 
 
@@ -80,7 +80,7 @@ REGRESSION_LOSSES = (*_OF_PREDICTIONS, "poisson")
 
 @lru_cache(maxsize=64)
 def regression(loss: str | Formula, link: Formula = IDENTITY) -> Loss:
-    """A named loss, or a formula of prediction and target, after an output activation."""
+    """Return a named loss, or a formula of prediction and target, after an output activation."""
     if loss == "poisson":
         return poisson()
     if loss == "squared_error" and link == IDENTITY:
@@ -96,7 +96,7 @@ def poisson() -> Loss:
 
 @cache
 def binary_log_loss(floor: float) -> Loss:
-    """The value, but not the slope, keeps probabilities at least `floor` away from 0 and 1."""
+    """Return the log loss. Its value, but not its slope, keeps p `floor` away from 0 and 1."""
 
     def value(z: Real, y: Real) -> Real:
         p = np.clip(expit(z), floor, 1 - floor)
@@ -107,6 +107,7 @@ def binary_log_loss(floor: float) -> Loss:
 
 @cache
 def softmax_log_loss(floor: float = 0) -> Loss:
-    """The value, but not the slope, keeps probabilities at least `floor` away from 0 and 1."""
-    lowest, highest = math.log(floor) if floor else None, math.log1p(-floor)
+    """Return the log loss. Its value, but not its slope, keeps p `floor` away from 0 and 1."""
+    lowest = math.log(floor) if floor else None
+    highest = math.log1p(-floor)
     return _canonical(np.exp, lambda z, y: -y * np.clip(z, lowest, highest), softmax=True)

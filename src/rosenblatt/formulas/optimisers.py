@@ -8,6 +8,8 @@ import numpy as np
 
 from .graph import Real
 
+Rule = Callable[..., tuple[Real, ...]]
+
 
 class Optimiser(Protocol):
     state: ClassVar[tuple[str, ...]]
@@ -15,11 +17,11 @@ class Optimiser(Protocol):
     Model files store them under these names."""
 
     @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
+    def rule(self) -> Rule:
         """`rule(weight, gradient, *state, **settings)` gives the new weight and the new state."""
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
-        """The rule's settings for update number 1, 2, ... at a learning rate.
+        """Return the rule's settings for update number 1, 2, ... at a learning rate.
 
         They reach the kernel at run time, so a new value compiles nothing.
         """
@@ -44,17 +46,14 @@ def _adam(
 
 @dataclass(frozen=True)
 class Adam:
-    """Kingma and Ba (2015). As in scikit-learn, epsilon meets the root before bias correction."""
+    """Kingma and Ba (2015). As in scikit-learn, epsilon is added before the bias correction."""
 
     beta_1: float = 0.9
     beta_2: float = 0.999
     epsilon: float = 1e-8
 
     state: ClassVar[tuple[str, ...]] = ("mean", "square")
-
-    @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _adam
+    rule: ClassVar[Rule] = staticmethod(_adam)
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {
@@ -78,7 +77,7 @@ def _averaged_nadam(
     **settings: Real,
 ) -> tuple[Real, ...]:
     mean = mean + settings["mean_gain"] * (gradient - mean)
-    # Adam adds the gradient to the mean once more, and so steps by the mean that is yet to come.
+    # `_adam` updates the mean a second time, so the step looks ahead, as Nesterov's does.
     weight, _, square = _adam(weight, gradient, mean, square, **settings)
     return weight, mean, square, average + gain * (weight - average)
 
@@ -93,10 +92,7 @@ class AveragedNadam(Adam):
     gain: float = 0.01
 
     state: ClassVar[tuple[str, ...]] = ("mean", "square", "average")
-
-    @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _averaged_nadam
+    rule: ClassVar[Rule] = staticmethod(_averaged_nadam)
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {**super().settings(rate, update), "gain": self.gain}
@@ -126,14 +122,14 @@ class SGD:
     state: ClassVar[tuple[str, ...]] = ("velocity",)
 
     @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
+    def rule(self) -> Rule:
         return _nesterov if self.nesterovs_momentum else _momentum
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {"rate": rate, "momentum": self.momentum}
 
 
-def _downhill(weight: Real, gradient: Real, *, rate: Real) -> tuple[Real, ...]:
+def _gradient_step(weight: Real, gradient: Real, *, rate: Real) -> tuple[Real, ...]:
     return (weight - rate * gradient,)
 
 
@@ -141,33 +137,27 @@ class GradientDescent:
     """The textbook's step, with no state."""
 
     state: ClassVar[tuple[str, ...]] = ()
-
-    @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _downhill
+    rule: ClassVar[Rule] = staticmethod(_gradient_step)
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {"rate": rate}
 
 
 def unit_length(gradient: Real, squared_length: Real) -> Real:
-    """A gradient so small that its length rounds to 0 has no direction, and moves nothing."""
+    """Scale a gradient to length 1. If its length rounds to 0, it has no direction, and gives 0."""
     return np.where(squared_length == 0, 0, gradient / np.sqrt(squared_length))
 
 
-def _stay(weight: Real, gradient: Real, kept: Real) -> tuple[Real, ...]:
+def _keep_gradient(weight: Real, gradient: Real, kept: Real) -> tuple[Real, ...]:
     return weight, gradient
 
 
 @dataclass(frozen=True)
 class KeepGradient:
-    """Moves nothing, and keeps the gradient as its state, for an optimiser outside the engine."""
+    """Leaves the weights alone, and stores the gradient for an optimiser outside the engine."""
 
     state: ClassVar[tuple[str, ...]] = ("slope",)
-
-    @property
-    def rule(self) -> Callable[..., tuple[Real, ...]]:
-        return _stay
+    rule: ClassVar[Rule] = staticmethod(_keep_gradient)
 
     def settings(self, rate: Real, update: Real) -> dict[str, Real]:
         return {}

@@ -9,17 +9,17 @@ from .graph import Real
 
 
 def margin(score: Real, sign: Real) -> tuple[Real, Real]:
-    """scikit-learn's rule, for which a score of exactly 0 is a mistake on either side."""
+    """Apply scikit-learn's rule, for which a score of exactly 0 is a mistake for either class."""
     return np.where(sign * score <= 0, sign, 0), np.maximum(-sign * score, 0)
 
 
 def classic(score: Real, sign: Real) -> tuple[Real, Real]:
-    """Rosenblatt's `y - ŷ`, for the labels 0 and 1. A score of exactly 0 predicts the low one."""
+    """Step by Rosenblatt's `y - ŷ`, for the labels 0 and 1. A score of exactly 0 predicts 0."""
     return 1.0 * (sign > 0) - (score > 0), np.maximum(-sign * score, 0)
 
 
 def least_mean_squares(score: Real, target: Real) -> tuple[Real, Real]:
-    """The same `y - ŷ` with a real target (Widrow and Hoff, 1960)."""
+    """Step by `y - ŷ` for a real target (Widrow and Hoff, 1960)."""
     return target - score, 0.5 * (target - score) ** 2
 
 

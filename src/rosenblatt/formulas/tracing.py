@@ -37,7 +37,7 @@ class Traced(NDArrayOperatorsMixin):
 
     @property
     def value(self) -> float | None:
-        """The number, if this is a constant."""
+        """The number if this is a constant, and otherwise None."""
         return float.fromhex(self.term.literal) if self.term.primitive == "constant" else None
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -49,7 +49,7 @@ class Traced(NDArrayOperatorsMixin):
             return result
         if not isinstance(out, Traced):
             raise TraceError(f"{ufunc.__name__} cannot write into an array. Leave out `out=`.")
-        # Every name for `out` must see the change, as with an array, but nothing computed from it.
+        # As with an array, every alias of `out` changes, but earlier results computed from it stay.
         out.term = result.term
         return out
 
@@ -104,7 +104,8 @@ class Traced(NDArrayOperatorsMixin):
 def trace(function: Callable[..., Real], arity: int = 1) -> Formula:
     """Call `function` on `arity` stand-ins and return the graph of its result or results."""
     returned = function(*(Traced("input", literal=str(i)) for i in range(arity)))
-    results = [number(r).term for r in (returned if isinstance(returned, tuple) else [returned])]
+    outputs = returned if isinstance(returned, tuple) else (returned,)
+    results = [number(output).term for output in outputs]
     nodes: dict[Node, int] = {}  # Equal subexpressions become one node.
     places: dict[_Term, int] = {}
     pending = results[::-1]
@@ -158,7 +159,7 @@ def _add(a: Real, b: Real) -> Traced:
 
 
 def _extreme(beats: np.ufunc, a: Real, b: Real) -> Traced:
-    """The maximum or minimum. NaN wins, and so does a constant in a tie: ReLU's slope at 0 is 0."""
+    """Trace a maximum or minimum. NaN wins. A constant wins a tie, so ReLU's slope at 0 is 0."""
     a, b = number(a), number(b)
     if a.value is not None:
         a, b = b, a
@@ -170,19 +171,17 @@ def _extreme(beats: np.ufunc, a: Real, b: Real) -> Traced:
 def _clip(
     a: Real, a_min: Real = None, a_max: Real = None, min: Real = None, max: Real = None
 ) -> Real:
-    for bound, limit in [
-        (np.maximum, a_min),
-        (np.maximum, min),
-        (np.minimum, a_max),
-        (np.minimum, max),
-    ]:
-        if limit is not None:
-            a = bound(number(a), limit)
+    # NumPy has two names for each limit.
+    for bound, limits in [(np.maximum, (a_min, min)), (np.minimum, (a_max, max))]:
+        for limit in limits:
+            if limit is not None:
+                a = bound(number(a), limit)
     return +number(a)
 
 
 def _power(base: Real, exponent: Real) -> Real:
-    base, value = number(base), number(exponent).value
+    base = number(base)
+    value = number(exponent).value
     if value == 0.5:
         return np.sqrt(base)
     if value == 0:
@@ -203,8 +202,9 @@ def _logaddexp(a: Real, b: Real) -> Traced:
 
 def _sinc(x: Real) -> Traced:
     angle = np.pi * number(x)
-    # The quotient's derivative cancels to noise near 0, and the series' does not.
-    square, series = angle * angle, 1 / math.factorial(19)
+    # Near 0 the derivative of sin(x) / x loses its digits, so a Taylor series is used there.
+    square = angle * angle
+    series = 1 / math.factorial(19)
     for n in range(17, 0, -2):
         series = 1 / math.factorial(n) - square * series
     return _where(square < 1, series, np.sin(angle) / angle)

@@ -1,7 +1,7 @@
 """Write the Triton kernel of one launch.
 
 Shapes are literals in the source. What changes from step to step is in row `cursor + ahead` of
-three tables: `scalars`, `picks` (the step's rows of the data) and `totals` (each block's sums).
+three tables: `scalars`, `row_numbers` (the step's rows of the data) and `totals` (blocks' sums).
 
 In a private matrix, the padding and the rows beyond a short batch are always zero. So a product
 may read them, and need not wait to learn how many rows its step has.
@@ -25,21 +25,21 @@ from ..operations import (
     result,
     writes,
 )
-from .launches import BAND, Job, Tile, band, conflicts, covering, names
+from .launches import BAND, Job, Tile, band, conflicts, names, tile_side
 from .layout import ROWS, Layout
 from .lowering import lower, noise
-from .source import Source
+from .source import SourceWriter
 
-TABLES = ("cursor", "scalars", "picks", "totals")
+TABLES = ("cursor", "scalars", "row_numbers", "totals")
 
 OPTIONS = {"num_warps": 4, "num_stages": 4, "enable_fp_fusion": True}
-"""A stage is a turn of a product's loop whose tiles are in shared memory, or on their way."""
+"""`num_stages` is how many iterations of a product's loop have their tiles in shared memory."""
 
-_STAGE = 4608
-"""The most numbers in one turn's two tiles. All stages then fit the 99 KB of a small GPU."""
+_STAGE_ELEMENTS = 4608
+"""The most numbers in one iteration's two tiles. All stages then fit the 99 KB of a small GPU."""
 
 _FULL_PRECISION_DEPTH = 32
-"""Without tensor cores, a thread holds its rows and columns of both tiles in registers."""
+"""The most depth in one iteration without tensor cores, when both tiles must fit in registers."""
 
 _SMALL_TILE = 2048
 """Up to this size, a tile has the registers to load its epilogue's inputs before its product."""
@@ -63,18 +63,19 @@ ADVANCE = Kernel(
 
 
 class Index(NamedTuple):
-    """Consecutive numbers along one axis of a tile. All blocks' together stay below `stop`."""
+    """Consecutive numbers along one axis of a tile. In every block they stay below `stop`."""
 
     name: str
     stop: int
 
 
 def write(launch: Sequence[Job], layout: Layout, slots: list[str], tf32: bool) -> Kernel:
-    """`slots` grows by the scalar that each block's sum, a column of `totals`, belongs to."""
-    k, first = Source(), 0
+    """Write a launch's kernel. Append to `slots` the scalar of each new column of `totals`."""
+    k = SourceWriter()
+    first = 0
     k.line("step = tl.load(cursor) + ahead")
     for job in launch:
-        with k.under(f"{'elif' if first else 'if'} tl.program_id(0) < {first + job.blocks}"):
+        with k.indented(f"{'elif' if first else 'if'} tl.program_id(0) < {first + job.blocks}"):
             _Block(k, job, first, layout, slots, tf32).write()
         first += job.blocks
     used = [x for job in launch for op in job.operations for x in (*reads(op), *writes(op))]
@@ -95,31 +96,30 @@ class _Block:
     """Writes what each block of a job does."""
 
     def __init__(
-        self, k: Source, job: Job, first: int, layout: Layout, slots: list[str], tf32: bool
+        self, k: SourceWriter, job: Job, first: int, layout: Layout, slots: list[str], tf32: bool
     ) -> None:
         self.k, self.job, self.layout, self.slots, self.tf32 = k, job, layout, slots, tf32
         self.number = k.let(f"tl.program_id(0) - {first}", "block")
         height = job.tile.rows if job.tile else BAND
         start = f"{self.number} // {job.across} * {height}"
         self.rows = self._index(start, height, job.down * height, 0)
-        self.held: dict[Operand, str] = {}
+        self.in_registers: dict[Operand, str] = {}
         """Tiles that this block has stored, and still has in its registers."""
         operands = [x for operation in job.operations for x in reads(operation)]
         if any(isinstance(x, Matrix) and x.external for x in operands):
             capacity, row = layout.capacity, self.rows.name
-            self.picked = k.let(
-                f"tl.load(picks + step * {capacity} + {row}, {row} < {capacity}, 0)", "picked"
-            )
+            address = f"row_numbers + step * {capacity} + {row}"
+            self.data_rows = k.let(f"tl.load({address}, {row} < {capacity}, 0)", "data_rows")
         if result(job.operations[0]).rows == BATCH:
             self.count = k.let(f"{self._scalar(ROWS)}.to(tl.int32)", "count")
 
     def write(self) -> None:
-        unseen: list[Operation] = []
+        since_barrier: list[Operation] = []
         for operation in self.job.operations:
-            if conflicts(operation, unseen):
+            if conflicts(operation, since_barrier):
                 self._wait_for_all_threads()
-                unseen.clear()
-            unseen.append(operation)
+                since_barrier.clear()
+            since_barrier.append(operation)
             self.k.line(f"# {type(operation).__name__}: {result(operation).name}")
             tile = self.job.tile or band(self.layout.shape(result(operation))[1])
             match operation:
@@ -130,22 +130,23 @@ class _Block:
                     self._finish(operation, self._inputs(operation, columns), columns, tile)
                 case Gather():
                     columns = self._columns(tile)
-                    self._store(
-                        operation.out, self._load(operation.source, self.rows, columns), columns
-                    )
+                    values = self._load(operation.source, self.rows, columns)
+                    self._store(operation.out, values, columns)
                 case Softmax():
                     self._softmax(operation.scores, tile)
 
     def _product(self, product: Product, tile: Tile) -> None:
-        k, columns, depth = self.k, self._columns(tile), self.layout.shape(product.left)[1]
-        stride, precision = min(covering(depth), covering(_STAGE // sum(tile) + 1) // 2), "tf32"
+        k, columns = self.k, self._columns(tile)
+        depth = self.layout.shape(product.left)[1]
+        precision = "tf32" if self.tf32 else "ieee"
+        stride = min(tile_side(depth), tile_side(_STAGE_ELEMENTS // sum(tile) + 1) // 2)
         if not self.tf32:
-            stride, precision = min(stride, _FULL_PRECISION_DEPTH), "ieee"
+            stride = min(stride, _FULL_PRECISION_DEPTH)
         is_small = tile.rows * tile.columns <= _SMALL_TILE
         inputs = self._inputs(product.epilogue, columns) if is_small else None
         total = k.let(f"tl.full({tuple(tile)}, 0.0, tl.float32)", "total")
         for start in k.loop(depth, stride):
-            across, down = (self._sweep(start, stride, depth, axis) for axis in (1, 0))
+            across, down = (self._loop_index(start, stride, depth, axis) for axis in (1, 0))
             left = self._load(product.left, self.rows, across)
             right = self._load(product.right, down, columns)
             k.line(f'{total} = tl.dot({left}, {right}, {total}, input_precision="{precision}")')
@@ -156,8 +157,8 @@ class _Block:
         k, width = self.k, scores.columns
 
         def part(start: str) -> tuple[Index, str]:
-            columns = self._sweep(start, tile.columns, width, 1)
-            values = self.held.get(scores) or self._load(scores, self.rows, columns)
+            columns = self._loop_index(start, tile.columns, width, 1)
+            values = self.in_registers.get(scores) or self._load(scores, self.rows, columns)
             return columns, k.let(f'tl.where({columns.name} < {width}, {values}, float("-inf"))')
 
         top = k.let(f'tl.full(({tile.rows}, 1), float("-inf"), tl.float32)', "top")
@@ -171,7 +172,7 @@ class _Block:
             self._wait_for_all_threads()
             self._store(scores, k.let(f"{values} - {top} - tl.log({total})"), columns)
         if width > tile.columns:
-            del self.held[scores]
+            del self.in_registers[scores]
 
     def _inputs(self, operation: Map, columns: Index) -> list[str]:
         shape = self.layout.shape(result(operation))
@@ -183,8 +184,8 @@ class _Block:
                 place = f"{self.rows.name} * {shape[1]} + {columns.name}"
                 return noise(self.k, place, self._scalar(operand.seed), operand.stream)
             own = self.layout.shape(operand)
-            if own == shape and operand in self.held:
-                return self.held[operand]
+            if own == shape and operand in self.in_registers:
+                return self.in_registers[operand]
             # A single row or column is broadcast.
             rows = self.rows if own[0] == shape[0] else None
             return self._load(operand, rows, columns if own[1] == shape[1] else None)
@@ -210,7 +211,7 @@ class _Block:
         return self.k.let(f"tl.load({address}, {mask}, 0.0)" if mask else f"tl.load({address})")
 
     def _store(self, matrix: Matrix, value: str, columns: Index) -> None:
-        self.held[matrix] = value = self._zero_outside(matrix, value, columns)
+        self.in_registers[matrix] = value = self._zero_outside(matrix, value, columns)
         address, mask = self._address(matrix, self.rows, columns)
         self.k.line(f"tl.store({address}, {value}, {mask or None})")
 
@@ -223,13 +224,15 @@ class _Block:
     def _address(
         self, matrix: Matrix, rows: Index | None, columns: Index | None
     ) -> tuple[str, str]:
-        """Pointers to a tile, and the mask that keeps them within the matrix if one is needed."""
+        """Return the pointers to a tile, and a mask if one is needed to stay within the matrix."""
         view = self.layout.view(matrix)
         if matrix.transposed:
             rows, columns = columns, rows
-        terms = [_pointer(matrix.name), *[str(view.offset)] * bool(view.offset)]
+        terms = [_pointer(matrix.name)]
+        if view.offset:
+            terms.append(str(view.offset))
         if rows:
-            terms.append(f"{self.picked if matrix.external else rows.name} * {view.pitch}")
+            terms.append(f"{self.data_rows if matrix.external else rows.name} * {view.pitch}")
         if columns:
             terms.append(columns.name)
         bounds = (rows, view.rows), (columns, view.readable_columns)
@@ -245,13 +248,14 @@ class _Block:
         start = f"{self.number} % {across} * {tile.columns}"
         return self._index(start, tile.columns, across * tile.columns, 1)
 
-    def _sweep(self, start: str, size: int, length: int, axis: int) -> Index:
-        return self._index(start, size, -(-length // size) * size, axis)
+    def _loop_index(self, start: str, size: int, length: int, axis: int) -> Index:
+        return self._index(start, size, (length + size - 1) // size * size, axis)
 
     def _index(self, start: str, size: int, stop: int, axis: int) -> Index:
-        numbers = f"({start} + tl.arange(0, {size})){['[:, None]', '[None, :]'][axis]}"
+        new_axis = "[:, None]" if axis == 0 else "[None, :]"
+        numbers = f"({start} + tl.arange(0, {size})){new_axis}"
         return Index(self.k.let(numbers, "ij"[axis]), stop)
 
     def _wait_for_all_threads(self) -> None:
-        """Of this block. It also makes their stores visible to each other."""
+        """Write a barrier for this block's threads, which also lets them see each other's stores."""
         self.k.line("tl.debug_barrier()")

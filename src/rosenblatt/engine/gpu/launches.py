@@ -8,6 +8,7 @@ chain, takes a band of rows through a series of narrow operations.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -36,14 +37,14 @@ _WIDEST = 256
 """The most columns that a band's block holds in its registers."""
 
 _CHAINED_WEIGHTS = 8192
-"""Every block of a chain reads all the weights. More than these take longer than a launch."""
+"""Every block of a chain reads all the weights. To read more than these outlasts a launch."""
 
 _TILES = [(64, 64), (32, 64), (32, 32), (16, 32), (16, 16)]
 _ENOUGH_BLOCKS = 96
-"""Most of a large GPU's multiprocessors. As a constant, it keeps the kernels the same on all."""
+"""These fill most of a large GPU. It is a constant so that every GPU gets the same kernels."""
 
 _MOST_OPERATIONS = 12
-"""In one launch. It bounds the time to compile, and the number of a kernel's arguments."""
+"""The limit for one launch. It bounds the time to compile, and the number of arguments."""
 
 
 class Tile(NamedTuple):
@@ -57,7 +58,7 @@ class Job:
     down: int
     across: int = 1
     tile: Tile | None = None
-    """A chain has none: its operations each take a band, at their own width."""
+    """It is None for a chain, whose operations each take a band of their own width."""
 
     @property
     def blocks(self) -> int:
@@ -70,21 +71,20 @@ def pack(step: Sequence[Operation], layout: Layout) -> list[list[Job]]:
     launches: list[list[Job]] = []
     for operation in _reading_data_in_place(step):
         job = _job(operation, layout)
-        first = max(
-            (
-                i + bool(job.tile or other.tile)  # Only within a chain can one wait for another.
-                for i, launch in enumerate(launches)
-                for other in launch
-                if conflicts(operation, other.operations)
-            ),
-            default=0,
-        )
+        first = 0
+        for i, launch in enumerate(launches):
+            for other in launch:
+                if conflicts(operation, other.operations):
+                    # Only within a chain can one operation wait for another.
+                    first = max(first, i + 1 if job.tile or other.tile else i)
         for launch in launches[first:]:
             if sum(len(other.operations) for other in launch) < _MOST_OPERATIONS:
                 break
         else:
-            launches.append(launch := [])
-        if not job.tile and (chain := next((other for other in launch if not other.tile), None)):
+            launch = []
+            launches.append(launch)
+        chain = next((other for other in launch if not other.tile), None)
+        if chain and not job.tile:
             chain.operations.append(operation)
         else:
             launch.append(job)
@@ -104,13 +104,13 @@ def names(operands: Iterable[Operand]) -> set[str]:
     return {operand.name for operand in operands if isinstance(operand, Matrix)}
 
 
-def covering(size: int) -> int:
-    """The least side of a tile that covers `size`."""
+def tile_side(size: int) -> int:
+    """Return the least side of a tile that covers `size`."""
     return max(BAND, 1 << (size - 1).bit_length())
 
 
 def band(columns: int) -> Tile:
-    return Tile(BAND, min(covering(columns), _WIDEST))
+    return Tile(BAND, min(tile_side(columns), _WIDEST))
 
 
 def _check(step: Sequence[Operation]) -> None:
@@ -131,9 +131,9 @@ def _reading_data_in_place(step: Sequence[Operation]) -> list[Operation]:
             return replace(operation, inputs=tuple(sources.get(x, x) for x in operation.inputs))
         if isinstance(operation, Product) and operation.left.rest in sources:
             # The data lacks the column of ones, so the first row of the weights is added instead.
-            finish, bias = operation.epilogue, operation.right.first
-            finish = Map(with_addend(finish.formula), (bias, *finish.inputs), finish.outputs)
-            return Product(sources[operation.left.rest], operation.right.rest, finish)
+            inputs = (operation.right.first, *operation.epilogue.inputs)
+            epilogue = Map(with_addend(operation.epilogue.formula), inputs, writes(operation))
+            return Product(sources[operation.left.rest], operation.right.rest, epilogue)
         return operation
 
     step = [direct(operation) for operation in step]
@@ -144,15 +144,16 @@ def _reading_data_in_place(step: Sequence[Operation]) -> list[Operation]:
 def _job(operation: Operation, layout: Layout) -> Job:
     rows, columns = layout.shape(result(operation))
     if _is_narrow(operation, layout):
-        return Job([operation], -(-rows // BAND))
+        return Job([operation], math.ceil(rows / BAND))
     tiles = [band(columns)]
     if isinstance(operation, Product):
         # At the largest tile, a gradient's kernel runs out of registers.
-        tiles = [Tile(*sides) for sides in _TILES[operation.left.transposed :]]
+        sizes = _TILES[1:] if operation.left.transposed else _TILES
+        tiles = [Tile(*sides) for sides in sizes]
     jobs = [
-        Job([operation], -(-rows // tile.rows), -(-columns // tile.columns), tile)
+        Job([operation], math.ceil(rows / tile.rows), math.ceil(columns / tile.columns), tile)
         for tile in tiles
-        if tile.columns <= covering(columns)
+        if tile.columns <= tile_side(columns)
     ]
     return next((job for job in jobs if job.blocks >= _ENOUGH_BLOCKS), jobs[-1])
 

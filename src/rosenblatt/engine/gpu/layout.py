@@ -22,7 +22,7 @@ class View(NamedTuple):
     pitch: int
     offset: int
     readable_columns: int
-    """With the padding. Triton loads whole vectors only where a mask cannot split one."""
+    """This includes the padding. Triton loads whole vectors only where a mask cannot split one."""
 
 
 class Layout:
@@ -30,7 +30,7 @@ class Layout:
         self.capacity = capacity
         self.matrices: dict[str, Matrix] = {}
         self.scalars = {ROWS.name: 0}
-        """Their columns in the table of steps."""
+        """Each scalar's column in the table of steps."""
         for operand in routine.operands():
             if isinstance(operand, Scalar):
                 self.scalars.setdefault(operand.name, len(self.scalars))
@@ -48,7 +48,8 @@ class Layout:
             return View(1, columns, pitch, 0, pitch)
         if matrix.trimmed and matrix.rows == BATCH:
             return View(rows, columns - 1, pitch, 1, columns - 1)
-        return View(rows - matrix.trimmed, columns, pitch, matrix.trimmed * pitch, pitch)
+        skipped = 1 if matrix.trimmed else 0
+        return View(rows - skipped, columns, pitch, skipped * pitch, pitch)
 
     def shape(self, matrix: Matrix) -> tuple[int, int]:
         rows, columns, *_ = self.view(matrix)
@@ -59,7 +60,7 @@ class Layout:
 
     def _storage(self, matrix: Matrix) -> tuple[int, int]:
         rows, columns = self._rows(matrix), matrix.columns
-        pitch = columns if columns == 1 else -(-columns // VECTOR) * VECTOR
+        pitch = columns if columns == 1 else (columns + VECTOR - 1) // VECTOR * VECTOR
         if rows * pitch > _MOST_ELEMENTS:
             raise ValueError(
                 f'With device="cuda" a matrix holds at most {_MOST_ELEMENTS:,} numbers, but '

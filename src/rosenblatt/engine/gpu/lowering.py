@@ -11,7 +11,7 @@ from ...formulas import elementary
 from ...formulas.graph import Formula, Real
 from ...formulas.noise import STREAM_LENGTH, UNIFORM_SCALE, random_bits
 from ...formulas.tracing import trace
-from .source import Source
+from .source import SourceWriter
 
 _PRIMITIVES: dict[str, str | Callable[..., Real]] = {
     "add": "{0} + {1}",
@@ -38,8 +38,10 @@ _PRIMITIVES: dict[str, str | Callable[..., Real]] = {
 _trace = cache(trace)
 
 
-def lower(k: Source, formula: Formula, inputs: Sequence[str], shape: tuple[int, int]) -> list[str]:
-    """Write the lines of `formula` on tiles of a shape, and return the names of its results."""
+def lower(
+    k: SourceWriter, formula: Formula, inputs: Sequence[str], shape: tuple[int, int]
+) -> list[str]:
+    """Write `formula` for tiles of a shape, and return the names of its results."""
 
     def constant(value: float) -> str:
         with np.errstate(over="ignore"):
@@ -56,8 +58,8 @@ def lower(k: Source, formula: Formula, inputs: Sequence[str], shape: tuple[int, 
     return formula.evaluate(inputs, constant, {**primitives, "power": partial(_power, k)})
 
 
-def _power(k: Source, x: str, y: str) -> str:
-    """exp(y log x), in float64 because y magnifies the logarithm's rounding."""
+def _power(k: SourceWriter, x: str, y: str) -> str:
+    """Write exp(y log x), in float64 because y magnifies the logarithm's rounding."""
     exponent = k.let(f"{y}.to(tl.float64) * tl.log(tl.abs({x}).to(tl.float64))")
     is_one = k.let(f"({y} == 0) | (tl.abs({x}) == 1)")
     size = k.let(f"tl.where({is_one}, 1.0, tl.exp({exponent}).to(tl.float32))")
@@ -71,7 +73,7 @@ def _power(k: Source, x: str, y: str) -> str:
 class _Integers:
     """A named tile of integers, on which an operator writes a line of the kernel."""
 
-    k: Source
+    k: SourceWriter
     name: str
 
     def __xor__(self, other: "_Integers") -> "_Integers":
@@ -84,7 +86,7 @@ class _Integers:
         return _Integers(self.k, self.k.let(f"{self.name} * {factor}"))
 
 
-def noise(k: Source, place: str, seed: str, stream: int) -> str:
+def noise(k: SourceWriter, place: str, seed: str, stream: int) -> str:
     """Write the lines that give each element a uniform number, and return the result's name."""
     seed = k.let(f"{seed}.to(tl.int64).to(tl.uint32)")
     x = k.let(f"({place}).to(tl.uint32) + {seed} + {stream * STREAM_LENGTH % 2**32}")

@@ -13,17 +13,17 @@ import numpy as np
 from ...arrays import Array
 from ..operations import Matrix, Routine
 from . import kernels, launches, runtime
-from .feed import Feed, require
 from .layout import ROWS, Layout
+from .loader import BatchLoader, require_memory
 
 _GRAPH_STEPS = (16, 4, 1)
-"""Any number of steps is made up of these. A longer graph saves less than its capture costs."""
+"""Steps run in graphs of these lengths. A longer graph saves less than its capture costs."""
 
 _TABLE_ENTRIES = 2**20
 """The tables on the GPU hold as many steps as fit in this many numbers each."""
 
 
-class Plan:
+class CompiledRoutine:
     """A routine's layout and kernels. It holds no data, so fits and threads share it."""
 
     def __init__(self, routine: Routine, capacity: int, tf32: bool) -> None:
@@ -38,7 +38,7 @@ class Plan:
         """For each scalar that receives sums, its columns of the totals."""
 
 
-_plan = lru_cache(maxsize=32)(Plan)
+_compile = lru_cache(maxsize=32)(CompiledRoutine)
 
 
 class Schedule:
@@ -79,20 +79,22 @@ class Machine:
                 f'device="cuda" trains in float32, not {dtype}. Leave dtype=None, or use '
                 'device="cpu".'
             )
-        self._plan = plan = _plan(routine, capacity, tf32)
-        self._layout = layout = plan.layout
+        self._compiled = compiled = _compile(routine, capacity, tf32)
+        self._layout = layout = compiled.layout
         self._gpu = gpu = runtime.connect()
-        self._window = max(1, _TABLE_ENTRIES // max(plan.slots, capacity, len(layout.scalars)))
-        with gpu.turn():
-            require(4 * sum(map(math.prod, layout.private.values())), gpu.free_bytes(), "Training")
+        widest_table = max(compiled.slots, capacity, len(layout.scalars))
+        self._window = max(1, _TABLE_ENTRIES // widest_table)
+        with gpu.locked():
+            private_bytes = 4 * sum(map(math.prod, layout.private.values()))
+            require_memory(private_bytes, gpu.free_bytes(), "Training")
             self._buffers = {name: gpu.zeros(shape) for name, shape in layout.private.items()}
             self._buffers |= {
                 "cursor": gpu.zeros((1,), "int32"),
                 "scalars": gpu.zeros((self._window, len(layout.scalars)), "float64"),
-                "totals": gpu.zeros((self._window, plan.slots)),
+                "totals": gpu.zeros((self._window, compiled.slots)),
             }
-        self._lent: dict[str, Array] = {}
-        self._feed: Feed | None = None
+        self._host_copies: dict[str, Array] = {}
+        self._loader: BatchLoader | None = None
         self._rows_available = 0
         self._graphs: dict[tuple[str, int], Callable[[], None]] = {}
         self._loaded: set[str] = set()
@@ -101,22 +103,22 @@ class Machine:
 
     def __exit__(self, *_: object) -> None:
         """Free the graphs now: the garbage collector might do so during a capture, and spoil it."""
-        with self._gpu.turn():
+        with self._gpu.locked():
             self._graphs.clear()
-            self._feed = None
+            self._loader = None
 
     def __contains__(self, matrix: Matrix) -> bool:
         return matrix.name in self._layout.matrices
 
     def __getitem__(self, matrix: Matrix) -> Array:
-        if matrix.name not in self._lent:
+        if matrix.name not in self._host_copies:
             padded = np.empty(self._layout.private[matrix.name], np.float32)
-            with self._gpu.turn():
+            with self._gpu.locked():
                 self._gpu.download(self._buffers[matrix.name], padded)
-            self._lent[matrix.name] = padded
+            self._host_copies[matrix.name] = padded
         view = self._layout.view(matrix)
         row, column = divmod(view.offset, view.pitch)
-        array = self._lent[matrix.name][row:, column : column + view.columns]
+        array = self._host_copies[matrix.name][row:, column : column + view.columns]
         return array.T if matrix.transposed else array
 
     def bind(self, arrays: dict[str, Any], order: Array) -> None:
@@ -127,9 +129,9 @@ class Machine:
                 raise ValueError(f"{name} must be a C-contiguous float32 array of shape {shape}.")
         if order.min() < 0 or order.max() >= min(map(len, data.values())):
             raise IndexError("The order names a row that the data does not have.")
-        with self._gpu.turn():
+        with self._gpu.locked():
             self._graphs.clear()  # They hold the addresses of any earlier data.
-            self._feed = Feed(self._gpu, data, order, self._window, self._layout.capacity)
+            self._loader = BatchLoader(self._gpu, data, order, self._window, self._layout.capacity)
         self._rows_available = len(order)
 
     def schedule(
@@ -143,28 +145,29 @@ class Machine:
         return Schedule(names, rows, first_rows, self._layout)
 
     def run(self, schedule: Schedule, long: bool = False) -> None:
-        if self._feed is None or schedule.rows_needed > self._rows_available:
+        if self._loader is None or schedule.rows_needed > self._rows_available:
             raise IndexError("A step reaches past the rows that are bound.")
-        with self._gpu.turn():
-            for name, padded in self._lent.items():
+        with self._gpu.locked():
+            for name, padded in self._host_copies.items():
                 self._gpu.upload(padded, self._buffers[name])
-            self._lent.clear()
-            for start in range(0, len(schedule.names), self._feed.steps):
-                self._run_window(schedule, slice(start, start + self._feed.steps), self._feed)
+            self._host_copies.clear()
+            for start in range(0, len(schedule.names), self._loader.steps):
+                self._run_window(schedule, slice(start, start + self._loader.steps), self._loader)
 
-    def _run_window(self, schedule: Schedule, steps: slice, feed: Feed) -> None:
+    def _run_window(self, schedule: Schedule, steps: slice, loader: BatchLoader) -> None:
         """Fill the tables, queue every step, and only then wait for the sums."""
-        names, buffers = schedule.names[steps], self._buffers | feed.buffers
-        feed.load(schedule.first_rows[steps])
+        names = schedule.names[steps]
+        buffers = self._buffers | loader.buffers
+        loader.load(schedule.first_rows[steps])
         self._gpu.upload(schedule.table[steps], buffers["scalars"])
         buffers["cursor"].zero_()
         buffers["totals"][: len(names)].zero_()
         changes = (np.flatnonzero(names[1:] != names[:-1]) + 1).tolist()
         for start, stop in pairwise([0, *changes, len(names)]):
             self._repeat(str(names[start]), stop - start, buffers)
-        totals = np.empty((len(names), self._plan.slots), np.float32)
+        totals = np.empty((len(names), self._compiled.slots), np.float32)
         self._gpu.download(buffers["totals"], totals)
-        for name, slots in self._plan.sums.items():
+        for name, slots in self._compiled.sums.items():
             schedule[name][steps] += totals.compress(slots, axis=1).astype(float).sum(axis=1)
 
     def _repeat(self, name: str, count: int, buffers: dict[str, runtime.Tensor]) -> None:
@@ -183,7 +186,8 @@ class Machine:
 
     def _launch(self, name: str, count: int, buffers: dict[str, runtime.Tensor]) -> None:
         """Launch the next `count` steps, and then move the cursor past them."""
-        steps = [(kernel, ahead) for ahead in range(count) for kernel in self._plan.kernels[name]]
+        one_step = self._compiled.kernels[name]
+        steps = [(kernel, ahead) for ahead in range(count) for kernel in one_step]
         for kernel, ahead in [*steps, (kernels.ADVANCE, count)]:
-            arguments = ahead, self._plan.slots, *(buffers[buffer] for buffer in kernel.buffers)
+            arguments = ahead, self._compiled.slots, *(buffers[key] for key in kernel.buffers)
             runtime.jit(kernel.source)[(kernel.blocks,)](*arguments, **kernels.OPTIONS)

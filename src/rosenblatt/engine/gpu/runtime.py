@@ -1,4 +1,4 @@
-"""All that is asked of PyTorch, which holds memory and graphs, and of Triton.
+"""Every call to PyTorch, which holds the memory and the graphs, and to Triton.
 
 Both are imported on first use, since they take seconds to load and belong to an extra.
 """
@@ -19,32 +19,33 @@ from ...arrays import Array
 
 Tensor: TypeAlias = Any
 
-_turn = threading.RLock()
+_lock = threading.RLock()
 """Fits take turns. PyTorch shares its streams between threads, so a capture could record another
 fit's work; and Triton's interpreter keeps its state in globals."""
 
 
 class Runtime:
-    """Memory and graphs. As it stands it serves Triton's interpreter, on the CPU."""
+    """Memory and graphs. This base class serves Triton's interpreter, which runs on the CPU."""
 
     def __init__(self) -> None:
-        self._torch, self._place = import_module("torch"), "cpu"
+        self._torch = import_module("torch")
+        self._device = "cpu"
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Every other method must be called within this."""
+    def locked(self) -> Iterator[None]:
+        """Hold the GPU for this thread. Every other method must be called within this."""
         # The interpreter computes with NumPy, which would warn of a branch that is not taken.
-        with _turn, np.errstate(all="ignore"):
+        with _lock, np.errstate(all="ignore"):
             yield
 
     def free_bytes(self) -> int:
         return int(psutil.virtual_memory().available)
 
     def zeros(self, shape: Sequence[int], dtype: str = "float32") -> Tensor:
-        return self._torch.zeros(shape, dtype=getattr(self._torch, dtype), device=self._place)
+        return self._torch.zeros(shape, dtype=getattr(self._torch, dtype), device=self._device)
 
     def copy_of(self, array: Array) -> Tensor:
-        return self._torch.tensor(array, device=self._place)
+        return self._torch.tensor(array, device=self._device)
 
     def upload(self, array: Array, tensor: Tensor) -> None:
         """Fill a tensor's first rows from an array of ours, after the work that is queued."""
@@ -55,7 +56,7 @@ class Runtime:
         self._torch.from_numpy(array).copy_(tensor[: len(array)])
 
     def capture(self, launch: Callable[[], None]) -> Callable[[], None]:
-        """Return what repeats the launches that `launch` makes, without running them now."""
+        """Record the launches that `launch` makes, and return a function that runs them."""
         return launch
 
 
@@ -65,12 +66,12 @@ class Cuda(Runtime):
     def __init__(self) -> None:
         super().__init__()
         self._cuda = self._torch.cuda
-        self._number = self._cuda.current_device()
-        self._place = f"cuda:{self._number}"
+        self._device_index = self._cuda.current_device()
+        self._device = f"cuda:{self._device_index}"
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        with super().turn(), self._cuda.device(self._number):
+    def locked(self) -> Iterator[None]:
+        with super().locked(), self._cuda.device(self._device_index):
             yield
 
     def free_bytes(self) -> int:
@@ -78,7 +79,7 @@ class Cuda(Runtime):
         return int(self._cuda.mem_get_info()[0] + cached)
 
     def capture(self, launch: Callable[[], None]) -> Callable[[], None]:
-        """Each kernel must have run before, since none may be compiled or loaded meanwhile."""
+        """Record a graph. Each kernel must have run before, as none may be loaded meanwhile."""
         # `torch.cuda.graph` would also wait for the GPU and empty PyTorch's cache, each time.
         graph = self._cuda.CUDAGraph()
         with self._cuda.stream(self._cuda.Stream()):  # The default stream cannot be captured.
@@ -112,11 +113,12 @@ def connect() -> Runtime:
 
 @cache
 def jit(source: str) -> Any:
-    """The Triton function of a kernel's source. It is compiled when it is first launched.
+    """Return the Triton function of a kernel's source. It is compiled when it is first launched.
 
     It is kept for good, since graphs point into its code.
     """
-    triton, name = import_module("triton"), hashlib.sha256(source.encode()).hexdigest()[:16]
+    triton = import_module("triton")
+    name = hashlib.sha256(source.encode()).hexdigest()[:16]
     # Triton reads a function's source through `inspect`, which looks here before it tries a file.
     file = f"rosenblatt_{name}.py"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file

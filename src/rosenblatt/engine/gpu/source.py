@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from itertools import count
 
 
-class Source:
-    """Every value gets a new name, since Triton wants one type for a name in all branches."""
+class SourceWriter:
+    """Collects lines. Each value gets a new name: Triton wants one type for a name throughout."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self._depth, self._numbers = 1, count()
+        self._depth = 1
+        self._numbers = count()
 
     def line(self, statement: str) -> None:
         self.lines.append("    " * self._depth + statement)
@@ -21,17 +22,17 @@ class Source:
         return name
 
     @contextmanager
-    def under(self, header: str) -> Iterator[None]:
+    def indented(self, header: str) -> Iterator[None]:
         self.line(f"{header}:")
         self._depth += 1
         yield
         self._depth -= 1
 
     def loop(self, stop: int, stride: int) -> Iterator[str]:
-        """Yield, once, the name of what runs through `range(0, stop, stride)` in the kernel."""
+        """Write a loop over `range(0, stop, stride)`. This yields once, with the counter's name."""
         if stop <= stride:
             yield "0"
             return
         name = f"k{next(self._numbers)}"
-        with self.under(f"for {name} in range(0, {stop}, {stride})"):
+        with self.indented(f"for {name} in range(0, {stop}, {stride})"):
             yield name

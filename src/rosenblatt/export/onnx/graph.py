@@ -7,10 +7,10 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import scipy.special
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.polynomial import Chebyshev, Polynomial
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from scipy.special import erfcx
 
 from ... import __version__
 from ...arrays import Array
@@ -21,7 +21,7 @@ from ...formulas.graph import CONDITIONS, PRIMITIVES, Formula, Real
 OPSET, ML_OPSET, IR_VERSION = 20, 4, 9
 ML_DOMAIN = "ai.onnx.ml"
 ROWS = "rows"
-"""The name of the dimension that is free."""
+"""The name of the batch's dimension, which may have any size."""
 
 
 class Graph:
@@ -33,7 +33,7 @@ class Graph:
         self._names: set[str] = set()
 
     def input(self, name: str, dtype: Any, shape: Sequence[int] = (), about: str = "") -> Value:
-        """`shape` is that of one row."""
+        """Declare an input of the graph. `shape` is that of one row."""
         self._names.add(name)
         self._inputs.append(_declared(name, dtype, shape, about))
         return Value(self, name, dtype)
@@ -49,7 +49,7 @@ class Graph:
         return value if key is None else self._scalars.setdefault(key, value)
 
     def node(self, operator: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> Value:
-        """Inputs that are not values become constants. `dtype` is by default the first input's."""
+        """Add a node. Plain inputs become constants. `dtype` is by default the first input's."""
         values = [x if isinstance(x, Value) else self.constant(x) for x in inputs]
         names = [self._new_name(operator) for _ in range(2 if operator == "TopK" else 1)]
         self._nodes.append(
@@ -58,7 +58,7 @@ class Graph:
         return Value(self, names[0], values[0].dtype if dtype is None else dtype)
 
     def finish(self, name: str, outputs: Mapping[str, tuple[Value, Sequence[int]]]) -> ModelProto:
-        """Each output comes with the shape of one row."""
+        """Return the model. Each output comes with the shape of one row."""
         declared = []
         for output, (value, shape) in outputs.items():
             self._nodes.append(helper.make_node("Identity", [value.name], [output], output))
@@ -120,21 +120,24 @@ class Value(NDArrayOperatorsMixin):
         numbers = [x.dtype for x in inputs if isinstance(x, Value) and x.dtype != bool]
         dtype = numbers[0] if numbers else float
         values = [x if isinstance(x, Value) else self.graph.constant(x, dtype) for x in inputs]
-        return self.graph.node(
-            lowering, *values, dtype=bool if name in (*CONDITIONS, "isnan") else dtype
-        )
+        is_condition = name in (*CONDITIONS, "isnan")
+        return self.graph.node(lowering, *values, dtype=bool if is_condition else dtype)
 
 
 def _cos(x: Real) -> Real:
-    """Runtimes often lack Cos in float64, though not Sin."""
-    return x.then("Cos") if x.dtype == np.float32 else 1 - 2 * (half := np.sin(x / 2)) * half
+    """Return the cosine. Runtimes often lack Cos in float64, though they have Sin."""
+    if x.dtype == np.float32:
+        return x.then("Cos")
+    sine = np.sin(x / 2)
+    return 1 - 2 * sine * sine
 
 
 def _erf(x: Real) -> Real:
-    """Runtimes often lack Erf in float64. This is within 1e-13 of it."""
+    """Return erf(x). Runtimes often lack Erf in float64, so that is a series, good to 1e-13."""
     if x.dtype == np.float32:
         return x.then("Erf")
-    t, (series, *coefficients) = (3 - abs(x)) / (3 + abs(x)), _scaled_erfc()
+    t = (3 - abs(x)) / (3 + abs(x))
+    series, *coefficients = _scaled_erfc()
     for coefficient in coefficients:
         series = series * t + coefficient
     size = np.where(abs(x) > 6, 1, 1 - np.exp(-x * x) * series)
@@ -143,10 +146,8 @@ def _erf(x: Real) -> Real:
 
 @cache
 def _scaled_erfc() -> list[float]:
-    """exp(x²) erfc(x) from 0 to 6, in falling powers of t = (3 - x) / (3 + x)."""
-    fit = Chebyshev.interpolate(
-        lambda t: scipy.special.erfcx(3 * (1 - t) / (1 + t)), 16, [-1 / 3, 1]
-    )
+    """Fit exp(x²) erfc(x) from 0 to 6, in falling powers of t = (3 - x) / (3 + x)."""
+    fit = Chebyshev.interpolate(lambda t: erfcx(3 * (1 - t) / (1 + t)), 16, [-1 / 3, 1])
     return [*map(float, fit.convert(kind=Polynomial).coef[::-1])]
 
 
@@ -174,9 +175,9 @@ _LOWERINGS: dict[str, str | Callable[..., Real]] = {
     "erf": _erf,
     "expm1": elementary.expm1_by_tanh,
     "log1p": elementary.log1p_by_quotient,
-    # onnxruntime's Sigmoid is right only to 1e-7, which is nothing like a small probability.
+    # onnxruntime's Sigmoid is right only to 1e-7, which is too coarse for a small probability.
     "expit": elementary.expit,
-    # Formulas have none of the rest.
+    # The rest are not primitives of formulas, but the exporter's own code uses them.
     "isnan": "IsNaN",
     "greater": lambda a, b: np.less(b, a),
     # Unlike ONNX's Clip, this is sure to keep a NaN.
