@@ -100,9 +100,9 @@ def engine_epoch(network, parameters, data, batch, threads=1):
 @pytest.fixture(params=[False, True], ids=["along units", "along batch"])
 def both_layouts(request, monkeypatch):
     monkeypatch.setattr(machine, "is_faster_along_batch", lambda *_: request.param)
-    machine._plan.cache_clear()
+    machine._compile.cache_clear()
     yield
-    machine._plan.cache_clear()
+    machine._compile.cache_clear()
 
 
 @pytest.mark.parametrize("widths, rows, batch", SHAPES)

@@ -14,7 +14,7 @@ _CHECKSUM_BYTES = 32
 
 
 def folder() -> Path | None:
-    """Return None if the user has no home, as in many containers."""
+    """Return the cache's folder, or None if the user has no home, as in many containers."""
     if chosen := os.environ.get("ROSENBLATT_CACHE_DIR"):
         return Path(chosen)
     try:
@@ -34,7 +34,8 @@ def read(name: str) -> bytes | None:
             # We are about to execute this, so it must not come from another user of the machine.
             if hasattr(os, "geteuid") and os.fstat(file.fileno()).st_uid != os.geteuid():
                 return None
-            checksum, code = file.read(_CHECKSUM_BYTES), file.read()
+            checksum = file.read(_CHECKSUM_BYTES)
+            code = file.read()
     except OSError:
         return None
     return code if checksum == _checksum(name, code) else None
@@ -43,8 +44,8 @@ def read(name: str) -> bytes | None:
 def write(name: str, code: bytes) -> None:
     """Save by renaming a finished file, so that no reader sees half of it."""
     # After an upgrade under this process, the code may come from a mixture of two releases.
-    is_identified = source.AT_IMPORT is not None and source.digest() == source.AT_IMPORT
-    if not is_identified or (place := folder()) is None:
+    is_source_unchanged = source.AT_IMPORT is not None and source.digest() == source.AT_IMPORT
+    if not is_source_unchanged or (place := folder()) is None:
         return
     with suppress(OSError):
         place.mkdir(mode=0o700, parents=True, exist_ok=True)

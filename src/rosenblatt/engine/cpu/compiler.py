@@ -75,6 +75,6 @@ _machine = cache(new_machine)
 
 @cache
 def _engine(target: Target) -> Any:
-    """The owner of all loaded code, kept for the life of the process. It takes its own machine."""
+    """Return the owner of all loaded code, which is never freed. It needs its own machine."""
     llvm.check_jit_execution()
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine(target))

@@ -13,7 +13,7 @@ from .views import ELEMENTS, View
 
 
 class Arguments:
-    """A table of arrays. Each call that it makes keeps them alive."""
+    """A table of arrays for kernels to work on. The functions from `call` keep them alive."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.setup = Setup.of(target.host(), dtype)
@@ -40,5 +40,5 @@ class Arguments:
         table[a.slot], table[b.slot] = table[b.slot], table[a.slot]
 
     def call(self, kernel: Kernel, **arguments: Any) -> Callable[[], None]:
-        """Return what runs the kernel, any number of times."""
+        """Return a function that runs the kernel, and may be called any number of times."""
         return kernel(self.setup, **arguments).bound_to(self._addresses)

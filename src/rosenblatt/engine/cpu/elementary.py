@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.chebyshev import Chebyshev, cheb2poly, chebpts2
 from scipy.special import erfcx
 
 from .ir import Value, maximum, minimum, multiply_add, where
@@ -27,7 +28,7 @@ def _by_precision(x: Value, single: int, double: int) -> int:
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """Horner's rule, with the constant term first."""
+    """Evaluate a polynomial by Horner's rule. The constant term comes first."""
     total = x.k.lift(coefficients[-1], x.type)
     for coefficient in reversed(coefficients[:-1]):
         total = multiply_add(total, x, coefficient)
@@ -45,12 +46,13 @@ def _pieces(constant: Fraction, bits: int, count: int) -> list[float]:
 
 
 def _round(x: Value, factor: float, offset: float = 0) -> tuple[Value, Value]:
-    """The integer nearest `x * factor + offset`, and a word that has it in its low bits."""
+    """Return the integer nearest `x * factor + offset`, and a word that has it in its low bits."""
     # Adding this pushes the fraction out of the mantissa; SSE2 has no instruction that rounds.
     shifter = 1.5 * 2.0 ** _limits(x).nmant
-    shifted = (
-        multiply_add(x, factor, offset) + shifter if offset else multiply_add(x, factor, shifter)
-    )
+    if offset:
+        shifted = multiply_add(x, factor, offset) + shifter
+    else:
+        shifted = multiply_add(x, factor, shifter)
     return shifted - shifter, shifted.reinterpret()
 
 
@@ -116,11 +118,10 @@ def _split_log(x: Value) -> tuple[Value, Value]:
 
 
 def _atanh_tail(s: Value) -> Value:
-    """What log((1 + s) / (1 - s)) has beyond 2s."""
+    """Return log((1 + s) / (1 - s)) - 2s."""
     square = s * s
-    return _polynomial(square, [2 / i for i in range(3, _by_precision(s, 12, 24), 2)]) * (
-        square * s
-    )
+    series = [2 / i for i in range(3, _by_precision(s, 12, 24), 2)]
+    return _polynomial(square, series) * (square * s)
 
 
 def _log_edges(x: Value, inside: Value) -> Value:
@@ -147,7 +148,7 @@ def _leading_half(x: Value) -> Value:
 
 
 def power(x: Value, y: Value) -> Value:
-    """exp(y log x), with the logarithm in two parts because y magnifies its rounding."""
+    """Return exp(y log x). The logarithm is kept in two parts, because y magnifies its rounding."""
     size = abs(x)
     m, n = _split_log(size)
     s = (m - 1) / (m + 1)
@@ -178,7 +179,7 @@ def _is_integer(x: Value) -> Value:
 
 
 def _sine(x: Value, shift: float) -> Value:
-    """sin(x + shift π). Reducing in float64 keeps float32 exact near the zeros, up to 1e5."""
+    """Return sin(x + shift π). Reducing in float64 keeps float32 exact near zeros, up to 1e5."""
     wide = x.to("double")
     n, word = _round(wide, 1 / math.pi, shift)
     for piece in _pieces(PI, 32, _by_precision(x, 2, 4)):
@@ -201,13 +202,13 @@ def cos(x: Value) -> Value:
 
 @cache
 def _erfc_fit(degree: int, end: int) -> tuple[float, float, list[float]]:
-    """exp(x²) erfc(x) from 1 to `end`, as a polynomial in `offset + scale / (x + 1)`."""
+    """Fit exp(x²) erfc(x) from 1 to `end`, as a polynomial in `offset + scale / (x + 1)`."""
     domain = np.array([1 / (end + 1), 1 / 2])
-    t = domain.mean() + np.diff(domain) / 2 * np.polynomial.chebyshev.chebpts2(1000)
-    fit = np.polynomial.Chebyshev.fit(t, erfcx(1 / t - 1), degree)
-    fit += np.polynomial.Chebyshev.fit(t, erfcx(1 / t - 1) - fit(t), degree)  # The fit's rounding.
+    t = domain.mean() + np.diff(domain) / 2 * chebpts2(1000)
+    fit = Chebyshev.fit(t, erfcx(1 / t - 1), degree)
+    fit += Chebyshev.fit(t, erfcx(1 / t - 1) - fit(t), degree)  # Correct its rounding.
     offset, scale = fit.mapparms()
-    return float(offset), float(scale), list(np.polynomial.chebyshev.cheb2poly(fit.coef))
+    return float(offset), float(scale), list(cheb2poly(fit.coef))
 
 
 def erf(x: Value) -> Value:

@@ -39,12 +39,13 @@ class Type(NamedTuple):
 
 
 INDEX = Type("i64")
+VOID = Type("void")
 Number: TypeAlias = "Value | float"
 
 
 def _arithmetic(real: str, integer: str, swap: bool = False) -> Callable[[Value, Number], Value]:
     def apply(self: Value, other: Number) -> Value:
-        a, b = self.k.alike(*((other, self) if swap else (self, other)))
+        a, b = self.k.to_same_type(other, self) if swap else self.k.to_same_type(self, other)
         return self.k.emit(a.type, f"{real if a.type.is_real else integer} {a}, {b.name}")
 
     return apply
@@ -52,7 +53,7 @@ def _arithmetic(real: str, integer: str, swap: bool = False) -> Callable[[Value,
 
 def _comparison(real: str, integer: str) -> Callable[[Value, Number], Value]:
     def apply(self: Value, other: Number) -> Value:
-        a, b = self.k.alike(self, other)
+        a, b = self.k.to_same_type(self, other)
         test = f"fcmp {real}" if a.type.is_real else f"icmp {integer}"
         return self.k.emit(a.type.of("i1"), f"{test} {a}, {b.name}")
 
@@ -100,12 +101,14 @@ class Value:
             how = "fptosi" if old.is_real else "sitofp"
         elif new.bits < old.bits:
             how = "fptrunc" if old.is_real else "trunc"
+        elif old.is_real:
+            how = "fpext"
         else:
-            how = "fpext" if old.is_real else "zext" if old.bits == 1 else "sext"
+            how = "zext" if old.bits == 1 else "sext"
         return self.k.emit(new, f"{how} {self} to {new}")
 
     def reinterpret(self) -> Value:
-        """The bits of a real number as an integer, or the other way round."""
+        """Read the bits of a real number as an integer, or the other way round."""
         other = {"float": "i32", "double": "i64", "i32": "float", "i64": "double"}
         new = self.type.of(other[self.type.element])
         return self.k.emit(new, f"bitcast {self} to {new}")
@@ -136,23 +139,23 @@ class Value:
 
 
 def where(condition: Value, yes: Number, no: Number) -> Value:
-    a, b = condition.k.alike(yes, no)
+    a, b = condition.k.to_same_type(yes, no)
     return condition.k.emit(a.type, f"select {condition}, {a}, {b}")
 
 
 def minimum(x: Value, limit: Number) -> Value:
-    """One instruction, through which a NaN in `x` survives."""
+    """Return the smaller value, in one instruction. A NaN in `x` stays NaN."""
     return where(x > limit, limit, x)
 
 
 def maximum(x: Value, limit: Number) -> Value:
-    """One instruction, through which a NaN in `x` survives."""
+    """Return the larger value, in one instruction. A NaN in `x` stays NaN."""
     return where(x < limit, limit, x)
 
 
 def multiply_add(a: Value, b: Number, c: Number) -> Value:
-    """`a * b + c`, fused if the processor can. Nothing else is, so rounding is ours to decide."""
-    return a.k.intrinsic("fmuladd", *a.k.alike(a, b, c))
+    """Return `a * b + c`, fused if the processor can. LLVM fuses nothing else."""
+    return a.k.intrinsic("fmuladd", *a.k.to_same_type(a, b, c))
 
 
 class Pointer:
@@ -178,7 +181,7 @@ class Pointer:
         return Pointer(self.k, element, address.name)
 
     def load(self, lanes: int = 1, mask: Value | None = None) -> Value:
-        """Lanes outside `mask` are not touched in memory, and read as 0."""
+        """Load a vector. Lanes outside `mask` are not touched in memory, and read as 0."""
         type = Type(self.element, lanes)
         if mask is None:
             return self.k.emit(type, f"load {type}, ptr {self.name}, align 1")
@@ -196,9 +199,6 @@ class Pointer:
         """Ask for this address in cache level 1 or 2. Any address is safe."""
         hints = f"i32 {int(to_write)}", f"i32 {4 - level}", "i32 1"
         self.k.call(VOID, "llvm.prefetch.p0", f"ptr {self.name}", *hints)
-
-
-VOID = Type("void")
 
 
 class Variable:
@@ -228,9 +228,8 @@ class Builder:
 
     def module(self, name: str, parameters: str) -> str:
         head = f"define void @{name}({parameters}) nounwind {{"
-        return "\n".join(
-            [*self._declarations.values(), head, *self._entry, *self._body, "ret void", "}"]
-        )
+        lines = [*self._declarations.values(), head, *self._entry, *self._body, "ret void", "}"]
+        return "\n".join(lines)
 
     def write(self, line: str) -> None:
         self._body.append(line)
@@ -268,7 +267,7 @@ class Builder:
             text = str(int(x))
         return Value(self, type, text if type.lanes == 1 else f"splat ({type.element} {text})")
 
-    def alike(self, *numbers: Number) -> list[Value]:
+    def to_same_type(self, *numbers: Number) -> list[Value]:
         types = [x.type for x in numbers if isinstance(x, Value)]
         widest = max(types, key=lambda type: type.lanes, default=INDEX)
         return [self.lift(x, widest) for x in numbers]
@@ -278,7 +277,7 @@ class Builder:
         return Value(self, Type(element, len(items)), f"<{', '.join(items)}>")
 
     def stack(self, type: Type, length: int = 1) -> Pointer:
-        """Room for a few values. Stay under a page in all, or Windows needs a stack probe."""
+        """Reserve room on the stack. Stay under a page in all, or Windows needs a stack probe."""
         name = f"%s{next(self._numbers)}"
         self._entry.append(f"{name} = alloca {type}, i32 {length}")
         return Pointer(self, type.element, name)
@@ -296,7 +295,7 @@ class Builder:
 
     @contextmanager
     def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
-        """A `while` loop, with the test repeated at the bottom, where it costs no extra jump."""
+        """Emit a `while` loop. The test is repeated at the bottom, where it costs no extra jump."""
         body, after = self._labels("body", "after")
         self.write(f"br {condition()}, label %{body}, label %{after}\n{body}:")
         yield
@@ -305,7 +304,7 @@ class Builder:
     def loop(
         self, stop: Value | int, step: Value | int = 1, start: Value | int = 0
     ) -> Iterator[Value]:
-        """A `range` that survives into machine code: its body is traced once."""
+        """Emit a loop over a `range`. The body runs once in Python, and is repeated at run time."""
         counter = Variable(self.lift(start))
         with self.repeat(lambda: counter.value < stop):
             index = counter.value

@@ -14,7 +14,7 @@ import numpy as np
 from . import compiler
 from .ir import BITS, Builder, Pointer, Type, Value
 from .target import Target
-from .views import ELEMENTS, NOISE, Counters, StepValue, Strided, View
+from .views import ELEMENTS, NOISE, RandomMatrix, StepValue, Strided, View
 
 _SIGNATURE = ctypes.CFUNCTYPE(None)
 """Every kernel takes its argument words, the table of base addresses, and the current step.
@@ -46,15 +46,18 @@ class KernelBuilder(Builder):
         self.target, self.lanes = setup.target, setup.lanes
         self.real, self.vector = Type(setup.element), Type(setup.element, setup.lanes)
         self.line = 64 // setup.itemsize
-        """Elements in a cache line."""
+        """The number of elements in a cache line."""
         self.bases = Pointer(self, "ptr", "%bases")
 
-    def first_lanes(self, count: Value, lanes: int | None = None) -> Value:
-        """The mask of the lanes whose number is below `count`."""
-        lanes = lanes or self.lanes
-        capped = self.intrinsic("smin", count, self.lift(lanes))
+    def first_lanes(self, count: Value) -> Value:
+        """Return the mask of the lanes whose number is below `count`."""
+        capped = self.intrinsic("smin", count, self.lift(self.lanes))
         element = f"i{self.real.bits}"
-        return self.sequence(element, range(lanes)) < capped.to(element)
+        return self.sequence(element, range(self.lanes)) < capped.to(element)
+
+    def panel_masks(self, vectors: int, last_width: Value) -> list[Value | None]:
+        """Return a mask for each vector of a panel. Only the last may be ragged, and needs one."""
+        return [*[None] * (vectors - 1), self.first_lanes(last_width)]
 
 
 @dataclass
@@ -69,12 +72,12 @@ class Call:
         return _SIGNATURE(self.address), (ctypes.c_int64 * len(self.words))(*self.words)
 
     def run(self, bases: int) -> None:
-        """Given the address of a table of bases."""
+        """Run the kernel, given the address of a table of base addresses."""
         function, words = self._native
         function(words, ctypes.c_void_p(bases), None)
 
     def bound_to(self, bases: Any) -> Callable[[], None]:
-        """Return what runs it on a ctypes array of bases, with no Python frame in between."""
+        """Return a function that runs it on a ctypes array of bases, with no Python frame."""
         function, words = self._native
         return partial(function, ctypes.byref(words), ctypes.byref(bases), None)
 
@@ -118,7 +121,7 @@ class _ViewForm(NamedTuple):
 
 
 def _flatten(argument: Any, words: list[int]) -> Any:
-    """Append an argument's run-time words, and return the rest: its form."""
+    """Append an argument's run-time words, and return its form, which is compiled in."""
     if isinstance(argument, View):
         slot, element, rows, columns, row_stride, column_stride, offset, padded = argument
         words += slot, offset, rows, columns, row_stride, column_stride
@@ -139,7 +142,7 @@ def _unflatten(k: KernelBuilder, form: Any, words: Iterator[Value]) -> Any:
         slot, offset, rows, columns, row_stride, column_stride = (next(words) for _ in range(6))
         if form.element == NOISE:
             seed = Pointer(k, "double", "%step")[slot].to("i64").to("i32")
-            return Counters(seed, offset, row_stride, column_stride)
+            return RandomMatrix(seed, offset, row_stride, column_stride)
         start = k.bases.follow(slot, form.element) + offset
         known = column_stride if form.column_stride is None else form.column_stride
         return Strided(start, rows, columns, row_stride, known, form.padded)

@@ -1,4 +1,4 @@
-"""Where each matrix of a routine lives, and which way round."""
+"""Where each matrix of a routine is stored, and whether it is stored transposed."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,16 +23,17 @@ from .views import StepValue, View
 
 STEPS_SLOT, CONTROL_SLOT, YIELD_SLOT, ORDER_SLOT = range(4)
 FIRST_ROW = StepValue(1)
-"""After the program's column in the table of steps, and before the scalars."""
+"""The column of the table of steps that follows the program's. The scalars come after it."""
 
-_SCRATCH = ("panels", "partial", "strip", "sums", "flipped sums")
+_NODE_COST, _LOSS_COST = 2, 40
+_SCRATCH = ("panels", "partial", "strip", "sums", "transposed sums")
 
 
 class Storage(NamedTuple):
     matrix: Matrix
     view: View
     size: int
-    """In bytes, padding included. It is 0 for an external matrix."""
+    """The size in bytes, padding included. It is 0 for an external matrix."""
 
 
 class Layout:
@@ -65,7 +66,7 @@ class Layout:
     def view(self, matrix: Matrix, batch: int) -> View:
         view = self.storage[matrix.name].view
         if matrix.rows == BATCH:
-            view = view.part(range(batch), range(matrix.trimmed, view.columns))
+            view = view.part(range(batch), range(1 if matrix.trimmed else 0, view.columns))
         elif matrix.trimmed:
             view = view.part(range(1, view.rows), range(view.columns))
         elif matrix.first_row:
@@ -73,14 +74,17 @@ class Layout:
         return view.T if matrix.transposed else view
 
     def sparse_views(self, matrix: Matrix) -> tuple[View, ...]:
-        """The values, their columns and the rows' starts."""
-        slot, elements = self.storage[matrix.name].view.slot, (self.setup.element, "i32", "i64")
+        """Return views of the values, their columns and the rows' starts."""
+        slot = self.storage[matrix.name].view.slot
+        elements = (self.setup.element, "i32", "i64")
         return tuple(View(slot + i, element, 1, 0, 0) for i, element in enumerate(elements))
 
     def pitch(self, columns: int) -> int:
-        """Whole vectors, and no multiple of 512 bytes, at which rows collide in the cache."""
+        """Return the stride of rows with this many columns, padded to whole vectors."""
         size = round_up(columns, self.setup.lanes) * self.setup.itemsize
-        return (size + LINE_BYTES * (size % 512 == 0)) // self.setup.itemsize
+        if size % 512 == 0:
+            size += LINE_BYTES  # Otherwise the rows would compete for the same cache sets.
+        return size // self.setup.itemsize
 
     def _place(self, matrix: Matrix, slot: int) -> Storage:
         element, columns = self.setup.element, matrix.columns
@@ -88,7 +92,7 @@ class Layout:
         if matrix.external:
             return Storage(matrix, View(slot, element, rows, columns, columns, padded=False), 0)
         lanes = self.setup.lanes
-        # Vectors are stored from where a batch's matrix is trimmed, so that column is aligned.
+        # Kernels write a trimmed matrix from its second column on, so that one is aligned.
         lead = int(matrix.rows == BATCH and matrix.name in self._trimmed)
         if matrix.rows == BATCH and self.along_batch:
             view = View(slot, element, columns, rows, self.pitch(rows)).T
@@ -110,7 +114,7 @@ def _is_narrow(rows: int, columns: int, lanes: int) -> bool:
 
 
 def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+    return (size + unit - 1) // unit * unit
 
 
 def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
@@ -119,14 +123,15 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
     A layer of 3 units then wastes no lanes, but the data and the errors must be transposed.
     The costs are in multiply-adds of one lane.
     """
-    lanes, along_units, along_batch = setup.lanes, 0, 0
+    lanes = setup.lanes
+    along_units = along_batch = 0
     padded_batch = round_up(batch, lanes)
     for operation in routine.operations():
         if not isinstance(operation, Product):
             continue
         left, right = operation.left, operation.right
         if left.transposed:  # A gradient.
-            along_batch += _transposing(batch, right.columns, lanes)
+            along_batch += _transpose_cost(batch, right.columns, lanes)
             continue
         units = right.rows - 1 if right.transposed else right.columns
         per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
@@ -135,23 +140,20 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
         if operation.mostly_zero[0] and skipping_pays(setup, batch, left.columns, units):
             along_units -= batch * units * left.columns // 4
         if right.transposed:
-            along_units += _transposing(right.rows, right.columns, lanes)
+            along_units += _transpose_cost(right.rows, right.columns, lanes)
     for operation in routine.operations():
         if isinstance(operation, Gather):
-            along_batch += _transposing(batch, operation.source.columns, lanes)
+            along_batch += _transpose_cost(batch, operation.source.columns, lanes)
         if isinstance(operation, Scatter):
             along_batch += batch * operation.out.columns * 2 * lanes  # A number at a time.
         if isinstance(operation, Map | Softmax):
             out = result(operation)
-            units = out.columns * (out.rows == BATCH)
+            units = out.columns if out.rows == BATCH else 0
             along_units += batch * round_up(units, lanes) * _LOSS_COST
             along_batch += padded_batch * units * _LOSS_COST
     return along_batch < along_units
 
 
-_NODE_COST, _LOSS_COST = 2, 40
-
-
-def _transposing(rows: int, columns: int, lanes: int) -> int:
+def _transpose_cost(rows: int, columns: int, lanes: int) -> int:
     size = round_up(rows, lanes) * round_up(columns, lanes)
     return size * (8 if size < 2**17 else 24)  # A large one misses the cache.

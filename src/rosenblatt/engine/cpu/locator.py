@@ -10,11 +10,11 @@ from .direct import Arguments
 from .kernels.embedding import locate
 
 DESCRIPTION = 2 + 2 * BINS
-"""What describes a column: its centre and spread, and then each bin's start and steepness."""
+"""The numbers that describe a column: its centre and spread, and each bin's start and steepness."""
 
 
 def locator(values: Array, descriptions: Array, out: Array) -> Callable[[], None]:
-    """Return what fills `out` from whatever is then in `values`.
+    """Return a function that fills `out` from whatever is in `values` when it is called.
 
     `descriptions` has a column for each value, or one column for all.
     """
@@ -25,6 +25,6 @@ def locator(values: Array, descriptions: Array, out: Array) -> Callable[[], None
         or not out.flags.writeable
     ):
         raise ValueError("The values, their descriptions and their positions do not match.")
-    a = Arguments(values.dtype)
-    described = a.view(descriptions)._replace(column_stride=int(descriptions.shape[1] > 1))
-    return a.call(locate, values=a.view(values), descriptions=described, out=a.view(out))
+    table = Arguments(values.dtype)
+    about = table.view(descriptions)._replace(column_stride=int(descriptions.shape[1] > 1))
+    return table.call(locate, values=table.view(values), descriptions=about, out=table.view(out))

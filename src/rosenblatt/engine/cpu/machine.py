@@ -11,17 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ..operations import (
-    BATCH,
-    ENTRY,
-    Embed,
-    Gather,
-    Lookup,
-    Matrix,
-    Routine,
-    Snapshot,
-    writes,
-)
+from ..operations import BATCH, ENTRY, Embed, Gather, Lookup, Matrix, Routine, Snapshot, writes
 from . import memory, sparse, target, threads
 from .kernel import Call, Setup
 from .kernels.replay import CLAIMS, PROGRAM_COLUMN, STOP, replay
@@ -43,36 +33,34 @@ _CONTROL_WORDS = 16
 """Two cache lines for each counter, since Intel's prefetcher fetches lines in pairs."""
 
 
-class _Plan:
+class CompiledRoutine:
     """A routine's layout and programs. It holds no data, so fits and threads share it."""
 
     def __init__(
         self, routine: Routine, setup: Setup, capacity: int, tasks: int, ordered: bool
     ) -> None:
-        by_rows = any(isinstance(op, Lookup | Embed) for op in routine.operations())
+        operations = list(routine.operations())
+        by_rows = any(isinstance(op, Lookup | Embed) for op in operations)
         along_batch = not by_rows and is_faster_along_batch(routine, setup, capacity)
         self.layout = Layout(routine, setup, capacity, tasks, along_batch)
-        self.gathered = {
-            op.source.name for op in routine.operations() if isinstance(op, Gather | Lookup)
-        }
-        self.histories = {op.out.name for op in routine.operations() if isinstance(op, Snapshot)}
-        self.written = {
-            x.name for op in routine.operations() for x in writes(op) if isinstance(x, Matrix)
-        }
+        self.gathered = {op.source.name for op in operations if isinstance(op, Gather | Lookup)}
+        self.histories = {op.out.name for op in operations if isinstance(op, Snapshot)}
+        self.written = {x.name for op in operations for x in writes(op) if isinstance(x, Matrix)}
 
         @lru_cache(maxsize=512)
         def program(step: str, rows: int, tasks: int) -> Program:
             return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
-        self.program, self.race = program, ThreadRace()
+        self.program = program
+        self.race = ThreadRace()
 
 
-_plan = lru_cache(maxsize=256)(_Plan)
+_compile = lru_cache(maxsize=256)(CompiledRoutine)
 """A stream of uneven batches needs one for each size, and recording one takes a millisecond."""
 
 
 class Schedule:
-    """Steps to run in one go, and their scalars. One that receives sums must first be set."""
+    """Steps to run in one go, and their scalars. Sums are added to what a scalar already holds."""
 
     def __init__(self, table: Array, layout: Layout, rows_needed: int) -> None:
         self.table, self.rows_needed, self._scalars = table, rows_needed, layout.scalars
@@ -98,14 +86,16 @@ class Machine:
         self, routine: Routine, dtype: np.dtype[Any], capacity: int, tasks: int, ordered: bool
     ) -> None:
         self._dtype, self._tasks, self._ordered = dtype, tasks, ordered
-        self._plan = _plan(routine, Setup.of(target.host(), dtype), capacity, tasks, ordered)
-        self._layout = layout = self._plan.layout
+        setup = Setup.of(target.host(), dtype)
+        self._compiled = _compile(routine, setup, capacity, tasks, ordered)
+        self._layout = layout = self._compiled.layout
         self._bases = np.zeros(layout.slots, np.uintp)
         self._buffers: dict[int, Array] = {}
         self._arrays: dict[Matrix, Array] = {}
         self._program_slots: dict[tuple[str, int], int] = {}
         self._bound: list[Array] = []
-        self._rows_available, self._entries = -1, 0
+        self._rows_available = -1
+        self._entries = 0
         self._team = threads.Team()
         sizes = {place.view.slot: place.size for place in layout.storage.values() if place.size}
         memory.require(sum(sizes.values()), "The network")
@@ -119,25 +109,28 @@ class Machine:
     def __exit__(self, *_: object) -> None:
         """End the threads, and let go of the caller's arrays."""
         self._team.close()
-        self._rows_available, self._bound = -1, []
+        self._rows_available = -1
+        self._bound = []
 
     def __contains__(self, matrix: Matrix) -> bool:
         return matrix.name in self._layout.storage
 
     def __getitem__(self, matrix: Matrix) -> Array:
-        """A private matrix, without its padding, to read or write in place."""
+        """Return a private matrix, without its padding, to read or write in place."""
         if matrix not in self._arrays:
             self._arrays[matrix] = self._as_array(self._layout.view(matrix, self._layout.capacity))
         return self._arrays[matrix]
 
     def _as_array(self, view: View) -> Array:
         strides = view.row_stride * self._dtype.itemsize, view.column_stride * self._dtype.itemsize
-        buffer, offset = self._buffers[view.slot].data, view.offset * self._dtype.itemsize
+        buffer = self._buffers[view.slot].data
+        offset = view.offset * self._dtype.itemsize
         return np.ndarray((view.rows, view.columns), self._dtype, buffer, offset, strides)
 
     def bind(self, arrays: dict[str, Any], order: Array | None = None) -> None:
         """Give every external matrix its array. The order may later be permuted, and only that."""
-        self._rows_available, self._bound = -1, [*arrays.values()]
+        self._rows_available = -1
+        self._bound = [*arrays.values()]
         rows: list[int] = []
         gathered_rows: list[int] = []
         entries: list[int] = []
@@ -151,15 +144,15 @@ class Machine:
                 self._bound += parts
                 self._bases[view.slot : view.slot + 3] = [part.ctypes.data for part in parts]
             else:
-                _check(
-                    name, array, (count, matrix.columns), self._dtype, name in self._plan.written
-                )
+                is_written = name in self._compiled.written
+                _check(name, array, (count, matrix.columns), self._dtype, is_written)
                 self._bases[view.slot] = array.ctypes.data
-            if name in self._plan.histories:
+            if name in self._compiled.histories:
                 entries.append(count)
             elif matrix.rows == BATCH:
-                indirect = self._ordered and name in self._plan.gathered
-                (gathered_rows if indirect else rows).append(count)
+                is_gathered = self._ordered and name in self._compiled.gathered
+                counts = gathered_rows if is_gathered else rows
+                counts.append(count)
         if self._ordered:
             if order is None:
                 raise ValueError("This machine needs an order of rows.")
@@ -169,12 +162,13 @@ class Machine:
             self._bound.append(order)
             self._bases[ORDER_SLOT] = order.ctypes.data
             rows.append(order.size)
-        self._rows_available, self._entries = min(rows), min(entries, default=0)
+        self._rows_available = min(rows)
+        self._entries = min(entries, default=0)
 
     def schedule(
         self, kinds: Sequence[tuple[str, int]], choices: Array, first_rows: Array
     ) -> Schedule:
-        """Step i is `kinds[choices[i]]`, a step's name and its rows, from `first_rows[i]` on."""
+        """Make a schedule. Step i is `kinds[choices[i]]`, a name and rows, from `first_rows[i]`."""
         table = np.zeros((len(choices), FIRST_ROW.column + 1 + len(self._layout.scalars)))
         table[:, PROGRAM_COLUMN] = np.array([self._load(*kind) for kind in kinds])[choices]
         table[:, FIRST_ROW.column] = first_rows
@@ -186,7 +180,7 @@ class Machine:
     def run(self, schedule: Schedule, long: bool = False) -> None:
         """Run the steps. Say if they will take `long`, so that Ctrl-C is heard meanwhile."""
         self._check_rows(schedule)
-        if self._plan.histories:
+        if self._compiled.histories:
             entries = schedule[ENTRY.name]
             if not 0 <= entries.min() <= entries.max() < self._entries:
                 raise IndexError("A snapshot falls outside the history.")
@@ -196,20 +190,21 @@ class Machine:
         elif self._tasks == 1:
             self._run_alone(schedule, everything)
         else:
-            for steps, team in self._plan.race.turns(len(everything)):
+            for steps, team in self._compiled.race.turns(len(everything)):
                 started = time.perf_counter()
-                (self._run_in_team if team else self._run_alone)(schedule, steps)
-                self._plan.race.report(team, len(steps), time.perf_counter() - started)
+                run = self._run_in_team if team else self._run_alone
+                run(schedule, steps)
+                self._compiled.race.report(team, len(steps), time.perf_counter() - started)
 
     def prepared(self, schedule: Schedule) -> Callable[[], None]:
-        """Return what runs the steps on the arrays now bound, in this thread, as often as wanted.
+        """Return a function that runs the steps in this thread, on the arrays now bound.
 
         Nothing is checked again, so an index that changes between calls must stay within range.
         """
         self._check_rows(schedule)
         self._bases[STEPS_SLOT] = schedule.address
         bases = (ctypes.c_void_p * len(self._bases)).from_buffer_copy(self._bases.data)
-        vars(bases)["held"] = self._plan, schedule, *self._buffers.values(), *self._bound
+        vars(bases)["kept_alive"] = self._compiled, schedule, *self._buffers.values(), *self._bound
         return self._replay(schedule, range(len(schedule.table)), None).bound_to(bases)
 
     def _check_rows(self, schedule: Schedule) -> None:
@@ -221,21 +216,20 @@ class Machine:
         self._replay(schedule, steps, None).run(self._bases.ctypes.data)
 
     def _run_in_team(self, schedule: Schedule, steps: range, watch: bool = False) -> None:
-        # A late thread may look in after we return, so each run has tables of its own.
+        # A late thread may still read them after we return, so each run has tables of its own.
         control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
         bases = self._bases.copy()
         bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
-        held = (schedule, control, bases, [*self._buffers.values(), *self._bound])
+        kept_alive = (schedule, control, bases, [*self._buffers.values(), *self._bound])
         jobs = [
-            partial(_hold, self._replay(schedule, steps, thread).run, bases.ctypes.data, held)
+            partial(_hold, self._replay(schedule, steps, thread).run, bases.ctypes.data, kept_alive)
             for thread in range(self._tasks)
         ]
         self._team.run(jobs, partial(control[STOP].fill, 1), watch)
 
     def _replay(self, schedule: Schedule, steps: range, thread: int | None) -> Call:
-        return _replay(
-            self._layout.setup.target, steps, schedule.table.shape[1], thread, self._tasks
-        )
+        columns = schedule.table.shape[1]
+        return _replay(self._layout.setup.target, steps, columns, thread, self._tasks)
 
     def _load(self, step: str, rows: int) -> int:
         if (step, rows) not in self._program_slots:
@@ -244,7 +238,7 @@ class Machine:
             first = len(self._bases)
             self._bases = np.append(self._bases, np.zeros(2, np.uintp))
             for slot, tasks in enumerate([1, self._tasks], first):
-                program = self._plan.program(step, rows, tasks)
+                program = self._compiled.program(step, rows, tasks)
                 have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
                 if more := {s: n for s, n in program.scratch.items() if n > have.get(s, 0)}:
                     self._allocate(more)
@@ -264,11 +258,10 @@ class Machine:
 def _replay(
     processor: target.Target, steps: range, columns: int, thread: int | None, tasks: int
 ) -> Call:
+    table = View(STEPS_SLOT, "double", len(steps), columns, columns, offset=steps.start * columns)
     return replay(
         Setup(processor, "double"),
-        steps=View(
-            STEPS_SLOT, "double", len(steps), columns, columns, offset=steps.start * columns
-        ),
+        steps=table,
         control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
         thread=thread or 0,
         tasks=tasks,

@@ -19,9 +19,11 @@ def allocate(sizes: Sequence[int]) -> list[tuple[Array, int]]:
     One large block gets huge pages where many small ones would not. Each buffer starts on a cache
     line, and an odd number of lines after the last, so that equal ones do not collide in the cache.
     """
-    starts = [0, *accumulate((-(-size // LINE_BYTES) | 1) * LINE_BYTES for size in sizes)]
+    odd_lines = [((size + LINE_BYTES - 1) // LINE_BYTES) | 1 for size in sizes]
+    starts = [0, *accumulate(lines * LINE_BYTES for lines in odd_lines)]
     block = np.zeros(starts[-1] + LINE_BYTES, np.uint8)
-    skip = -(address := block.ctypes.data) % LINE_BYTES
+    address = block.ctypes.data
+    skip = -address % LINE_BYTES
     return [
         (block[skip + start : skip + start + size], address + skip + start)
         for start, size in zip(starts, sizes)

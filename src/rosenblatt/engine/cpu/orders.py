@@ -18,19 +18,17 @@ class Orders:
     def __init__(self, rows: Array, epochs: int, random: np.random.RandomState | None) -> None:
         self._table = np.tile(rows.astype(np.int64, copy=False), (epochs, 1))
         self.flat: Array = self._table.reshape(-1)
-        self._random, self._latest, self._bases = random, 0, None
-        if (
-            random is not None
-            and type(random._bit_generator) is np.random.MT19937
-            and len(rows) <= 2**32
-        ):
+        self._random = random
+        self._latest = 0
+        self._bases = None
+        generator = None if random is None else random._bit_generator
+        if type(generator) is np.random.MT19937 and len(rows) <= 2**32:
             # The kernel advances the generator in place: `get_state` takes longer than an epoch.
             self._work = np.zeros((2, WORDS), np.uint32)
-            self._held = random._bit_generator
-            state = random._bit_generator.ctypes.state_address
-            self._bases = np.array(
-                [self._table.ctypes.data, state, self._work.ctypes.data], np.uintp
-            )
+            self._generator = generator
+            state = self._generator.ctypes.state_address
+            addresses = [self._table.ctypes.data, state, self._work.ctypes.data]
+            self._bases = np.array(addresses, np.uintp)
 
     def advance(self, epochs: int) -> None:
         """Put the next `epochs` orders at the start of `flat`."""
@@ -43,7 +41,7 @@ class Orders:
                 self._random.shuffle(self._table[epoch])
         else:
             run = _shuffler(target.host(), *self._table.shape, epochs, previous)
-            with self._held.lock:
+            with self._generator.lock:
                 run(self._bases.ctypes.data)
 
 

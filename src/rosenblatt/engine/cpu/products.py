@@ -10,13 +10,13 @@ from .kernels.product import STRIP_WIDTH, Tile, product
 from .kernels.skipping import skipping_product
 from .layout import round_up
 from .recording import Recording
-from .tiled import Epilogue, apply, is_flipped, resolve, shares
+from .tiled import Epilogue, apply, is_transposed, resolve, shares
 from .views import View
 
-_NEAR_BYTES = 32 * 1024
+_LEVEL_1_BYTES = 32 * 1024
 """An operand of this size stays in the level-1 cache however it is laid out."""
 
-_FAR_BYTES = 256 * 1024
+_LEVEL_2_BYTES = 256 * 1024
 """Outputs of this size have left the level-2 cache by the next step."""
 
 _ROWS_WORTH_PACKING, _ROWS_WORTH_PADDING = 48, 12
@@ -27,8 +27,9 @@ _PANELS_WORTH_A_STRIP = 4
 def record_product(r: Recording, operation: Product) -> None:
     left, right = r.view(operation.left), r.view(operation.right)
     mostly_zero_left, mostly_zero_right = operation.mostly_zero
-    if is_flipped(r, operation.epilogue):
-        left, right, mostly_zero_left, mostly_zero_right = right.T, left.T, False, False
+    if is_transposed(r, operation.epilogue):
+        left, right = right.T, left.T
+        mostly_zero_left = mostly_zero_right = False
     if left.columns != right.rows:
         raise ValueError(f"{operation.left} and {operation.right} cannot be multiplied")
     whole, tile = resolve(r, operation.epilogue)
@@ -37,64 +38,52 @@ def record_product(r: Recording, operation: Product) -> None:
 
     for task, rows, columns in shares(r, operation, whole, tile):
         if mostly_zero_left and blocking.skipping_pays(r.setup, len(rows), depth, len(columns)):
-            way = _skipping_left
-            blocks = [
-                (rows, block, tile) for block in blocking.skipping_panels(r.setup, columns, width)
-            ]
+            record_block = _skipping_left
+            panels = blocking.skipping_panels(r.setup, columns, width)
+            blocks = [(rows, panel, tile) for panel in panels]
         elif mostly_zero_right and blocking.skipping_pays(r.setup, len(columns), depth, len(rows)):
-            way, unit = _skipping_right, math.lcm(tile.rows, r.setup.lanes)
-            blocks = [
-                (block, columns, tile) for block in blocking.skipping_panels(r.setup, rows, unit)
-            ]
+            record_block = _skipping_right
+            panels = blocking.skipping_panels(r.setup, rows, math.lcm(tile.rows, r.setup.lanes))
+            blocks = [(panel, columns, tile) for panel in panels]
         else:
-            way = _dense
-            blocks = [
-                (rows, *block) for block in blocking.column_blocks(r.setup, columns, tile, depth)
-            ]
-        r.upright = None
+            record_block = _dense
+            runs = blocking.column_blocks(r.setup, columns, tile, depth)
+            blocks = [(rows, *run) for run in runs]
+        r.last_transposed = None
         for some_rows, some_columns, own_tile in blocks:
             part = whole.part(some_rows, some_columns, tile, r.setup.lanes)
             for inner, stage in zip(depths, _stages(r, task, part, len(depths))):
-                way(
-                    r,
-                    task,
-                    left.part(some_rows, inner),
-                    right.part(inner, some_columns),
-                    stage,
-                    own_tile,
-                )
+                operands = left.part(some_rows, inner), right.part(inner, some_columns)
+                record_block(r, task, *operands, stage, own_tile)
 
 
 def _stages(r: Recording, task: int, epilogue: Epilogue, count: int) -> list[Epilogue]:
-    """A deep product keeps its partial sums in scratch until the last stage."""
+    """Return an epilogue for each block of depth. All but the last keep their sums in scratch."""
     if count == 1:
         return [epilogue]
     rows, columns = epilogue.outputs[0].rows, epilogue.outputs[0].columns
     partial = r.scratch("partial", task, rows, columns, r.layout.pitch(columns))
-    return [
-        Epilogue(IDENTITY, (), (partial,)),
-        *[Epilogue(with_addend(IDENTITY), (partial,), (partial,))] * (count - 2),
-        epilogue._replace(
-            formula=with_addend(epilogue.formula), inputs=(partial, *epilogue.inputs)
-        ),
-    ]
+    first = Epilogue(IDENTITY, (), (partial,))
+    middle = Epilogue(with_addend(IDENTITY), (partial,), (partial,))
+    formula, inputs = with_addend(epilogue.formula), (partial, *epilogue.inputs)
+    return [first, *[middle] * (count - 2), epilogue._replace(formula=formula, inputs=inputs)]
 
 
 def _dense(
     r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
 ) -> None:
     itemsize, width = r.setup.itemsize, tile.vectors * r.setup.lanes
-    is_far = right.row_stride > width and right.rows * right.row_stride * itemsize > _FAR_BYTES
+    right_bytes = right.rows * right.row_stride * itemsize
+    is_large = right.row_stride > width and right_bytes > _LEVEL_2_BYTES
     if right.column_stride == 1 and right.columns % r.setup.lanes == 0:
         right = right._replace(padded=True)
     # The caller's ragged rows need masks, and straddle cache lines.
     worth = _ROWS_WORTH_PACKING if right.padded else _ROWS_WORTH_PADDING
-    wanted = (is_far or not right.padded) and left.rows >= worth
+    wanted = (is_large or not right.padded) and left.rows >= worth
     panels, panel_stride = _panels(r, task, right, tile.vectors, wanted)
     strip = None
-    is_scattered = (
-        left.row_stride == 1 and left.columns * left.column_stride * itemsize > _NEAR_BYTES
-    )
+    left_bytes = left.columns * left.column_stride * itemsize
+    is_scattered = left.row_stride == 1 and left_bytes > _LEVEL_1_BYTES
     if is_scattered and left.padded and right.columns > _PANELS_WORTH_A_STRIP * width:
         strip = r.scratch("strip", task, left.columns, STRIP_WIDTH, STRIP_WIDTH)
     written = sum(out.rows * out.row_stride for out in epilogue.outputs) * itemsize
@@ -107,7 +96,7 @@ def _dense(
         strip=strip,
         **epilogue._asdict(),
         tile=tile,
-        prefetch=written > _FAR_BYTES and left.columns >= 32,
+        prefetch=written > _LEVEL_2_BYTES and left.columns >= 32,
         shared=r.tasks > 1,
     )
 
@@ -115,7 +104,7 @@ def _dense(
 def _skipping_left(
     r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
 ) -> None:
-    """The sums pass through scratch, and the epilogue follows on the same tiles as ever."""
+    """Skip the zeros of `left`. The sums go to scratch, and the epilogue follows, tile by tile."""
     sums = _skipping(r, task, left, right, "sums")
     apply(r, task, epilogue._replace(inputs=(sums, *epilogue.inputs)), tile)
 
@@ -123,34 +112,27 @@ def _skipping_left(
 def _skipping_right(
     r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
 ) -> None:
-    sums = _upright(r, task, _skipping(r, task, right.T, left.T, "flipped sums").T, "sums")
+    transposed = _skipping(r, task, right.T, left.T, "transposed sums")
+    sums = _row_major_copy(r, task, transposed.T, "sums")
     apply(r, task, epilogue._replace(inputs=(sums, *epilogue.inputs)), tile)
 
 
 def _skipping(r: Recording, task: int, mostly_zero: View, other: View, kind: str) -> View:
     if mostly_zero.column_stride != 1:
-        if r.upright is None or r.upright[0] != mostly_zero:
-            r.upright = mostly_zero, _upright(r, task, mostly_zero, "strip")
-        mostly_zero = r.upright[1]
-    vectors = -(-other.columns // r.setup.lanes)
+        if r.last_transposed is None or r.last_transposed[0] != mostly_zero:
+            r.last_transposed = mostly_zero, _row_major_copy(r, task, mostly_zero, "strip")
+        mostly_zero = r.last_transposed[1]
+    vectors = math.ceil(other.columns / r.setup.lanes)
     # Every multiply-add loads a vector, so none may straddle two cache lines.
     is_aligned = other.padded and other.offset % r.setup.lanes == 0
     panel, _ = _panels(r, task, other, vectors, not is_aligned)
     sums = r.scratch(kind, task, mostly_zero.rows, other.columns, vectors * r.setup.lanes)
-    depth = blocking.skipping_depth(r.setup, vectors)
-    r.call(
-        task,
-        skipping_product,
-        left=mostly_zero,
-        right=panel,
-        out=sums,
-        vectors=vectors,
-        depth=depth,
-    )
+    sizes = {"vectors": vectors, "depth": blocking.skipping_depth(r.setup, vectors)}
+    r.call(task, skipping_product, left=mostly_zero, right=panel, out=sums, **sizes)
     return sums
 
 
-def _upright(r: Recording, task: int, matrix: View, kind: str) -> View:
+def _row_major_copy(r: Recording, task: int, matrix: View, kind: str) -> View:
     """Copy a matrix whose columns are contiguous to scratch, so that its rows are."""
     pitch = r.layout.pitch(matrix.columns)
     size = round_up(matrix.rows, r.setup.lanes) * pitch
@@ -162,13 +144,13 @@ def _upright(r: Recording, task: int, matrix: View, kind: str) -> View:
 def _panels(r: Recording, task: int, right: View, vectors: int, wanted: bool) -> tuple[View, int]:
     """Return `right`, packed if that is `wanted` or needed, and the distance between its panels."""
     lanes, width = r.setup.lanes, vectors * r.setup.lanes
-    upright = right.column_stride == 1
-    if upright and not wanted:
+    is_row_major = right.column_stride == 1
+    if is_row_major and not wanted:
         return right, width
-    depth = right.rows if upright else round_up(right.rows, lanes)
+    depth = right.rows if is_row_major else round_up(right.rows, lanes)
     size = depth * round_up(right.columns, width)
     panels = r.scratch("panels", task, right.rows, right.columns, width, size)
-    if upright:
+    if is_row_major:
         r.call(task, pack, source=right, out=panels, vectors=vectors)
     else:
         _transpose(r, task, right, panels, depth * width)
@@ -176,5 +158,5 @@ def _panels(r: Recording, task: int, right: View, vectors: int, wanted: bool) ->
 
 
 def _transpose(r: Recording, task: int, matrix: View, out: View, panel_stride: int) -> None:
-    where = {"source": matrix.T, "source_first": None, "order": None, "out": out}
-    r.call(task, transpose, **where, panel_width=out.row_stride, panel_stride=panel_stride)
+    operands = {"source": matrix.T, "source_first": None, "order": None, "out": out}
+    r.call(task, transpose, **operands, panel_width=out.row_stride, panel_stride=panel_stride)

@@ -35,26 +35,27 @@ class Phases:
         self._written: set[str] = set()
 
     def begin(self, operation: Operation, shares: Shares) -> None:
-        """Announce the operation to which the next calls belong."""
+        """Start an operation's calls, in a new phase if they depend on another task's work."""
         written = {m.name for m in writes(operation) if isinstance(m, Matrix)}
         touched = {
             m.name: shares if m.rows == BATCH else None
             for m in (*reads(operation), *writes(operation))
             if isinstance(m, Matrix)
         }
-        crossing = {
+        shared = {
             name
             for name, rows in touched.items()
             if name in self._touched and (rows is None or rows != self._touched[name])
         }
-        if crossing & (written | self._written):
+        if shared & (written | self._written):
             self.barrier()
-            crossing = set()
-        self._touched |= touched | dict.fromkeys(crossing)
+            shared = set()
+        self._touched |= touched | dict.fromkeys(shared)
         self._written |= written
 
     def add(self, task: int, call: Call) -> None:
-        self._calls[task - self._tasks] += call.address, 2 + len(call.words), *call.words
+        in_last_phase = task - self._tasks
+        self._calls[in_last_phase] += [call.address, 2 + len(call.words), *call.words]
 
     def program(self, scratch: dict[int, int]) -> Program:
         edges = accumulate(map(len, self._calls), initial=2 + len(self._calls))

@@ -82,18 +82,18 @@ def _by_rows(
 
 def _gather(r: Recording, gather: Gather, order: View | None) -> None:
     for task, rows, (source, out) in _by_rows(r, gather, gather.source, gather.out):
-        where = {
+        common = {
             "source": source._replace(offset=0) if order else source,
             "source_first": FIRST_ROW,
-            "order": order and order.part(range(1), rows),
+            "order": order.part(range(1), rows) if order else None,
         }
         if out.columns <= 2 or (r.layout.along_batch and out.columns <= r.setup.lanes // 4):
-            r.call(task, pick_columns, **where, out=out, count=out.columns)
+            r.call(task, pick_columns, **common, out=out, count=out.columns)
         elif r.layout.along_batch:
             whole = round_up(len(rows), r.setup.lanes)
-            r.call(task, transpose, **where, out=out.T, panel_width=whole, panel_stride=0)
+            r.call(task, transpose, **common, out=out.T, panel_width=whole, panel_stride=0)
         else:
-            r.call(task, copy_rows, **where, out=out, out_first=None)
+            r.call(task, copy_rows, **common, out=out, out_first=None)
 
 
 def _scatter(r: Recording, scatter: Scatter) -> None:
@@ -112,20 +112,21 @@ def _copy_whole(r: Recording, operation: Copy) -> None:
 def _copy(
     r: Recording, task: int, source: View, out: View, first: StepValue | None = None, jump: int = 0
 ) -> None:
-    where = {"source": source, "out": out, "out_first": first}
-    if source.column_stride == out.column_stride == 1 < out.columns and jump in (0, out.row_stride):
-        r.call(task, copy_rows, **where, source_first=None, order=None)
+    common = {"source": source, "out": out, "out_first": first}
+    are_rows_contiguous = source.column_stride == out.column_stride == 1
+    if are_rows_contiguous and out.columns > 1 and jump in (0, out.row_stride):
+        r.call(task, copy_rows, **common, source_first=None, order=None)
     elif source.rows > source.columns:  # The inner loop should be the longer one.
         r.call(task, copy_elements, source=source.T, out=out.T, out_first=first, jump=jump)
     else:
-        r.call(task, copy_elements, **where, jump=jump)
+        r.call(task, copy_elements, **common, jump=jump)
 
 
 def _softmax(r: Recording, operation: Softmax) -> None:
-    flip = r.layout.along_batch
-    for task, _, (scores,) in _by_rows(r, operation, operation.scores):
-        way = {"of_columns": flip, "logarithm": operation.logarithm}
-        r.call(task, softmax, scores=scores.T if flip else scores, **way)
+    of_columns, logarithm = r.layout.along_batch, operation.logarithm
+    for task, _, (rows,) in _by_rows(r, operation, operation.scores):
+        scores = rows.T if of_columns else rows
+        r.call(task, softmax, scores=scores, of_columns=of_columns, logarithm=logarithm)
 
 
 def _snapshot(r: Recording, operation: Snapshot) -> None:
@@ -139,13 +140,13 @@ def _snapshot(r: Recording, operation: Snapshot) -> None:
 
 def _lookup(r: Recording, operation: Lookup, order: View | None) -> None:
     weights = r.view(operation.weights)
-    where = {"X": r.layout.sparse_views(operation.source), "first": FIRST_ROW, "order": order}
+    common = {"X": r.layout.sparse_views(operation.source), "first": FIRST_ROW, "order": order}
     for task, rows, (out,) in _by_rows(r, operation, operation.out):
         for block, tile in blocking.column_blocks(r.setup, range(out.columns), _LOOKUP_TILE, 1):
             r.call(
                 task,
                 lookup,
-                **where,
+                **common,
                 start=rows.start,
                 weights=weights.part(range(weights.rows), block),
                 out=out.part(range(out.rows), block),
@@ -155,22 +156,16 @@ def _lookup(r: Recording, operation: Lookup, order: View | None) -> None:
 
 
 def _scatter_add(r: Recording, operation: ScatterAdd, order: View | None) -> None:
-    """Each task owns rows of the gradient and reads the whole batch, so sums keep their order."""
+    """Give each task rows of the gradient and the whole batch, so that sums keep their order."""
     r.phases.begin(operation, None)
     errors, gradient = r.view(operation.errors), r.view(operation.gradient)
-    where = {"X": r.layout.sparse_views(operation.source), "first": FIRST_ROW, "order": order}
+    common = {"X": r.layout.sparse_views(operation.source), "first": FIRST_ROW, "order": order}
+    has_bias = gradient.rows > operation.source.columns
     for task, rows in enumerate(blocking.cut(gradient.rows, blocking.ELEMENTWISE_ROWS, r.tasks)):
         if rows:
             own = gradient.part(rows, range(gradient.columns))
-            r.call(
-                task,
-                scatter_add,
-                **where,
-                errors=errors,
-                gradient=own,
-                top=rows.start,
-                has_bias=gradient.rows > operation.source.columns,
-            )
+            part = {"gradient": own, "top": rows.start}
+            r.call(task, scatter_add, **common, **part, errors=errors, has_bias=has_bias)
 
 
 def _embed(r: Recording, operation: Embed) -> None:
@@ -180,7 +175,7 @@ def _embed(r: Recording, operation: Embed) -> None:
 
 
 def _unembed(r: Recording, operation: Unembed) -> None:
-    """Each task owns some of the embedded columns."""
+    """Give each task some of the embedded columns."""
     r.phases.begin(operation, None)
     positions, errors = r.view(operation.positions), r.view(operation.errors)
     means, gradient = r.view(operation.means), r.view(operation.gradient)

@@ -18,7 +18,7 @@ class Recording:
         panel = blocking.widest_vectors(self.setup) * self.setup.lanes
         self.batch_unit = panel if layout.along_batch else blocking.ELEMENTWISE_ROWS
         """Every operation shares the batch in this unit, so that a task can keep its rows."""
-        self.upright: tuple[View, View] | None = None
+        self.last_transposed: tuple[View, View] | None = None
         """The operand that the present task last transposed into its strip, and the copy."""
         self._scratch: dict[int, int] = {}
         self._totals: dict[str, int] = {}
@@ -37,7 +37,7 @@ class Recording:
         return View(slot, self.setup.element, rows, columns, pitch)
 
     def totals(self, scalar: str, bands: int, panels: int) -> View:
-        """A place for each tile's part of a sum."""
+        """Reserve a place for each tile's part of a sum."""
         start = self._totals.get(scalar, 0)
         self._totals[scalar] = end = start + bands * panels
         slot = self._reserve(f"totals of {scalar}", 0, 8 * end)
@@ -45,21 +45,21 @@ class Recording:
 
     def complete(self, scalars: list[str]) -> None:
         """Finish the sums among these scalars, which are about to be read."""
-        if self._add_up([name for name in scalars if name in self._totals]):
+        if unfinished := [name for name in scalars if name in self._totals]:
+            self._add_up(unfinished)
             self.phases.barrier()
 
     def program(self) -> Program:
         self._add_up(list(self._totals))
         return self.phases.program(self._scratch)
 
-    def _add_up(self, scalars: list[str]) -> bool:
+    def _add_up(self, scalars: list[str]) -> None:
         if scalars:
             self.phases.barrier()
         for name in scalars:
             slot = self.layout.scratch_slots[f"totals of {name}", 0]
             totals = View(slot, "double", 1, self._totals.pop(name), 0)
             self.call(0, add_up, totals=totals, out=self.layout.scalars[name])
-        return bool(scalars)
 
     def _reserve(self, kind: str, task: int, size: int) -> int:
         slot = self.layout.scratch_slots[kind, task]

@@ -36,7 +36,7 @@ def checked_arrays(X: Any) -> tuple[Array, Array, Array]:
 
 
 def for_layer(X: Any, shape: tuple[int, int], dtype: np.dtype[Any]) -> list[Array]:
-    """The same arrays, with the one pair of index types that a layer's kernels take."""
+    """Return `checked_arrays`, with the one pair of index types that a layer's kernels take."""
     if (X.format, X.shape, X.dtype) != ("csr", shape, dtype) or shape[1] >= 2**31:
         raise ValueError(f"X must be a {dtype} CSR matrix of shape {shape}, but is {X!r}.")
     data, indices, indptr = checked_arrays(X)

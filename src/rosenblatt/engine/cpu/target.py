@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
 @cache
 def host() -> Target:
-    """This machine: AVX-512, AVX2, NEON, or else 16-byte vectors as in SSE2."""
+    """Describe this machine: AVX-512, AVX2, NEON, or else 16-byte vectors as in SSE2."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     try:

@@ -7,32 +7,39 @@ On one machine, the same step on two threads took 24 µs at some moments and 56 
 from collections.abc import Iterator
 
 _TRIAL_SECONDS = 0.0015
-"""Long enough that waking the threads hardly counts."""
+"""A trial of the slower way lasts this long, so that waking the threads hardly counts."""
 
 _TRIAL_SHARE = 1 / 30
-"""Of all the time, for the way that is losing."""
+"""The share of all the time that goes to such trials."""
 
 
 class ThreadRace:
     def __init__(self) -> None:
-        self._step_seconds = {True: 0.0, False: 0.0}
+        self._team_seconds = self._alone_seconds = 0.0
+        """The time that a step last took each way, or 0 if that way has not been tried."""
         self._credit = _TRIAL_SECONDS
 
     def turns(self, steps: int) -> Iterator[tuple[range, bool]]:
         """Cut steps into turns, each for the team or not. Report each turn's time as it ends."""
-        seconds, start = self._step_seconds, 0
+        start = 0
         while start < steps:
-            team = seconds[True] <= seconds[False] or not seconds[False]
+            team = self._team_seconds <= self._alone_seconds or not self._alone_seconds
+            best = self._team_seconds if team else self._alone_seconds
             count = steps - start
-            if not seconds[True]:
+            if not self._team_seconds:
                 count = min(count, 32)
-            elif self._credit >= max(_TRIAL_SECONDS, 8 * seconds[team]):
-                count, team = min(count, int(_TRIAL_SECONDS / seconds[team]) + 1), not team
+            elif self._credit >= max(_TRIAL_SECONDS, 8 * best):
+                count = min(count, int(_TRIAL_SECONDS / best) + 1)
+                team = not team
             yield range(start, start + count), team
             start += count
 
     def report(self, team: bool, steps: int, seconds: float) -> None:
-        known = self._step_seconds
-        is_trial = known[not team] and not 0 < known[team] <= known[not team]
+        if team:
+            own, other = self._team_seconds, self._alone_seconds
+            self._team_seconds = seconds / steps
+        else:
+            own, other = self._alone_seconds, self._team_seconds
+            self._alone_seconds = seconds / steps
+        is_trial = other > 0 and not 0 < own <= other
         self._credit = 0 if is_trial else self._credit + _TRIAL_SHARE * seconds
-        known[team] = seconds / steps

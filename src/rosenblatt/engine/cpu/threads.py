@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.05
 
 
 def thread_count(n_jobs: int | None, work: int) -> int:
-    """`n_jobs` is a cap, negative as in joblib. None stands for the cores that we may use."""
+    """Return the threads for a step. `n_jobs` caps them as in joblib; None allows every core."""
     worthwhile = work // WORK_PER_THREAD
     if worthwhile < 2 or n_jobs == 1:
         return 1
@@ -52,7 +52,7 @@ def _thread_pools() -> ThreadpoolController:
 
 @cache
 def yield_address() -> int:
-    """The system's function that gives up a core, for kernels that have waited too long."""
+    """Return the address of the system's function that gives up a core, for waiting kernels."""
     if sys.platform == "win32":
         function = ctypes.windll.kernel32.SwitchToThread
     else:
@@ -66,17 +66,18 @@ def side_by_side(jobs: Sequence[Callable[[Callable[[], None]], None]], threads: 
         for job in jobs:
             job(lambda: None)
         return
-    ended, waiting = threading.Event(), iter(list(jobs))
+    ended = threading.Event()
+    waiting = iter(list(jobs))
     errors: list[BaseException] = []
 
-    def check_in() -> None:
+    def raise_if_ended() -> None:
         if ended.is_set():
             raise CancelledError
 
     def work() -> None:
         try:
             for job in waiting:
-                job(check_in)
+                job(raise_if_ended)
         except BaseException as error:
             errors.append(error)
             ended.set()
@@ -104,12 +105,13 @@ class Team:
     def run(
         self, jobs: Sequence[Callable[[], None]], stop: Callable[[], None], watch: bool
     ) -> None:
-        """Run jobs of which any one, on returning, has seen all the work finished.
+        """Run jobs that share their work. When any one of them returns, all the work is done.
 
-        Native code cannot hear Ctrl-C, so the caller either takes a short job itself or, for a
-        long one, only keeps `watch`.
+        Native code cannot hear Ctrl-C, so the caller runs a job itself only if the work is short.
+        With `watch`, it waits for the other threads instead.
         """
-        others, finished = jobs if watch else jobs[1:], threading.Event()
+        others = jobs if watch else jobs[1:]
+        finished = threading.Event()
         try:
             _start(self._threads, len(others), self._work)
             for job in others[: len(self._threads)]:

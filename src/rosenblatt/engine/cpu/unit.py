@@ -11,6 +11,7 @@ from ...arrays import Array
 from . import sparse
 from .direct import Arguments
 from .kernels.perceptron import (
+    NUMBERS,
     SETTINGS,
     STATE,
     Form,
@@ -23,7 +24,7 @@ from .kernels.perceptron import (
 from .layout import round_up
 
 _BYTES_AHEAD = 4096
-"""How much of the coming rows is on its way from memory. Memory's latency is the limit here."""
+"""How far ahead rows are prefetched. The latency of memory is what limits a perceptron."""
 
 _VALUES_PER_CALL = 2**24
 """Native code cannot hear Ctrl-C, so a call reads about this much."""
@@ -39,9 +40,8 @@ class Rows:
             raise ValueError(
                 f"X has {self.count:,} rows. Pass under 2**31 at a time to partial_fit."
             )
-        self.X = (
-            sparse.checked_arrays(X) if scipy.sparse.issparse(X) else (np.ascontiguousarray(X),)
-        )
+        is_sparse = scipy.sparse.issparse(X)
+        self.X = sparse.checked_arrays(X) if is_sparse else (np.ascontiguousarray(X),)
         self.targets = np.ascontiguousarray(targets, self.dtype)
         self.weights = None if weights is None else np.ascontiguousarray(weights, self.dtype)
         if any(a is not None and a.shape != (self.count,) for a in (self.targets, self.weights)):
@@ -51,7 +51,7 @@ class Rows:
 
 class Epoch(NamedTuple):
     loss: float
-    """Summed over the rows."""
+    """The sum of the rows' losses."""
     mistakes: int
 
 
@@ -73,7 +73,7 @@ class Unit:
             "X": tuple(map(table.view, rows.X)),
             "targets": table.view(rows.targets),
             "weights": table.zeros(round_up(rows.width, table.setup.lanes), rows.dtype),
-            "numbers": table.zeros(len(SETTINGS) + len(STATE), np.dtype(float)),
+            "numbers": table.zeros(len(NUMBERS), np.dtype(float)),
             "out": table.zeros(2, np.dtype(float)),
         }
         self._weights, self._numbers, self._out = table.arrays[-3:]
@@ -85,12 +85,14 @@ class Unit:
         self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
 
         in_order = np.arange(rows.count, dtype=np.int32)
-        self._order, self._shuffle = table.view(in_order), None
+        self._order = table.view(in_order)
+        self._shuffle = None
         self._first_order = in_order
         if seed is not None:
             self._first_order = in_order.copy()
             # The same swaps before every epoch are one permutation, so they are made only once.
-            by, self._spare = table.view(self._first_order), table.view(in_order.copy())
+            by = table.view(self._first_order)
+            self._spare = table.view(in_order.copy())
             table.call(permutation, order=by, seed=table.view(np.array([seed or 1], np.int32)))()
             self._shuffle = table.call(permute, order=self._order, by=by, out=self._spare)
         self._passes = self._calls_of_one_epoch()
@@ -108,7 +110,7 @@ class Unit:
         return bool(np.isfinite(self._number("bias")) and np.isfinite(self._weights).all())
 
     def scale_rate(self, factor: float) -> None:
-        self._numbers[[*SETTINGS].index("rate")] *= factor
+        self._numbers[NUMBERS.index("rate")] *= factor
 
     def run_epoch(self, between_calls: Callable[[], None] = lambda: None) -> Epoch:
         if self._shuffle:
@@ -128,7 +130,7 @@ class Unit:
         return bool(self._out[0] == self._rows.count)
 
     def _number(self, name: str) -> Any:
-        return self._numbers[len(SETTINGS) + STATE.index(name)]
+        return self._numbers[NUMBERS.index(name)]
 
     def _calls_of_one_epoch(self) -> list[Callable[[], None]]:
         rows, table = self._rows, self._table
@@ -139,7 +141,8 @@ class Unit:
             "ahead": min(24, max(2, _BYTES_AHEAD // (rows.values_per_row * rows.dtype.itemsize))),
             "form": self._form,
         }
-        size, everything = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row)), range(rows.count)
+        size = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row))
+        everything = range(rows.count)
         parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
         return [table.call(learn, order=part, **arguments) for part in parts]
 
@@ -147,19 +150,22 @@ class Unit:
 def learner_in_place(
     units: Sequence[Unit], coef: Array, intercept: Array
 ) -> tuple[Callable[[], None], Any]:
-    """Return what gives new dense units their first epoch, on whatever is then in their rows.
+    """Return a function that runs one epoch of new dense units, on their rows as they are then.
 
-    It starts from `coef` and `intercept`, and writes to them. The second result's only item is
-    then the mistakes, or -1 if something was not finite and so nothing was written.
+    It starts from `coef` and `intercept`, and writes to them. Also return a buffer of one item,
+    which gets the number of mistakes, or -1 if something was not finite and nothing was written.
     """
-    rows, count = units[0]._rows, len(units)
+    rows = units[0]._rows
+    count = len(units)
     if not (
         (coef.shape, coef.dtype, intercept.shape) == ((count, rows.width), rows.dtype, (count,))
         and intercept.dtype in (rows.dtype, float)
-        and coef.flags.writeable & intercept.flags.writeable
+        and coef.flags.writeable
+        and intercept.flags.writeable
     ):
         raise ValueError("The weights do not fit the rows, or cannot be written.")
-    table, numbers = Arguments(rows.dtype), np.stack([unit._numbers for unit in units])
+    table = Arguments(rows.dtype)
+    numbers = np.stack([unit._numbers for unit in units])
     mistakes = np.zeros(1, np.int64)
     arrays = {
         "X": rows.X[0],

@@ -11,11 +11,11 @@ ELEMENTS = {"f4": "float", "f8": "double", "i4": "i32", "u4": "i32", "i8": "i64"
 """LLVM's name for each NumPy kind and size."""
 
 NOISE = "noise"
-"""In place of an element: random numbers. The slot is then the seed's column among the scalars."""
+"""The `element` of a view of random numbers. Its `slot` is the seed's column among the scalars."""
 
 
 class View(NamedTuple):
-    """Part of the buffer whose address is in `slot` of the table of bases. Units are elements."""
+    """Part of the buffer whose address is in `slot` of the table of bases, counted in elements."""
 
     slot: int
     element: str
@@ -42,7 +42,7 @@ class View(NamedTuple):
         )
 
     def broadcast(self, rows: int, columns: int) -> View:
-        """Stretch to a shape, along whose rows this view must be either contiguous or constant."""
+        """Stretch to a shape. Along a row, this view must be either contiguous or constant."""
         contiguous = self.columns == columns and self.column_stride == 1
         if self.rows not in (1, rows) or not (contiguous or self.columns == 1):
             raise ValueError(f"{self} does not broadcast to {rows} x {columns}")
@@ -70,8 +70,8 @@ class Strided(NamedTuple):
         return self.at(row, column).load(lanes, None if self.padded else edge)
 
 
-class Counters(NamedTuple):
-    """A view of `NOISE` inside a kernel: each element's place, hashed with a seed."""
+class RandomMatrix(NamedTuple):
+    """A view of `NOISE` inside a kernel. Each element is a hash of its place and a seed."""
 
     seed: Value
     offset: Value

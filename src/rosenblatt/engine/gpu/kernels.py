@@ -257,5 +257,5 @@ class _Block:
         return Index(self.k.let(numbers, "ij"[axis]), stop)
 
     def _wait_for_all_threads(self) -> None:
-        """Write a barrier for this block's threads, which also lets them see each other's stores."""
+        """Write a barrier for this block's threads. After it, they see each other's stores."""
         self.k.line("tl.debug_barrier()")

@@ -29,7 +29,7 @@ def copy_rows(
     out: Strided,
     out_first: Pointer | None,
 ) -> None:
-    """`out[out_first + i] = source[order[source_first + i]]`, leaving out what is None."""
+    """Set `out[out_first + i] = source[order[source_first + i]]`, leaving out what is None."""
     sources, outs = _Rows(source, source_first, order), _Rows(out, out_first, None)
     whole = (out.columns - 1) & -k.lanes
     edge = k.first_lanes(out.columns - whole)
@@ -66,7 +66,7 @@ def pick_columns(
     *,
     count: int,
 ) -> None:
-    """`copy_rows` to any strides, for so few columns that a `transpose` would be all padding."""
+    """Do as `copy_rows` for any strides, with so few columns that `transpose` would be wasteful."""
     sources = _Rows(source, source_first, order)
     for i in k.loop(out.rows):
         row = sources[i]
@@ -80,11 +80,9 @@ def pack(k: KernelBuilder, source: Strided, out: Strided, *, vectors: int) -> No
     width = vectors * k.lanes
     for i in k.loop(source.rows):
         for j in k.loop(source.columns, width):
-            edge = k.first_lanes(source.columns - j - (width - k.lanes))
-            for v in range(vectors):
-                vector = source.load(
-                    i, j + v * k.lanes, k.lanes, edge if v == vectors - 1 else None
-                )
+            masks = k.panel_masks(vectors, source.columns - j - (width - k.lanes))
+            for v, mask in enumerate(masks):
+                vector = source.load(i, j + v * k.lanes, k.lanes, mask)
                 (out.start + j * source.rows + i * width + v * k.lanes).store(vector)
 
 
@@ -98,11 +96,12 @@ def transpose(
     panel_width: Value,
     panel_stride: Value,
 ) -> None:
-    """`out.T[i] = source[order[source_first + i]]`, in square blocks, into padding if need be.
+    """Set `out.T[i] = source[order[source_first + i]]`, in squares that may spill into padding.
 
     Every `panel_width` columns of `out` start `panel_stride` after the ones before.
     """
-    sources, lanes = _Rows(source, source_first, order), k.lanes
+    sources = _Rows(source, source_first, order)
+    lanes = k.lanes
     for i in k.loop(out.columns, lanes):
         rows = [sources[minimum(i + r, out.columns - 1)] for r in range(lanes)]
         corner = out.start + i // panel_width * panel_stride + i % panel_width

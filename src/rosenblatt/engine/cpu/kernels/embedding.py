@@ -11,14 +11,14 @@ from ..views import Strided
 
 @Kernel
 def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Strided) -> None:
-    """See `locator`. Visiting every bin, a vector at a time, beats a search and its branches."""
+    """Find each value's position among its bins. Visiting them all beats a search's branches."""
     scale, share_passed = trace(binning.scale, 3), trace(binning.share_passed, 3)
     for j in k.loop(values.columns, k.lanes):
         edge = k.first_lanes(values.columns - j)
-        facts = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(2 + 2 * BINS)]
-        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *facts[:2]], k.vector)
+        about = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(2 + 2 * BINS)]
+        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *about[:2]], k.vector)
         position = k.lift(0, k.vector)
-        for start, steepness in zip(facts[2::2], facts[3::2]):
+        for start, steepness in zip(about[2::2], about[3::2]):
             position += lower(k, share_passed, [scaled, start, steepness], k.vector)[0]
         (out.start + j).store(position.to("float"), edge)
 
@@ -27,7 +27,7 @@ def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Stride
 def embed(
     k: KernelBuilder, positions: Strided, slopes: Strided, means: Strided, out: Strided
 ) -> None:
-    """See `operations.Embed`. A running sum of the slopes leaves one bin to interpolate in."""
+    """Run `operations.Embed`. A running sum of the slopes leaves one bin to interpolate in."""
     vector = Type(k.real.element, EMBEDDED)
     starts = k.stack(vector, BINS)
     for j in k.loop(positions.columns):
@@ -40,16 +40,15 @@ def embed(
         for i in k.loop(positions.rows):
             place, fraction = _bin_of(positions.at(i, j).load())
             start = (starts + place).load(EMBEDDED) - centre.value
-            out.at(i, j * EMBEDDED).store(
-                multiply_add(slopes.at(j, place).load(EMBEDDED), fraction, start)
-            )
+            to = out.at(i, j * EMBEDDED)
+            to.store(multiply_add(slopes.at(j, place).load(EMBEDDED), fraction, start))
 
 
 @Kernel
 def unembed(
     k: KernelBuilder, positions: Strided, errors: Strided, means: Strided, gradient: Strided
 ) -> None:
-    """See `operations.Unembed`. A row counts fully for the bins below its own."""
+    """Run `operations.Unembed`. A row counts fully for the bins below its own."""
     vector = Type(k.real.element, EMBEDDED)
     whole, partly = k.stack(vector, BINS), k.stack(vector, BINS)
     learned = (k.sequence("i32", range(EMBEDDED)) > 0).to("i32").to(k.real.element)
@@ -77,7 +76,7 @@ def unembed(
 
 
 def _bin_of(position: Value) -> tuple[Value, Value]:
-    """Where a position's bin starts in a row of slopes, and how far into it the position lies."""
-    position = where(position > 0, where(position < BINS, position, BINS), 0)  # NaN too.
+    """Return where a position's bin starts in a row of slopes, and how far into the bin it is."""
+    position = where(position > 0, where(position < BINS, position, BINS), 0)  # NaN becomes 0.
     whole = where(position < BINS - 1, position, BINS - 1).to("i64")
     return whole * EMBEDDED, position - whole.to(position.type.element)

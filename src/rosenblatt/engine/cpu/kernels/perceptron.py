@@ -26,6 +26,9 @@ SETTINGS = {
 STATE = ("bias", "scale", "owed", "absolute_sum", "square_sum")
 """The weights are `scale` times those stored, so that an L2 penalty costs one multiplication."""
 
+NUMBERS = (*SETTINGS, *STATE)
+"""The names of a unit's `numbers`, in the order in which they are stored."""
+
 _DOUBLE = Type("double")
 
 
@@ -55,12 +58,12 @@ def learn(
 ) -> None:
     """Visit the rows in `order`, skipping those whose target is NaN.
 
-    `numbers` holds `SETTINGS` and `STATE`; `out` gets the loss and the mistakes added to it.
+    The loss and the number of mistakes are added to `out`.
     Rows are prefetched `ahead` visits before their turn.
     """
     rows = _rows(k, X)
-    given = {name: numbers.start[i] for i, name in enumerate(SETTINGS)}
-    state = {name: Variable(numbers.start[len(SETTINGS) + i]) for i, name in enumerate(STATE)}
+    settings = {name: numbers.start[i] for i, name in enumerate(SETTINGS)}
+    state = {name: Variable(numbers.start[NUMBERS.index(name)]) for name in STATE}
     bias, scale = state["bias"], state["scale"]
     loss, mistakes = Variable(out.start[0]), Variable(out.start[1])
 
@@ -71,19 +74,19 @@ def learn(
         product = rows.dot(row, weights, soon, later).to("double")
         target = targets.start[row].to("double")
         with k.when(target.equals(target)):
-            rate = given["rate"] * given["gain"]
+            rate = settings["rate"] * settings["gain"]
             if form.classifies:
-                is_positive = target.equals(given["positive"])
+                is_positive = target.equals(settings["positive"])
                 target = where(is_positive, k.lift(1, _DOUBLE), -1)
-                rate *= where(is_positive, given["positive_weight"], given["negative_weight"])
+                rate *= where(is_positive, settings["positive_weight"], settings["negative_weight"])
             score = (product * scale.value if form.l2 else product) + bias.value
             step, row_loss = lower(k, form.rule, [score, target], _DOUBLE)
             loss.value += row_loss
             if form.l1 or form.l2:
-                l2_term = given["l2"] * state["square_sum"].value * 0.5
-                loss.value += l2_term + given["l1"] * state["absolute_sum"].value
+                l2_term = settings["l2"] * state["square_sum"].value * 0.5
+                loss.value += l2_term + settings["l1"] * state["absolute_sum"].value
             if form.l2:
-                _shrink_by_l2(k, weights, state, maximum(1 - given["l2"] * given["rate"], 0))
+                _shrink_by_l2(k, weights, state, maximum(1 - settings["l2"] * settings["rate"], 0))
             with k.when(~step.equals(0)):
                 mistakes.value += 1
                 change = step * rate
@@ -91,13 +94,13 @@ def learn(
                     change *= row_weights.start[row].to("double")
                 with k.when(~change.equals(0)):
                     _add_row(k, rows, row, weights, change, state, form)
-                    bias.value += change * given["bias_gain"]
+                    bias.value += change * settings["bias_gain"]
             if form.l1:
-                state["owed"].value += given["l1"] * given["rate"]
+                state["owed"].value += settings["l1"] * settings["rate"]
                 _shrink_by_l1(k, rows, row, weights, received, state)
 
-    for i, name in enumerate(STATE):
-        numbers.start[len(SETTINGS) + i] = state[name].value
+    for name in STATE:
+        numbers.start[NUMBERS.index(name)] = state[name].value
     out.start[0], out.start[1] = loss.value, mistakes.value
 
 
@@ -116,44 +119,43 @@ def learn_in_place(
     *,
     form: Form,
 ) -> None:
-    """One epoch for each row of `coef`, by way of the padded `weights`. `out` gets the mistakes.
+    """Run one epoch for each row of `coef`, in the padded `weights`. `out` gets the mistakes.
 
     If anything is not finite, `out` gets -1 instead, and `coef` and `intercept` stay as they are.
     `weights` and `work`, which is for copies of the `numbers`, have a spare last row.
     """
-    rows, alarm = DenseRows(k, X), Variable(k.lift(0, k.vector))
+    rows = DenseRows(k, X)
+    nan_check = Variable(k.lift(0, k.vector))  # It sums x - x, which is 0 only if x is finite.
     totals = work._replace(start=work.at(coef.rows))
     received = weights._replace(start=weights.at(coef.rows))
     totals.start[0] = totals.start[1] = 0
     for row in k.loop(X.rows):
         for _, x in rows.pieces(row):
-            alarm.value += x - x
-    bias, scale = (len(SETTINGS) + STATE.index(name) for name in ("bias", "scale"))
+            nan_check.value += x - x
+    bias, scale = NUMBERS.index("bias"), NUMBERS.index("scale")
     for unit in k.loop(coef.rows):
         own, state, order = (m._replace(start=m.at(unit)) for m in (weights, work, orders))
         for column, w in DenseRows(k, coef).pieces(unit):
             (own.start + column).store(w)
             (received.start + column).store(k.lift(0, k.vector))
-        for i in range(len(SETTINGS) + len(STATE)):
+        for i in range(len(NUMBERS)):
             state.start[i] = numbers.at(unit, i).load()
         state.start[bias] = intercept.start[unit].to("double")
-        learn.body(
-            k, (X,), targets, None, own, received, state, order, k.lift(1), totals, form=form
-        )
+        ahead = k.lift(1)
+        learn.body(k, (X,), targets, None, own, received, state, order, ahead, totals, form=form)
         for j in k.loop(coef.columns, k.lanes):
-            (own.start + j).store(
-                w := (own.start + j).load(k.lanes) * state.start[scale].to(k.real.element)
-            )
-            alarm.value += (w - w) + (state.start[bias] * 0).to(k.real.element)
+            at = own.start + j
+            w = at.load(k.lanes) * state.start[scale].to(k.real.element)
+            at.store(w)
+            nan_check.value += (w - w) + (state.start[bias] * 0).to(k.real.element)
     out.start[0] = -1
-    with k.when(alarm.value.reduce(operator.add).equals(0)):
+    with k.when(nan_check.value.reduce(operator.add).equals(0)):
         out.start[0] = totals.start[1].to("i64")
         for unit in k.loop(coef.rows):
             intercept.start[unit] = work.at(unit, bias).load().to(intercept.start.element)
             for j in k.loop(coef.columns, k.lanes):
-                coef.at(unit, j).store(
-                    weights.at(unit, j).load(k.lanes), k.first_lanes(coef.columns - j)
-                )
+                to = coef.at(unit, j)
+                to.store(weights.at(unit, j).load(k.lanes), k.first_lanes(coef.columns - j))
 
 
 @Kernel
@@ -166,12 +168,14 @@ def first_mistake(
     out: Strided,
 ) -> None:
     """Write the first row that the weights misclassify, or else the number of rows."""
-    rows, row, is_right = _rows(k, X), Variable(k.lift(0)), Variable(k.lift(1))
-    bias, scale = (numbers.start[len(SETTINGS) + STATE.index(name)] for name in ("bias", "scale"))
+    rows = _rows(k, X)
+    row = Variable(k.lift(0))
+    is_right = Variable(k.lift(1))
+    bias, scale = (numbers.start[NUMBERS.index(name)] for name in ("bias", "scale"))
     with k.repeat(lambda: (row.value < targets.columns) & is_right.value.equals(1)):
         score = rows.dot(row.value, weights, row.value, row.value).to("double") * scale + bias
         target = targets.start[row.value].to("double")
-        is_positive = target.equals(numbers.start[[*SETTINGS].index("positive")])
+        is_positive = target.equals(numbers.start[NUMBERS.index("positive")])
         is_right.value = (~((score > 0) ^ is_positive)).to("i64")
         row.value += is_right.value
     out.start[0] = row.value.to("double")
@@ -182,16 +186,17 @@ def permutation(k: KernelBuilder, order: Strided, seed: Strided) -> None:
     """Shuffle as scikit-learn's SGD does before each epoch, always from the same seed."""
     state = Variable(seed.start[0])
     for i in k.loop(order.columns - 1):
-        x = state.value ^ state.value << 13
+        x = state.value ^ (state.value << 13)
         x ^= x >> 17
-        state.value = x = x ^ x << 5
-        j = i + ((x & 2**31 - 1) % (order.columns - i).to("i32")).to("i64")
+        x ^= x << 5
+        state.value = x
+        j = i + ((x & (2**31 - 1)) % (order.columns - i).to("i32")).to("i64")
         order.start[i], order.start[j] = order.start[j], order.start[i]
 
 
 @Kernel
 def permute(k: KernelBuilder, order: Strided, by: Strided, out: Strided) -> None:
-    """`out = order[by]`."""
+    """Set `out = order[by]`."""
     for i in k.loop(by.columns):
         out.start[i] = order.start[by.start[i].to("i64")]
 
@@ -215,22 +220,22 @@ def _add_row(
     state: dict[str, Variable],
     form: Form,
 ) -> None:
-    """As in scikit-learn, the penalty is then measured over this row's columns only."""
+    """Add a multiple of a row. As in scikit-learn, the penalty counts only this row's columns."""
     scale = state["scale"].value
     factor = (change / scale if form.l2 else change).to(k.real.element)
     zero = k.lift(0, k.vector if isinstance(rows, DenseRows) else k.real)
     absolute_sum, square_sum = Variable(zero), Variable(zero)
     for column, x in rows.pieces(row):
         at = weights.start + column
-        at.store(moved := at.load(x.type.lanes) + x * factor)
+        moved = at.load(x.type.lanes) + x * factor
+        at.store(moved)
         if form.l1 or form.l2:
             absolute_sum.value += abs(moved)
             square_sum.value += moved * moved
     if form.l1 or form.l2:
         state["absolute_sum"].value = absolute_sum.value.reduce(operator.add).to("double") * scale
-        state["square_sum"].value = square_sum.value.reduce(operator.add).to("double") * (
-            scale * scale
-        )
+        squares = square_sum.value.reduce(operator.add).to("double")
+        state["square_sum"].value = squares * (scale * scale)
 
 
 def _shrink_by_l2(

@@ -13,7 +13,13 @@ from ....formulas.graph import Formula
 from ..ir import Pointer, Value, Variable, minimum, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
 from ..lowering import lower
-from ..views import Counters, Strided
+from ..views import RandomMatrix, Strided
+
+STRIP_WIDTH = 8
+"""A strip holds one band of a transposed operand, so it is at least as wide as a tile is tall."""
+
+Inputs = tuple[Strided | RandomMatrix | Pointer, ...]
+Outputs = tuple[Strided, ...]
 
 
 class Tile(NamedTuple):
@@ -40,16 +46,16 @@ def product(
     right: Strided,
     panel_stride: Value,
     strip: Strided | None,
-    inputs: tuple[Strided | Counters | Pointer, ...],
-    outputs: tuple[Strided, ...],
-    totals: tuple[Strided, ...],
+    inputs: Inputs,
+    outputs: Outputs,
+    totals: Outputs,
     *,
     tile: Tile,
     formula: Formula,
     prefetch: bool,
     shared: bool,
 ) -> None:
-    """`outputs, totals = formula(left @ right, *inputs)`.
+    """Compute `outputs, totals = formula(left @ right, *inputs)`.
 
     `left` may have any strides. The panels of `right` lie `panel_stride` apart.
     Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
@@ -77,29 +83,26 @@ def product(
             if prefetch or shared:
                 _prefetch(k, outputs, place, tile, shared)
             panel = right._replace(start=right.start + place.panel * panel_stride)
-            edge = k.first_lanes(right.columns - place.column - (tile.vectors - 1) * k.lanes)
+            last_width = right.columns - place.column - (tile.vectors - 1) * k.lanes
+            masks = k.panel_masks(tile.vectors, last_width)
             for shorter, fitting in pairwise(heights):
                 with k.when((height > shorter) & (height <= fitting)):
-                    _multiply(k, rows[:fitting], stride, panel, edge, tile.vectors, sums)
+                    _multiply(k, rows[:fitting], stride, panel, masks, sums)
             finish(place, lambda r, v: [(sums + (r * tile.vectors + v) * k.lanes).load(k.lanes)])
-
-
-STRIP_WIDTH = 8
-"""At least the rows of any tile."""
 
 
 @Kernel
 def elementwise(
     k: KernelBuilder,
-    inputs: tuple[Strided | Counters | Pointer, ...],
-    outputs: tuple[Strided, ...],
-    totals: tuple[Strided, ...],
+    inputs: Inputs,
+    outputs: Outputs,
+    totals: Outputs,
     *,
     tile: Tile,
     formula: Formula,
     shared: bool,
 ) -> None:
-    """`outputs, totals = formula(*inputs)`."""
+    """Compute `outputs, totals = formula(*inputs)`."""
     finish = _epilogue(k, inputs, outputs, totals, tile, formula)
     for band, row, height in _bands(k, outputs[0], tile):
         for place in _panels(k, outputs[0], tile, band, row, height):
@@ -127,12 +130,10 @@ def _multiply(
     rows: list[Pointer],
     stride: Value | int,
     panel: Strided,
-    edge: Value,
-    vectors: int,
+    masks: list[Value | None],
     out: Pointer,
 ) -> None:
-    sums = [[Variable(k.lift(0, k.vector)) for _ in range(vectors)] for _ in rows]
-    masks = [*[None] * (vectors - 1), edge]
+    sums = [[Variable(k.lift(0, k.vector)) for _ in masks] for _ in rows]
     for p in k.loop(panel.rows):
         # Each vector of the panel serves every row, so arithmetic, not loading, sets the pace.
         right = [panel.load(p, k.lift(v * k.lanes), k.lanes, m) for v, m in enumerate(masks)]
@@ -145,9 +146,7 @@ def _multiply(
         (out + i * k.lanes).store(total.value)
 
 
-def _prefetch(
-    k: KernelBuilder, outputs: tuple[Strided, ...], place: _Place, tile: Tile, shared: bool
-) -> None:
+def _prefetch(k: KernelBuilder, outputs: Outputs, place: _Place, tile: Tile, shared: bool) -> None:
     """Ask for a tile's outputs now, so that they arrive during other work.
 
     A store must first take its line from other cores' caches, which is slow between two dies.
@@ -160,13 +159,13 @@ def _prefetch(
 
 def _epilogue(
     k: KernelBuilder,
-    inputs: tuple[Strided | Counters | Pointer, ...],
-    outputs: tuple[Strided, ...],
-    totals: tuple[Strided, ...],
+    inputs: Inputs,
+    outputs: Outputs,
+    totals: Outputs,
     tile: Tile,
     formula: Formula,
 ) -> Callable[[_Place, Callable[[Value, int], list[Value]]], None]:
-    """Return what finishes one tile. Each of `totals` gets one sum per tile, in its own place."""
+    """Return a function that finishes one tile. Each of `totals` gets one sum for each tile."""
     operands = [
         x.load().to(k.real.element).broadcast(k.lanes) if isinstance(x, Pointer) else x
         for x in inputs
@@ -174,7 +173,7 @@ def _epilogue(
 
     def finish(place: _Place, leading: Callable[[Value, int], list[Value]]) -> None:
         columns = [place.column + v * k.lanes for v in range(tile.vectors)]
-        edges = [*[None] * (tile.vectors - 1), k.first_lanes(outputs[0].columns - columns[-1])]
+        edges = k.panel_masks(tile.vectors, outputs[0].columns - columns[-1])
         running = [Variable(k.lift(0, k.vector)) for _ in totals]
         for r in k.loop(place.height):
             row = place.row + r
@@ -192,8 +191,12 @@ def _epilogue(
 
 
 def _read(
-    k: KernelBuilder, x: Value | Strided | Counters, row: Value, column: Value, edge: Value | None
+    k: KernelBuilder,
+    x: Value | Strided | RandomMatrix,
+    row: Value,
+    column: Value,
+    edge: Value | None,
 ) -> Value:
-    if isinstance(x, Counters):
+    if isinstance(x, RandomMatrix):
         return x.load(row, column, k.lanes, k.real.element)
     return x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)

@@ -30,31 +30,34 @@ def softmax(k: KernelBuilder, scores: Strided, *, of_columns: bool, logarithm: b
     def groups() -> Iterator[Value]:
         return k.loop(scores.columns, k.lanes) if of_columns else k.loop(scores.rows)
 
-    # Two sweeps, each a short chain of dependent instructions, let the processor overlap rows.
+    # With two sweeps, each has a short chain of dependent instructions, so rows can overlap.
     for group in groups():
         top = Variable(k.lift(-math.inf, k.vector))
-        for at, real in vectors(group):
+        for at, mask in vectors(group):
             score = at.load(k.lanes)
-            top.value = maximum(score if real is None else where(real, score, -math.inf), top.value)
+            top.value = maximum(score if mask is None else where(mask, score, -math.inf), top.value)
         highest = across(top.value, maximum)
-        for at, real in vectors(group):
+        for at, mask in vectors(group):
             shifted = at.load(k.lanes) - highest
-            at.store(shifted if real is None else where(real, shifted, -math.inf))
+            at.store(shifted if mask is None else where(mask, shifted, -math.inf))
     count = k.lanes if of_columns else 1
     partials = k.stack(k.vector, count)
     for group in groups():
         for i in range(count):
             (partials + i * k.lanes).store(k.lift(0, k.vector))
-        term = Variable(k.lift(0))
+        index = Variable(k.lift(0))
         for at, _ in vectors(group):
-            odds, partial = exp(at.load(k.lanes)), partials
+            power = exp(at.load(k.lanes))
+            partial = partials
             if of_columns:
-                partial, term.value = partials + term.value * k.lanes, term.value + 1 & count - 1
-            partial.store(partial.load(k.lanes) + odds)
+                partial = partials + index.value * k.lanes
+                index.value = (index.value + 1) & (count - 1)
+            partial.store(partial.load(k.lanes) + power)
             if not logarithm:
-                at.store(odds)
+                at.store(power)
         sums = [(partials + i * k.lanes).load(k.lanes) for i in range(count)]
-        while half := len(sums) // 2:
+        while len(sums) > 1:
+            half = len(sums) // 2
             sums = [*map(operator.add, sums[:half], sums[half:])]
         total = across(sums[0], operator.add)
         total = log(total) if logarithm else total

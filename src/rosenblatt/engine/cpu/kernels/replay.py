@@ -20,7 +20,7 @@ STOP, DONE, CLAIMS = 0, 1, 2
 """Rows of the control block, each in a cache line of its own. There is one claim for each task."""
 
 _SPINS = 200
-"""Pauses, some microseconds in all, before a waiting thread takes over tasks or yields its core."""
+"""How often a waiting thread pauses, some microseconds in all, before it takes tasks or yields."""
 
 
 @Kernel
@@ -37,22 +37,23 @@ def replay(
     """Run every step. A thread that is late, or never comes, leaves its tasks to the others."""
     phases_begun = Variable(k.lift(0))
 
-    def going() -> Value:
+    def is_running() -> Value:
         return _read(control.at(STOP)).equals(0)
 
     with _denormals_flushed(k):
         for s in k.loop(steps.rows):
             step = steps.at(s)
-            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64") + threaded, "i64")
+            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64") + int(threaded), "i64")
             for phase in k.loop(program[0]):
                 if not threaded:
                     _run_task(k, program, phase, step, control)
                     continue
                 earlier = phases_begun.value
                 phases_begun.value = earlier + 1
-                everyone, waited = phases_begun.value * tasks, Variable(k.lift(0))
-                with k.repeat(lambda: (_read(control.at(DONE)) < everyone) & going()):  # noqa: B023
-                    # Its own task first, whose data is in its cache; after a wait, any other.
+                due = phases_begun.value * tasks
+                waited = Variable(k.lift(0))
+                with k.repeat(lambda: (_read(control.at(DONE)) < due) & is_running()):  # noqa: B023
+                    # A thread takes its own task, whose data is in its cache. Later it takes any.
                     turn = waited.value - _SPINS
                     waited.value += 1
                     is_turn = turn.equals(-_SPINS) | ((turn > 0) & (turn < tasks))
@@ -96,7 +97,7 @@ def _pause(k: KernelBuilder) -> None:
 
 @contextmanager
 def _denormals_flushed(k: KernelBuilder) -> Iterator[None]:
-    """Adam's fading moments become denormal, and slow. NumPy must get its own mode back."""
+    """Flush denormals, as Adam's decaying moments would be slow. Then restore NumPy's mode."""
     if k.target.is_x86:
         mode = k.stack(Type("i32"))
         k.call(VOID, "llvm.x86.sse.stmxcsr", f"ptr {mode.name}")

@@ -28,14 +28,14 @@ class DenseRows:
         self.edge = k.first_lanes(X.columns - self.whole)
 
     def pieces(self, row: Value, start: Value | int = 0) -> Iterator[Piece]:
-        """Whole vectors, of which the last is filled up with zeros."""
+        """Yield the row as whole vectors. The last is filled up with zeros."""
         k, values = self.k, self.X.at(row)
         for j in k.loop(self.whole, k.lanes, start):
             yield Piece(j, (values + j).load(k.lanes))
         yield Piece(self.whole, (values + self.whole).load(k.lanes, self.edge))
 
     def dot(self, row: Value, weights: Strided, soon: Value, later: Value) -> Value:
-        """The row's product with padded weights. Meanwhile the row `soon` is fetched."""
+        """Return the row's product with padded weights, and prefetch the row `soon`."""
         k, values, coming = self.k, self.X.at(row), self.X.at(soon)
         sums = [Variable(k.lift(0, k.vector)) for _ in range(_CHAINS)]
         unrolled = self.whole & -(_CHAINS * k.lanes)
@@ -65,13 +65,13 @@ class SparseRows:
         return self.indices[place].to("i64")
 
     def pieces(self, row: Value) -> Iterator[Piece]:
-        """The stored values, one by one."""
+        """Yield the stored values, one by one."""
         first, end = self.span(row)
         for p in self.k.loop(end, start=first):
             yield Piece(self.column(p), self.data[p])
 
     def dot(self, row: Value, weights: Strided, soon: Value, later: Value) -> Value:
-        """Meanwhile the row `soon` is fetched, and where the row `later` starts."""
+        """Return the row's product with weights. Prefetch row `soon`, and `indptr[later]`."""
         k = self.k
         (self.indptr + later).prefetch()
         (first, end), (coming, _) = self.span(row), self.span(soon)
@@ -83,13 +83,13 @@ class SparseRows:
             self._prefetch(coming + (p - first))
             for i in range(_UNROLLED):
                 total = sums[i % _CHAINS]
-                total.value = multiply_add(
-                    self.data[p + i], weights.start[self.column(p + i)], total.value
-                )
+                x, w = self.data[p + i], weights.start[self.column(p + i)]
+                total.value = multiply_add(x, w, total.value)
         with k.when(unrolled < end):
             self._prefetch(coming + (unrolled - first))
             for i in range(_UNROLLED - 1):
-                p, total = minimum(unrolled + i, end - 1), sums[i % _CHAINS]
+                p = minimum(unrolled + i, end - 1)
+                total = sums[i % _CHAINS]
                 x = self.data[p] * (unrolled + i < end).to("i32").to(k.real.element)
                 total.value = multiply_add(x, weights.start[self.column(p)], total.value)
         return (sums[0].value + sums[1].value) + (sums[2].value + sums[3].value)

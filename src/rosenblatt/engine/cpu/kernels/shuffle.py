@@ -1,4 +1,4 @@
-"""NumPy's legacy shuffle, draw for draw. In NumPy it can outlast a small network's epoch."""
+"""NumPy's legacy shuffle, draw for draw. NumPy's own can take longer than a small net's epoch."""
 
 from ..ir import Pointer, Value, Variable, maximum, where
 from ..kernel import Kernel, KernelBuilder
@@ -18,18 +18,13 @@ def shuffle(
 
     `state` holds the generator's words and then its position; `work` has two rows of `WORDS`.
     """
-    position, draws, partners = (
-        Variable(maximum(state.start[WORDS].to("i64"), 0)),
-        work.at(0),
-        work.at(1),
-    )
+    position = Variable(maximum(state.start[WORDS].to("i64"), 0))
+    draws, partners = work.at(0), work.at(1)
     _temper(k, state.start, draws)
     for epoch in k.loop(orders.rows):
         order = orders.at(epoch)
-        for source, condition in [
-            (previous.start, epoch.equals(0)),
-            (orders.at(epoch - 1), epoch > 0),
-        ]:
+        sources = [(previous.start, epoch.equals(0)), (orders.at(epoch - 1), epoch > 0)]
+        for source, condition in sources:
             with k.when(condition):
                 whole = orders.columns & -_LANES
                 for j in k.loop(whole, _LANES):
@@ -59,9 +54,10 @@ def shuffle(
 
 def _twist(k: KernelBuilder, words: Pointer) -> None:
     def renew(i: Value | int, following: Value | int, lagged: Value | int, lanes: int) -> None:
-        mixed = (words + i).load(lanes) & -(2**31) | (words + following).load(lanes) & 2**31 - 1
+        top_bit = (words + i).load(lanes) & 0x80000000
+        mixed = top_bit | ((words + following).load(lanes) & 0x7FFFFFFF)
         odd = where((mixed & 1).equals(1), k.lift(0x9908B0DF, mixed.type), 0)
-        (words + i).store((words + lagged).load(lanes) ^ mixed >> 1 ^ odd)
+        (words + i).store((words + lagged).load(lanes) ^ (mixed >> 1) ^ odd)
 
     for start, stop, lag in [(0, WORDS - _LAG, _LAG), (WORDS - _LAG, WORDS - 1, _LAG - WORDS)]:
         whole = stop - (stop - start) % _LANES
@@ -78,4 +74,4 @@ def _temper(k: KernelBuilder, words: Pointer, out: Pointer) -> None:
         y ^= y >> 11
         y ^= (y << 7) & 0x9D2C5680
         y ^= (y << 15) & 0xEFC60000
-        (out + i).store(y ^ y >> 18)
+        (out + i).store(y ^ (y >> 18))

@@ -7,17 +7,17 @@ from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
 
 MAX_DEPTH = 64
-"""The bits of one mask."""
+"""One mask has a bit for each element, and is a 64-bit word."""
 
 
 @Kernel
 def skipping_product(
     k: KernelBuilder, left: Strided, right: Strided, out: Strided, *, vectors: int, depth: int
 ) -> None:
-    """`out = left @ right` for one panel, with the same bits as the dense product would give.
+    """Compute `out = left @ right` for one panel, with the same bits as the dense product.
 
-    Rows skip different things, so a tile has one row, and each multiply-add needs a load. That
-    keeps pace only from the level-1 cache, so all rows use `depth` rows of `right` at a time.
+    Each row has its own zeros, so a tile has one row, and each multiply-add needs a load. Only the
+    level-1 cache is fast enough for that, so all rows use `depth` rows of `right` at a time.
     """
     columns = [v * k.lanes for v in range(vectors)]
     for top in k.loop(left.columns, depth):
@@ -45,8 +45,10 @@ def _set_bits(k: KernelBuilder, bits: Value) -> Iterator[Value]:
 
 
 def _nonzero_bits(k: KernelBuilder, left: Strided, i: Value, top: Value, depth: int) -> Value:
-    """Bit p says whether `left[i, top + p]` exists and is not zero. A NaN is not zero."""
-    bits, word, last = k.lift(0), Type(f"i{k.lanes}"), (left.columns - 1) & -k.lanes
+    """Return a mask whose bit p is set if `left[i, top + p]` exists and is NaN or not zero."""
+    bits = k.lift(0)
+    word = Type(f"i{k.lanes}")
+    last = (left.columns - 1) & -k.lanes
     for j in range(0, depth, k.lanes):
         is_set = ~left.at(i, minimum(top + j, last)).load(k.lanes).equals(0)
         packed = k.emit(word, f"bitcast {is_set} to {word}")

@@ -1,5 +1,7 @@
 """The first layer on CSR data: each stored value reads, or adds to, one row of the weights."""
 
+from collections.abc import Iterator
+
 from ..ir import Pointer, Value, Variable, minimum, multiply_add
 from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
@@ -22,26 +24,25 @@ def lookup(
     vectors: int,
     has_bias: bool,
 ) -> None:
-    """`out = X[the step's rows, from start on] @ weights`, in panels that are `vectors` wide."""
-    rows, width = SparseRows(k, *X), vectors * k.lanes
+    """Compute `out = X[the step's rows, from start on] @ weights`, in panels `vectors` wide."""
+    rows = SparseRows(k, *X)
+    width = vectors * k.lanes
     for i in k.loop(out.rows):
         begin, end = rows.span(_row(first, order, start + i))
         for j in k.loop(out.columns, width):
             columns = [j + v * k.lanes for v in range(vectors)]
-            edges = [*[None] * (vectors - 1), k.first_lanes(out.columns - columns[-1])]
-            places, zero = list(zip(columns, edges)), k.lift(0, k.vector)
+            edges = k.panel_masks(vectors, out.columns - columns[-1])
+            places = list(zip(columns, edges))
+            zero = k.lift(0, k.vector)
             bias = [weights.load(k.lift(0), c, k.lanes, e) if has_bias else zero for c, e in places]
             sums = [Variable(value) for value in bias]
             for p in k.loop(end, start=begin):
-                now, soon = (
-                    rows.column(minimum(p + n, end - 1)) + has_bias for n in (0, _VALUES_AHEAD)
-                )
+                now, soon = _weight_rows(rows, p, end, has_bias)
                 x = rows.data[p].broadcast(k.lanes)
                 for total, (column, edge) in zip(sums, places):
                     weights.at(soon, column).prefetch()
-                    total.value = multiply_add(
-                        x, weights.load(now, column, k.lanes, edge), total.value
-                    )
+                    w = weights.load(now, column, k.lanes, edge)
+                    total.value = multiply_add(x, w, total.value)
             for total, column in zip(sums, columns):
                 out.at(i, column).store(total.value)
 
@@ -69,11 +70,15 @@ def scatter_add(
                 _add(k, gradient.at(0), k.lift(1, k.real), errors, i, gradient.at(0))
         begin, end = rows.span(_row(first, order, i))
         for p in k.loop(end, start=begin):
-            now, soon = (
-                rows.column(minimum(p + n, end - 1)) + has_bias - top for n in (0, _VALUES_AHEAD)
-            )
+            now, soon = (row - top for row in _weight_rows(rows, p, end, has_bias))
             with k.when((now >= 0) & (now < gradient.rows)):
                 _add(k, gradient.at(now), rows.data[p], errors, i, gradient.at(soon))
+
+
+def _weight_rows(rows: SparseRows, p: Value, end: Value, has_bias: bool) -> Iterator[Value]:
+    """Yield the row of the weights for stored value `p`, and then the row to prefetch."""
+    for ahead in (0, _VALUES_AHEAD):
+        yield rows.column(minimum(p + ahead, end - 1)) + int(has_bias)
 
 
 def _row(first: Pointer, order: Strided | None, i: Value) -> Value:
