@@ -17,6 +17,12 @@ from .graph import CONDITIONS, PRIMITIVES, Formula, Node, Real
 MAX_NODES = 2000
 """Far above any activation or loss in use, and still compiled in a second or two."""
 
+_SUPPORTED = (
+    "Write it with arithmetic, powers, comparisons, np.where, maximum, minimum, clip, abs, "
+    "sign, sqrt, square, exp, expm1, log, log1p, logaddexp, tanh, sin, cos and sinc, and "
+    "scipy.special.expit and erf."
+)
+
 
 class TraceError(ValueError, TypeError):
     """A function does something that an elementwise formula cannot."""
@@ -84,7 +90,7 @@ class Traced(NDArrayOperatorsMixin):
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TraceError(
             "The argument cannot be turned into an array (by np.asarray, np.array or a function "
-            f"that calls them). Use it as it is. {_supported()}"
+            f"that calls them). Use it as it is. {_SUPPORTED}"
         )
 
     def __getitem__(self, *_: Any) -> NoReturn:
@@ -251,13 +257,5 @@ def _call(name: str, inputs: Any, options: dict[str, Any]) -> Real:
         ) from None
 
 
-def _supported() -> str:
-    return (
-        "Write it with arithmetic, powers, comparisons, np.where, maximum, minimum, clip, abs, "
-        "sign, sqrt, square, exp, expm1, log, log1p, logaddexp, tanh, sin, cos and sinc, and "
-        "scipy.special.expit and erf."
-    )
-
-
 def _unsupported(name: str) -> NoReturn:
-    raise TraceError(f"`{name}` is not an operation that a formula can use. {_supported()}")
+    raise TraceError(f"`{name}` is not an operation that a formula can use. {_SUPPORTED}")

@@ -142,7 +142,7 @@ def _unflatten(k: KernelBuilder, form: Any, words: Iterator[Value]) -> Any:
         slot, offset, rows, columns, row_stride, column_stride = (next(words) for _ in range(6))
         if form.element == NOISE:
             seed = Pointer(k, "double", "%step")[slot].to("i64").to("i32")
-            return RandomMatrix(seed, offset, row_stride, column_stride)
+            return RandomMatrix(seed, offset, row_stride, column_stride, k.real.element)
         start = k.bases.follow(slot, form.element) + offset
         known = column_stride if form.column_stride is None else form.column_stride
         return Strided(start, rows, columns, row_stride, known, form.padded)

@@ -76,7 +76,7 @@ class Layout:
     def sparse_views(self, matrix: Matrix) -> tuple[View, ...]:
         """Return views of the values, their columns and the rows' starts."""
         slot = self.storage[matrix.name].view.slot
-        elements = (self.setup.element, "i32", "i64")
+        elements = self.setup.element, "i32", "i64"
         return tuple(View(slot + i, element, 1, 0, 0) for i, element in enumerate(elements))
 
     def pitch(self, columns: int) -> int:

@@ -123,10 +123,10 @@ def _copy(
 
 
 def _softmax(r: Recording, operation: Softmax) -> None:
-    of_columns, logarithm = r.layout.along_batch, operation.logarithm
+    of_columns = r.layout.along_batch
     for task, _, (rows,) in _by_rows(r, operation, operation.scores):
         scores = rows.T if of_columns else rows
-        r.call(task, softmax, scores=scores, of_columns=of_columns, logarithm=logarithm)
+        r.call(task, softmax, scores=scores, of_columns=of_columns, logarithm=operation.logarithm)
 
 
 def _snapshot(r: Recording, operation: Snapshot) -> None:

@@ -10,17 +10,8 @@ from scipy.linalg.blas import dasum
 from ...arrays import Array
 from . import sparse
 from .direct import Arguments
-from .kernels.perceptron import (
-    NUMBERS,
-    SETTINGS,
-    STATE,
-    Form,
-    first_mistake,
-    learn,
-    learn_in_place,
-    permutation,
-    permute,
-)
+from .kernels import perceptron
+from .kernels.perceptron import NUMBERS, SETTINGS, STATE, Form
 from .layout import round_up
 
 _BYTES_AHEAD = 4096
@@ -93,8 +84,11 @@ class Unit:
             # The same swaps before every epoch are one permutation, so they are made only once.
             by = table.view(self._first_order)
             self._spare = table.view(in_order.copy())
-            table.call(permutation, order=by, seed=table.view(np.array([seed or 1], np.int32)))()
-            self._shuffle = table.call(permute, order=self._order, by=by, out=self._spare)
+            seed_view = table.view(np.array([seed or 1], np.int32))
+            table.call(perceptron.permutation, order=by, seed=seed_view)()
+            self._shuffle = table.call(
+                perceptron.permute, order=self._order, by=by, out=self._spare
+            )
         self._passes = self._calls_of_one_epoch()
         self._check: Callable[[], None] | None = None
 
@@ -125,7 +119,7 @@ class Unit:
 
     def is_perfect(self) -> bool:
         """Whether the present weights classify every row rightly."""
-        self._check = self._check or self._table.call(first_mistake, **self._data)
+        self._check = self._check or self._table.call(perceptron.first_mistake, **self._data)
         self._check()
         return bool(self._out[0] == self._rows.count)
 
@@ -144,7 +138,7 @@ class Unit:
         size = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row))
         everything = range(rows.count)
         parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
-        return [table.call(learn, order=part, **arguments) for part in parts]
+        return [table.call(perceptron.learn, order=part, **arguments) for part in parts]
 
 
 def learner_in_place(
@@ -179,4 +173,4 @@ def learner_in_place(
         "out": mistakes,
     }
     views = {name: table.view(array) for name, array in arrays.items()}
-    return table.call(learn_in_place, **views, form=units[0]._form), mistakes.data
+    return table.call(perceptron.learn_in_place, **views, form=units[0]._form), mistakes.data

@@ -77,12 +77,13 @@ class RandomMatrix(NamedTuple):
     offset: Value
     row_stride: Value
     column_stride: Value
+    element: str
 
-    def load(self, row: Value, column: Value, lanes: int, element: str) -> Value:
+    def load(self, row: Value, column: Value, lanes: int, edge: Value | None = None) -> Value:
         first = (self.offset + row * self.row_stride + column * self.column_stride).to("i32")
         x = row.k.sequence("i32", range(lanes)) * self.column_stride.to("i32") + (first + self.seed)
         bits: Value = random_bits(x, self.seed)
-        return bits.to(element) * UNIFORM_SCALE
+        return bits.to(self.element) * UNIFORM_SCALE
 
 
 class StepValue(NamedTuple):

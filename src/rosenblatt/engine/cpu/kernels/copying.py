@@ -101,13 +101,12 @@ def transpose(
     Every `panel_width` columns of `out` start `panel_stride` after the ones before.
     """
     sources = _Rows(source, source_first, order)
-    lanes = k.lanes
-    for i in k.loop(out.columns, lanes):
-        rows = [sources[minimum(i + r, out.columns - 1)] for r in range(lanes)]
+    for i in k.loop(out.columns, k.lanes):
+        rows = [sources[minimum(i + r, out.columns - 1)] for r in range(k.lanes)]
         corner = out.start + i // panel_width * panel_stride + i % panel_width
-        for j in k.loop(out.rows, lanes):
+        for j in k.loop(out.rows, k.lanes):
             edge = None if source.padded else k.first_lanes(out.rows - j)
-            block = _transposed([(row + j).load(lanes, edge) for row in rows])
+            block = _transposed([(row + j).load(k.lanes, edge) for row in rows])
             for r, vector in enumerate(block):
                 (corner + (j + r) * out.row_stride).store(vector)
 

@@ -19,7 +19,7 @@ STRIP_WIDTH = 8
 """A strip holds one band of a transposed operand, so it is at least as wide as a tile is tall."""
 
 Inputs = tuple[Strided | RandomMatrix | Pointer, ...]
-Outputs = tuple[Strided, ...]
+Views = tuple[Strided, ...]
 
 
 class Tile(NamedTuple):
@@ -47,8 +47,8 @@ def product(
     panel_stride: Value,
     strip: Strided | None,
     inputs: Inputs,
-    outputs: Outputs,
-    totals: Outputs,
+    outputs: Views,
+    totals: Views,
     *,
     tile: Tile,
     formula: Formula,
@@ -59,7 +59,7 @@ def product(
 
     `left` may have any strides. The panels of `right` lie `panel_stride` apart.
     Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
-    Outputs are `shared` if other cores have read them since they were last written.
+    Views are `shared` if other cores have read them since they were last written.
     """
     # The sums pass through the stack, so that the epilogue is compiled once, not once per row.
     sums = k.stack(k.vector, tile.rows * tile.vectors)
@@ -95,8 +95,8 @@ def product(
 def elementwise(
     k: KernelBuilder,
     inputs: Inputs,
-    outputs: Outputs,
-    totals: Outputs,
+    outputs: Views,
+    totals: Views,
     *,
     tile: Tile,
     formula: Formula,
@@ -146,7 +146,7 @@ def _multiply(
         (out + i * k.lanes).store(total.value)
 
 
-def _prefetch(k: KernelBuilder, outputs: Outputs, place: _Place, tile: Tile, shared: bool) -> None:
+def _prefetch(k: KernelBuilder, outputs: Views, place: _Place, tile: Tile, shared: bool) -> None:
     """Ask for a tile's outputs now, so that they arrive during other work.
 
     A store must first take its line from other cores' caches, which is slow between two dies.
@@ -158,12 +158,7 @@ def _prefetch(k: KernelBuilder, outputs: Outputs, place: _Place, tile: Tile, sha
 
 
 def _epilogue(
-    k: KernelBuilder,
-    inputs: Inputs,
-    outputs: Outputs,
-    totals: Outputs,
-    tile: Tile,
-    formula: Formula,
+    k: KernelBuilder, inputs: Inputs, outputs: Views, totals: Views, tile: Tile, formula: Formula
 ) -> Callable[[_Place, Callable[[Value, int], list[Value]]], None]:
     """Return a function that finishes one tile. Each of `totals` gets one sum for each tile."""
     operands = [
@@ -178,7 +173,10 @@ def _epilogue(
         for r in k.loop(place.height):
             row = place.row + r
             for v, (column, edge) in enumerate(zip(columns, edges)):
-                values = [_read(k, x, row, column, edge) for x in operands]
+                values = [
+                    x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)
+                    for x in operands
+                ]
                 results = lower(k, formula, [*leading(r, v), *values], k.vector)
                 for out, result in zip(outputs, results):
                     out.at(row, column).store(result)
@@ -188,15 +186,3 @@ def _epilogue(
             out.at(place.band, place.panel).store(total.value.reduce(operator.add).to("double"))
 
     return finish
-
-
-def _read(
-    k: KernelBuilder,
-    x: Value | Strided | RandomMatrix,
-    row: Value,
-    column: Value,
-    edge: Value | None,
-) -> Value:
-    if isinstance(x, RandomMatrix):
-        return x.load(row, column, k.lanes, k.real.element)
-    return x if isinstance(x, Value) else x.load(row, column, k.lanes, edge)

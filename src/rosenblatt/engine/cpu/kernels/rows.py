@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..ir import Value, Variable, minimum, multiply_add
 from ..kernel import KernelBuilder
@@ -13,12 +12,8 @@ _CHAINS = 4
 
 _UNROLLED = 8
 
-
-class Piece(NamedTuple):
-    """Some of a row's values, and the column of the first."""
-
-    column: Value
-    values: Value
+Piece = tuple[Value, Value]
+"""A column's number, and some of a row's values from that column on."""
 
 
 class DenseRows:
@@ -31,8 +26,8 @@ class DenseRows:
         """Yield the row as whole vectors. The last is filled up with zeros."""
         k, values = self.k, self.X.at(row)
         for j in k.loop(self.whole, k.lanes, start):
-            yield Piece(j, (values + j).load(k.lanes))
-        yield Piece(self.whole, (values + self.whole).load(k.lanes, self.edge))
+            yield j, (values + j).load(k.lanes)
+        yield self.whole, (values + self.whole).load(k.lanes, self.edge)
 
     def dot(self, row: Value, weights: Strided, soon: Value, later: Value) -> Value:
         """Return the row's product with padded weights, and prefetch the row `soon`."""
@@ -68,7 +63,7 @@ class SparseRows:
         """Yield the stored values, one by one."""
         first, end = self.span(row)
         for p in self.k.loop(end, start=first):
-            yield Piece(self.column(p), self.data[p])
+            yield self.column(p), self.data[p]
 
     def dot(self, row: Value, weights: Strided, soon: Value, later: Value) -> Value:
         """Return the row's product with weights. Prefetch row `soon`, and `indptr[later]`."""
