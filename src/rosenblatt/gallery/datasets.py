@@ -7,13 +7,12 @@ derived from their points. As in the book, points are columns and a target is th
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ..arrays import Array as Array
 
 
 class DataError(ValueError):
@@ -94,7 +93,7 @@ def _read(path: Path, dataset: _Dataset) -> Array:
             table = np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise DataError(f"{path} is not a table of comma-separated numbers: {error}") from None
-    rows = dataset.inputs + dataset.has_target
+    rows = dataset.inputs + (1 if dataset.has_target else 0)
     if len(table) != rows or table.shape[1] < 3:
         raise DataError(
             f"{path} should have {rows} rows and a column for each of 3 or more points, "

@@ -80,7 +80,8 @@ def build(
     DataError
         If a file in `data` is missing or malformed. Nothing has been written by then.
     """
-    folder, source = Path(folder), None if data is None else Path(data)
+    folder = Path(folder)
+    source = None if data is None else Path(data)
     jobs = [_job(chapter, name, source) for chapter, names in CHAPTERS.items() for name in names]
     folder.mkdir(parents=True, exist_ok=True)
     entries = []

@@ -1,4 +1,4 @@
-"""Training as a film."""
+"""Animate a model's training."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -67,20 +67,22 @@ def training_animation(
     if min(frames, epochs) < 1:
         raise ValueError(f"frames and epochs must be at least 1, not {frames} and {epochs}.")
     if is_estimator(training):
-        stages = _trained_copies(training, X, y, _moments(1, epochs, frames))
+        stages = _trained_copies(training, X, y, _frame_steps(1, epochs, frames))
     else:
-        stages = {f"step {k}": training[k] for k in _moments(0, len(training) - 1, frames)}
+        stages = {f"step {k}": training[k] for k in _frame_steps(0, len(training) - 1, frames)}
     last = next(reversed(stages))
     if draw is None:
         inputs = subject_of(stages[last], X, activation, normalizer, (1, 2)).rows.shape[1]
-        draw = decoded_data if y is None else regression_fit if inputs == 1 else decision_regions
-    picture, panel, data = draw, axes(ax), (X,) if y is None else (X, y)
+        with_targets = regression_fit if inputs == 1 else decision_regions
+        draw = decoded_data if y is None else with_targets
+    panel = axes(ax)
+    data = (X,) if y is None else (X, y)
 
     def show(title: str) -> list[Any]:
         # Clearing the axes would rebuild their ticks, which costs more than the picture.
         for artist in [*panel.collections, *panel.lines]:
             artist.remove()
-        picture(stages[title], *data, activation=activation, normalizer=normalizer, ax=panel)
+        draw(stages[title], *data, activation=activation, normalizer=normalizer, ax=panel)
         panel.set_title(title)
         return []
 
@@ -92,12 +94,12 @@ def training_animation(
     return FuncAnimation(figure, show, list(stages), init_func=list, interval=150)
 
 
-def _moments(first: int, last: int, count: int) -> list[int]:
+def _frame_steps(first: int, last: int, count: int) -> list[int]:
     """Return up to `count` whole numbers that end at `last`, ever further apart."""
     return sorted({first + round((last - first) * t**2) for t in np.linspace(1, 0, count)})
 
 
-def _trained_copies(estimator: Any, X: Any, y: Any, moments: list[int]) -> dict[str, Any]:
+def _trained_copies(estimator: Any, X: Any, y: Any, epochs: list[int]) -> dict[str, Any]:
     model = clone(estimator)
     learner = final_step(model)
     if not hasattr(learner, "partial_fit"):
@@ -110,8 +112,8 @@ def _trained_copies(estimator: Any, X: Any, y: Any, moments: list[int]) -> dict[
     inputs = preprocessed(model, X)
     classes = {"classes": np.unique(y)} if is_classifier(learner) else {}
     copies = {}
-    for epoch in range(1, moments[-1] + 1):
+    for epoch in range(1, epochs[-1] + 1):
         learner.partial_fit(inputs, y, **classes)
-        if epoch in moments:
+        if epoch in epochs:
             copies[f"epoch {epoch}"] = deepcopy(model)
     return copies

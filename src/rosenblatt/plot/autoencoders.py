@@ -12,7 +12,7 @@ from .subjects import Activation, Normalizer, Subject, subject_of
 
 
 def trace_curve(ax: Axes, rows: Array) -> Any:
-    """Draw points so many that they merge. Markers are stamped, far faster than a scatter."""
+    """Draw so many points that they merge into a curve. Markers are far faster than a scatter."""
     return ax.plot(*rows.T, linestyle="none", marker="o", markersize=2.2, mew=0, color=RED)[0]
 
 

@@ -1,4 +1,4 @@
-"""Where a classifier changes its mind: from above, from the side, and as a perceptron's line."""
+"""A classifier's decision boundaries: from above, from the side, and as a perceptron's line."""
 
 from itertools import pairwise
 from typing import Any
@@ -9,24 +9,17 @@ from matplotlib.axes import Axes
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection  # type: ignore[import-untyped]
 from scipy.special import softmax
 
-from .canvas import Array, Box, Drawing, axes, class_colours, solid_axes, squares
+from .canvas import Array, Box, Drawing, axes, axes_3d, class_colours, squares
 from .docstrings import documented
 from .fits import class_indices, scatter, scatter_classes
-from .subjects import (
-    Activation,
-    Normalizer,
-    is_estimator,
-    matrices,
-    one_target_each,
-    subject_of,
-)
+from .subjects import Activation, Normalizer, is_estimator, matrices, one_target_each, subject_of
 
 _SIDE = 200
 _CORNERS = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
 
 
 def _margins(scores: Array) -> list[Array]:
-    """How far each class is ahead of its best rival. Unlike a label, this contours smoothly."""
+    """Return how far each class leads its best rival. Unlike a label, this contours smoothly."""
     return [scores[c] - np.delete(scores, c, axis=0).max(axis=0) for c in range(len(scores))]
 
 
@@ -141,31 +134,29 @@ def decision_surface(
     grid = box.grid(_SIDE if stepped else 50)
     mesh, scores = squares(grid), squares(subject.scores(grid))
 
-    solid = solid_axes(ax)
+    ax3d = axes_3d(ax)
     if stepped:
-        surface = _terraces(solid, mesh, scores, colours)
+        surface = _stepped_surface(ax3d, mesh, scores, colours)
     else:
         smooth = np.tensordot(levels, softmax(scores, axis=0), axes=1)
-        surface = [solid.plot_surface(*mesh, smooth, cmap="coolwarm", alpha=0.55, zorder=0)]
+        surface = [ax3d.plot_surface(*mesh, smooth, cmap="coolwarm", alpha=0.55, zorder=0)]
     points = []
     for level, colour in zip(levels, colours):
         rows = subject.rows[heights == level]
-        points.append(scatter(solid, [*rows.T, np.full(len(rows), level)], colour))
+        points.append(scatter(ax3d, [*rows.T, np.full(len(rows), level)], colour))
         points[-1].set_zorder(level + 0.5)
-    box.frame(solid)
-    solid.set(xlabel=subject.names[0], ylabel=subject.names[1], zlim=(-0.05, levels[-1] + 0.05))
-    solid.set_zticks(levels, [str(label) for label in classes])
+    box.frame(ax3d)
+    ax3d.set(xlabel=subject.names[0], ylabel=subject.names[1], zlim=(-0.05, levels[-1] + 0.05))
+    ax3d.set_zticks(levels, [str(label) for label in classes])
     return {"surface": surface, "points": points}
 
 
-def _terraces(solid: Any, mesh: Array, scores: Array, colours: list[Any]) -> list[Any]:
+def _stepped_surface(ax3d: Any, mesh: Array, scores: Array, colours: list[Any]) -> list[Any]:
     """Draw a floor for each class and walls between them. A mesh would have jagged edges."""
     pieces = []
     for level, (margin, colour) in enumerate(zip(_margins(scores), colours)):
         if margin.max() > 0:
-            pieces.append(
-                _tint(solid, mesh, margin, colour, alpha=0.35, offset=level, zorder=level)
-            )
+            pieces.append(_tint(ax3d, mesh, margin, colour, alpha=0.35, offset=level, zorder=level))
         if level == 0:
             continue
         for line in _zero_lines(mesh, scores[level:].max(axis=0) - scores[:level].max(axis=0)):
@@ -176,10 +167,10 @@ def _terraces(solid: Any, mesh: Array, scores: Array, colours: list[Any]) -> lis
             wall = Poly3DCollection(
                 faces, facecolors="0.45", alpha=0.16, lw=0, snap=False, zorder=level - 0.3
             )
-            solid.add_collection3d(wall)
+            ax3d.add_collection3d(wall)
             pieces.append(wall)
-            pieces += solid.plot(*line.T, level - 1, color="0.3", lw=0.8, zorder=level - 0.8)
-            pieces += solid.plot(*line.T, level, color="black", lw=1.3, zorder=level + 0.2)
+            pieces += ax3d.plot(*line.T, level - 1, color="0.3", lw=0.8, zorder=level - 0.8)
+            pieces += ax3d.plot(*line.T, level, color="black", lw=1.3, zorder=level + 0.2)
     return pieces
 
 
@@ -223,7 +214,8 @@ def perceptron_lines(
             raise ValueError(f"The unit square has 2 inputs, but the model has {len(first) - 1}.")
         sums.extend(squares(first[0] + inputs @ first[1:]))
 
-    ax, mesh = axes(ax, (3.6, 3.6)), squares(grid)
+    ax = axes(ax, (3.6, 3.6))
+    mesh = squares(grid)
     ax.plot([0, 1, 1, 0, 0], [0, 0, 1, 1, 0], color="0.6", linewidth=0.8, linestyle="--")
     if targets is None:
         points = scatter(ax, _CORNERS.T)

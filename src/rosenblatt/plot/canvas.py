@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ..arrays import Array as Array
+
 Drawing = dict[str, Any]
 """The artists of a picture, by the name of the part that they show."""
 
@@ -19,16 +19,16 @@ def axes(ax: Axes | None, size: tuple[float, float] = (5, 4)) -> Axes:
     return ax if ax is not None else panels(None, 1, 1, size)[0]
 
 
-def solid_axes(ax: Axes | None) -> Any:
+def axes_3d(ax: Axes | None) -> Any:
     """Return three-dimensional axes, in which artists are stacked by `zorder`."""
-    solid: Any = ax if ax is not None else panels(None, 1, 1, (5, 4.5), projection="3d")[0]
-    if solid.name != "3d":
+    ax3d: Any = ax if ax is not None else panels(None, 1, 1, (5, 4.5), projection="3d")[0]
+    if ax3d.name != "3d":
         raise ValueError('This picture needs 3-D axes: pass figure.add_subplot(projection="3d").')
     # matplotlib sorts whole collections by depth, which hides points under their own surface.
-    solid.computed_zorder = False
-    solid.view_init(elev=24, azim=-62)
-    solid.locator_params(nbins=4)
-    return solid
+    ax3d.computed_zorder = False
+    ax3d.view_init(elev=24, azim=-62)
+    ax3d.locator_params(nbins=4)
+    return ax3d
 
 
 def panels(ax: Any, rows: int, columns: int, size: tuple[float, float], **kind: str) -> list[Axes]:
@@ -43,7 +43,7 @@ def panels(ax: Any, rows: int, columns: int, size: tuple[float, float], **kind: 
 
 
 def class_colours(count: int) -> list[Any]:
-    """Blue and red for two classes, as in the book; its three, and then others, for more."""
+    """Return the book's colours for two or three classes, and further ones for more."""
     if count <= 2:
         return [BLUE, RED][:count]
     if count <= 6:

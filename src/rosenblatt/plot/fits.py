@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from .canvas import Array, Box, Drawing, axes, class_colours, solid_axes, squares
+from .canvas import Array, Box, Drawing, axes, axes_3d, class_colours, squares
 from .docstrings import documented
 from .subjects import Activation, Normalizer, input_names, one_target_each, subject_of
 
@@ -119,7 +119,7 @@ def regression_fit(
     if fitted.shape[1] != 1:
         raise ValueError(f"This picture shows one output, but the model has {fitted.shape[1]}.")
 
-    target: Any = axes(ax) if is_curve else solid_axes(ax)
+    target: Any = axes(ax) if is_curve else axes_3d(ax)
     if is_curve:
         outline = [withStroke(linewidth=4.2, foreground="black")]
         (fit,) = target.plot(grid, fitted, color="lime", lw=2.4, path_effects=outline, zorder=4)

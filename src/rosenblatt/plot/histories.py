@@ -84,9 +84,8 @@ def misclassification_history(
         if weight_history is None:
             raise TypeError("A cost needs weights: misclassification_history(g, weight_history).")
         source = source.misclassifications(weight_history)
-    elif hasattr(final_step(source), "classes_") and (
-        accuracies := getattr(final_step(source), "validation_scores_", None)
-    ):
+    accuracies = getattr(final_step(source), "validation_scores_", None)
+    if hasattr(final_step(source), "classes_") and accuracies:
         return _history(ax, 1 - np.array(accuracies), True, "validation error", RED, label)
     counts = _recorded(source, "mistakes_curve_") if is_estimator(source) else source
     drawing = _history(ax, counts, is_estimator(source), "misclassifications", RED, label)
@@ -113,7 +112,7 @@ def _history(
         raise ValueError(f"A history is one finite number a step; this has shape {values.shape}.")
     ax = axes(ax)
     # The book's entry 0 is the start; an estimator's first entry follows its first epoch.
-    steps = np.arange(len(values)) + by_epoch
+    steps = np.arange(len(values)) + (1 if by_epoch else 0)
     (curve,) = ax.plot(steps, values, color=None if label else colour, linewidth=1.4, label=label)
     lowest = np.nanargmin(values)
     (best,) = ax.plot(steps[lowest], values[lowest], "o", color=curve.get_color(), mec="black")

@@ -1,4 +1,4 @@
-"""One face for fitted estimators and for book weights, so that each picture is written once."""
+"""One interface to fitted estimators and book weights, so that each picture is written once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ def preprocessed(estimator: Any, X: Any) -> Any:
 
 
 def is_book_autoencoder(w: Any) -> bool:
-    """Only ``[w_encoder, w_decoder]`` ends in a list rather than a matrix."""
+    """Whether `w` is ``[w_encoder, w_decoder]``, the only form that ends in a list."""
     return isinstance(w, list | tuple) and len(w) == 2 and isinstance(w[-1], list | tuple)
 
 
@@ -69,7 +69,7 @@ def one_target_each(y: Any, rows: Array) -> Array:
 
 
 class Subject(ABC):
-    """A model and its data. Whatever the caller's layout, points are rows from here on."""
+    """The model and data that a picture shows. Its points are rows, whatever the caller gave."""
 
     layout: str
 
@@ -79,7 +79,8 @@ class Subject(ABC):
                 f"This picture shows {' or '.join(map(str, inputs))} inputs, but the data has "
                 f"shape {np.shape(X)}. {self.layout}"
             )
-        self.model, self.rows, self.names = model, rows, input_names(X, rows.shape[1])
+        self.model, self.rows = model, rows
+        self.names = input_names(X, rows.shape[1])
 
     @abstractmethod
     def predictions(self, rows: Array) -> Array:
@@ -97,8 +98,8 @@ class Subject(ABC):
     def network_inputs(self, rows: Array) -> Array:
         """Return the rows as the first layer sees them."""
 
-    @abstractmethod
-    def _logits(self, rows: Array) -> Array: ...
+    def _logits(self, rows: Array) -> Array:
+        return self.predictions(rows)
 
     def scores(self, rows: Array) -> Array:
         """Return a column for each class, even if there are two; the highest score wins."""
@@ -139,8 +140,8 @@ class _Estimator(Subject):
     def _logits(self, rows: Array) -> Array:
         if hasattr(self.model, "decision_function"):
             return np.asarray(self.model.decision_function(self._like_X(rows)))
-        chances = np.asarray(self.model.predict_proba(self._like_X(rows)), float)
-        return np.asarray(np.log(np.maximum(chances, np.finfo(float).tiny)))
+        probabilities = np.asarray(self.model.predict_proba(self._like_X(rows)), float)
+        return np.asarray(np.log(np.maximum(probabilities, np.finfo(float).tiny)))
 
 
 class _BookWeights(Subject):
@@ -169,9 +170,6 @@ class _BookWeights(Subject):
 
     def network_inputs(self, rows: Array) -> Array:
         return np.asarray(self._normalize(rows.T)).T
-
-    def _logits(self, rows: Array) -> Array:
-        return self.predictions(rows)
 
 
 def subject_of(

@@ -50,19 +50,20 @@ def random_units(
     """
     if not widths or widths[-1] != 1:
         raise ValueError(f"The last layer is the unit itself: write widths={(*widths, 1)}.")
-    random, x = check_random_state(random_state), np.linspace(-5, 5, 1000)
+    random = check_random_state(random_state)
+    x = np.linspace(-5, 5, 1000)
     curves = []
     for panel in panels(ax, 1, 4, (2.8, 2.6)):
         panel.axhline(0, color="black", linewidth=0.8)
         panel.axvline(0, color="black", linewidth=0.8)
-        curves += panel.plot(x, _lively_unit(x, widths, activation, random), color=RED, lw=2.4)
+        curves += panel.plot(x, _non_flat_unit(x, widths, activation, random), color=RED, lw=2.4)
         panel.grid(True, color="0.9")
         panel.locator_params(nbins=4)
         panel.set(title=f"$f^{{({len(widths)})}}(x)$", xlabel="$x$")
     return {"curves": curves}
 
 
-def _lively_unit(x: Array, widths: Sequence[int], activation: Activation, random: Any) -> Array:
+def _non_flat_unit(x: Array, widths: Sequence[int], activation: Activation, random: Any) -> Array:
     for _ in range(_DRAWS):
         hidden, _ = book.initialize_network_weights([1, *widths, 1], 1.0, random)
         values = book.feature_transforms(x[None], hidden, activation=activation)[0]
@@ -109,7 +110,8 @@ def random_autoencoders(
     """
     random = check_random_state(random_state)
     square = Box(np.full(2, -1.0), np.ones(2)).grid(200)
-    halves, curves = (encoder_sizes, decoder_sizes), []
+    halves = encoder_sizes, decoder_sizes
+    curves = []
     for panel in panels(ax, 3, 3, (2.4, 2.4)):
         w = [book.initialize_network_weights(list(sizes), scale, random) for sizes in halves]
         folded = subject_of(w, square.T, activation, None).reconstructions(square)

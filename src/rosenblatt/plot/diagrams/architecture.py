@@ -11,29 +11,29 @@ _MAX_LAYERS = 8
 
 
 @dataclass(frozen=True)
-class Unit:
+class DrawnUnit:
     index: int
     name: str
 
 
 @dataclass(frozen=True)
-class Layer:
+class DrawnLayer:
     """A column of a diagram. The first is the input; `None` among the units is a "⋮"."""
 
     name: str
-    units: list[Unit | None]
+    units: list[DrawnUnit | None]
     is_activated: bool
     weights: Array | None
     follows_gap: bool = False
 
-    def weight(self, source: Unit | None, target: Unit) -> float | None:
+    def weight(self, source: DrawnUnit | None, target: DrawnUnit) -> float | None:
         """Return the weight from a unit of the layer before, or from the constant if `None`."""
         if self.weights is None or self.follows_gap:
             return None
         return float(self.weights[0 if source is None else source.index + 1, target.index])
 
 
-def layers_of(network: Any, max_units: int) -> list[Layer]:
+def layers_of(network: Any, max_units: int) -> list[DrawnLayer]:
     """Read an estimator, book weights or a list of sizes."""
     if max_units < 3:
         raise ValueError(f'max_units must be at least 3, to leave room for "⋮", not {max_units}.')
@@ -46,7 +46,7 @@ def layers_of(network: Any, max_units: int) -> list[Layer]:
     return layers
 
 
-def _from_sizes(sizes: list[Any], max_units: int) -> list[Layer]:
+def _from_sizes(sizes: list[Any], max_units: int) -> list[DrawnLayer]:
     widths = [size for size in sizes if size is not ...]
     gap = sizes.index(...) if ... in sizes else len(sizes)
     is_valid = len(widths) >= 2 and all(isinstance(width, str) or width > 0 for width in widths)
@@ -57,7 +57,7 @@ def _from_sizes(sizes: list[Any], max_units: int) -> list[Layer]:
         )
     last = len(widths) - 1
     return [
-        Layer(
+        DrawnLayer(
             name=str(depth) if depth < gap else _counted_from_L(depth - last + 1),
             units=_shown(width, max_units),
             is_activated=0 < depth < last,
@@ -72,7 +72,7 @@ def _counted_from_L(offset: int) -> str:
     return f"L{offset:+}" if offset else "L"
 
 
-def _from_model(model: Any, max_units: int) -> list[Layer]:
+def _from_model(model: Any, max_units: int) -> list[DrawnLayer]:
     weights = matrices(model)
     linear = {0, len(weights)}
     if is_book_autoencoder(model):
@@ -83,14 +83,14 @@ def _from_model(model: Any, max_units: int) -> list[Layer]:
         linear = {0}  # A perceptron ends in its step.
     widths = [len(weights[0]) - 1, *(matrix.shape[1] for matrix in weights)]
     return [
-        Layer(str(depth), _shown(width, max_units), depth not in linear, matrix)
+        DrawnLayer(str(depth), _shown(width, max_units), depth not in linear, matrix)
         for depth, (width, matrix) in enumerate(zip(widths, [None, *weights]))
     ]
 
 
-def _shown(width: int | str, max_units: int) -> list[Unit | None]:
+def _shown(width: int | str, max_units: int) -> list[DrawnUnit | None]:
     if isinstance(width, str):
-        return [*_shown(min(2, max_units - 2), max_units), None, Unit(-1, width)]
+        return [*_shown(min(2, max_units - 2), max_units), None, DrawnUnit(-1, width)]
     if width <= max_units:
-        return [Unit(index, str(index + 1)) for index in range(width)]
-    return [*_shown(max_units - 2, max_units), None, Unit(width - 1, str(width))]
+        return [DrawnUnit(index, str(index + 1)) for index in range(width)]
+    return [*_shown(max_units - 2, max_units), None, DrawnUnit(width - 1, str(width))]

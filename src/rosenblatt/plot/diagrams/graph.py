@@ -45,7 +45,9 @@ def computational_graph(network: Any, *, ax: Axes | None = None) -> Drawing:
     3
     >>> plt.close()
     """
-    layers, sketch, x = layers_of(network, 3), Sketch(), 0.0
+    layers = layers_of(network, 3)
+    sketch = Sketch()
+    x = 0.0
 
     def follow(text: str, colour: str, is_scalar: bool) -> None:
         nonlocal x

@@ -8,7 +8,7 @@ from matplotlib.patches import FancyBboxPatch
 
 from ..canvas import Drawing
 from ..docstrings import documented
-from .architecture import Layer, Unit, layers_of
+from .architecture import DrawnLayer, DrawnUnit, layers_of
 from .sketch import GREY, Point, Sketch, xy
 
 _LABEL_BACKING = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0}
@@ -18,22 +18,23 @@ class Outlet(NamedTuple):
     """Where edges leave a unit, or leave the constant 1 if `unit` is `None`."""
 
     at: Point
-    unit: Unit | None
+    unit: DrawnUnit | None
 
 
-def _column(sketch: Sketch, layer: Layer, centre: Point, has_constant: bool) -> list[Outlet]:
+def _column(sketch: Sketch, layer: DrawnLayer, centre: Point, has_constant: bool) -> list[Outlet]:
     """Return a place for the constant and for each unit, from the top down, and draw any "⋮"."""
-    top = centre + 0.5j * (len(layer.units) + has_constant - 1)
+    first_row = 1 if has_constant else 0
+    top = centre + 0.5j * (first_row + len(layer.units) - 1)
     places = [Outlet(top, None)] if has_constant else []
-    for row, unit in enumerate(layer.units, start=has_constant):
+    for row, unit in enumerate(layer.units, start=first_row):
         if unit is None:
-            sketch.label(top - 1j * row + 0.44 * layer.is_activated, "⋮", 0.42)
+            sketch.label(top - 1j * row + (0.44 if layer.is_activated else 0), "⋮", 0.42)
         else:
             places.append(Outlet(top - 1j * row, unit))
     return places
 
 
-def draw_inputs(sketch: Sketch, layer: Layer, centre: Point) -> list[Outlet]:
+def draw_inputs(sketch: Sketch, layer: DrawnLayer, centre: Point) -> list[Outlet]:
     outlets = _column(sketch, layer, centre, has_constant=True)
     for at, unit in outlets:
         sketch.dot(at)
@@ -43,7 +44,7 @@ def draw_inputs(sketch: Sketch, layer: Layer, centre: Point) -> list[Outlet]:
 
 
 def draw_layer(
-    sketch: Sketch, layer: Layer, centre: Point, sources: list[Outlet], is_last: bool
+    sketch: Sketch, layer: DrawnLayer, centre: Point, sources: list[Outlet], is_last: bool
 ) -> list[Outlet]:
     """Draw a layer and the edges into it."""
     outlets = []
@@ -51,7 +52,7 @@ def draw_layer(
         sketch.slashes(complex((max(s.at.real for s in sources) + centre.real) / 2, centre.imag))
     for at, unit in _column(sketch, layer, centre, has_constant=not is_last):
         if unit is None:
-            outlets.append(Outlet(at + 0.44 * layer.is_activated, None))
+            outlets.append(Outlet(at + (0.44 if layer.is_activated else 0), None))
             sketch.dot(outlets[-1].at)
             sketch.label(outlets[-1].at - 0.25, "1")
             continue
@@ -67,17 +68,17 @@ def draw_layer(
     return outlets
 
 
-def name_edges(sketch: Sketch, sources: list[Outlet], end: Point, values: Layer | None) -> None:
-    """Write w_0, w_1, … on the edges into one sum, or the weights of `values` if it has any."""
+def name_edges(sketch: Sketch, sources: list[Outlet], end: Point, layer: DrawnLayer | None) -> None:
+    """Write w_0, w_1, … on the edges into one sum, or the weights of `layer` if it has any."""
     for at, unit in sources:
-        weight = None if values is None else values.weight(unit, Unit(0, ""))
+        weight = None if layer is None else layer.weight(unit, DrawnUnit(0, ""))
         symbol = f"$w_{{{0 if unit is None else unit.name}}}$"
         text = symbol if weight is None else f"{weight:.3g}".replace("-", "−")
         sketch.label(at + 0.36 * (end - at), text, 0.28, bbox=_LABEL_BACKING)
 
 
 def _draw_output(
-    sketch: Sketch, layers: list[Layer], x: float, sources: list[Outlet], whole: str
+    sketch: Sketch, layers: list[DrawnLayer], x: float, sources: list[Outlet], whole: str
 ) -> None:
     """Draw the last layer, and the brackets over everything."""
     outlets = draw_layer(sketch, layers[-1], x, sources, is_last=True)
@@ -113,7 +114,8 @@ def condensed_diagram(network: Any, *, max_units: int = 7, ax: Axes | None = Non
     13
     >>> plt.close()
     """
-    layers, sketch = layers_of(network, max_units), Sketch()
+    layers = layers_of(network, max_units)
+    sketch = Sketch()
     tallest = max(len(layer.units) for layer in layers) + 1
     stride = max(3.0, 0.5 * tallest)
     outlets = draw_inputs(sketch, layers[0], 0)
@@ -154,7 +156,9 @@ def unfolded_diagram(
     3
     >>> plt.close()
     """
-    layers, sketch, stride = layers_of(network, max_units), Sketch(), 2.6
+    layers = layers_of(network, max_units)
+    sketch = Sketch()
+    stride = 2.6
     if len(layers) < 3:
         raise ValueError("There is no hidden layer to unfold. Use neuron_diagram for a perceptron.")
     # Every blob repeats the layers that feed it, so a deep network shows fewer of their units.

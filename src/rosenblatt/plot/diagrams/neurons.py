@@ -8,7 +8,7 @@ from matplotlib.patches import Circle, Polygon
 
 from ..canvas import Drawing
 from ..docstrings import documented
-from .architecture import Unit, layers_of
+from .architecture import DrawnUnit, layers_of
 from .layers import draw_inputs, name_edges
 from .sketch import LIGHT_BLUE, Point, Sketch, xy
 
@@ -40,12 +40,14 @@ def neuron_diagram(
     True
     >>> plt.close()
     """
-    (inputs, first, *_), sketch, total = layers_of(network, max_units), Sketch(), 3.6
+    inputs, first, *_ = layers_of(network, max_units)
+    sketch = Sketch()
+    sum_at = 3.6
     sources = draw_inputs(sketch, inputs, 0)
     for at, unit in sources:
-        sketch.edge(at, total, first.weight(unit, Unit(0, "")))
-    name_edges(sketch, sources, total, first)
-    outlet = sketch.unit(total, symbol)
+        sketch.edge(at, sum_at, first.weight(unit, DrawnUnit(0, "")))
+    name_edges(sketch, sources, sum_at, first)
+    outlet = sketch.unit(sum_at, symbol)
     sketch.arrow(outlet, outlet + 1.6)
     below = -1j * (len(inputs.units) / 2 + 0.7)
     for x, text in [(0, "inputs"), (1.5, "weights"), (3.8, "sum, activation"), (5.8, "output")]:
