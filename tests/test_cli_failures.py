@@ -190,7 +190,7 @@ def signalling(*arguments, original={function}, **named):
 @pytest.mark.parametrize(
     "command, function",
     [
-        ([*FIT, "-o", "model"], "rosenblatt.cli.fit._Ticker.on_fit_task_end"),
+        ([*FIT, "-o", "model"], "rosenblatt.cli.fit._NetCounter.on_fit_task_end"),
         ([*FIT, "-o", "model"], "os.fsync"),
         ([*PREDICT, "-o", "a.xlsx"], "xlsxwriter.worksheet.Worksheet.write_string"),
     ],
@@ -213,7 +213,7 @@ def test_an_ignored_signal_stays_ignored():
 @only_on_windows
 @pytest.mark.parametrize("flag", ["-o", "--report"])
 def test_an_open_output_is_named_before_any_work(flag, monkeypatch):
-    monkeypatch.setattr(fit, "study", lambda *_: pytest.fail("The work has begun."))
+    monkeypatch.setattr(fit, "read_table", lambda *_: pytest.fail("The work has begun."))
     Path("in use").write_text("old")
     before = files()
     with open("in use"):
@@ -225,7 +225,7 @@ def test_an_open_output_is_named_before_any_work(flag, monkeypatch):
 @pytest.fixture
 def lock_during_training(monkeypatch):
     """Open a file as training begins. Other systems have no such locks, so there it is acted."""
-    real_study, real_replace, opened = fit.study, Path.replace, []
+    real_study, real_replace, opened = fit.read_table, Path.replace, []
 
     def lock(name):
         def study(*arguments):
@@ -238,7 +238,7 @@ def lock_during_training(monkeypatch):
             return real_replace(source, target)
 
         Path(name).write_text("old")
-        monkeypatch.setattr(fit, "study", study)
+        monkeypatch.setattr(fit, "read_table", study)
         if os.name != "nt":
             monkeypatch.setattr(Path, "replace", replace)
 

@@ -21,11 +21,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rosenblatt.sheets import cells, delimited, writing
-from rosenblatt.sheets.columns import Column, Distinct
+from rosenblatt.sheets.columns import ColumnFormat, Distinct
+from rosenblatt.sheets.converter import ColumnConverter, as_arrow
 from rosenblatt.sheets.deciding import decide, spellings
-from rosenblatt.sheets.levels import Levels
+from rosenblatt.sheets.levels import LevelMatcher
 from rosenblatt.sheets.options import Options, quoted
-from rosenblatt.sheets.reader import Reader, as_arrow
 from rosenblatt.sheets.sheet import Sheet
 
 day = datetime.datetime
@@ -35,7 +35,7 @@ def values(path, wanted=(), **options):
     sheet = Sheet(path, Options(**options), wanted)
     grid, table = sheet.whole(), {}
     columns = [decide(sheet, name, c) for name, c in zip(sheet.names, grid.columns)]
-    reader = Reader(sheet, {i: c for i, c in enumerate(columns) if c.kind != "category"})
+    reader = ColumnConverter(sheet, {i: c for i, c in enumerate(columns) if c.kind != "category"})
     for i, column in enumerate(columns):
         if column.kind == "category":
             distinct = Distinct.of(grid.columns[i])
@@ -194,9 +194,9 @@ def test_proof_at_the_end_of_a_file_settles_its_first_block(tmp_path):
     path = tmp_path / "sorted.csv"
     path.write_text("when,k\n" + "01/02/2024,k\n" * 500 + "01/31/2024,k\n")
     sheet = Sheet(path, Options(), ["when"])
-    reader = Reader(sheet, {0: Column("when", "date", convention=0)})
+    reader = ColumnConverter(sheet, {0: ColumnFormat("when", "date", convention=0)})
     first = reader.read(sheet.whole().part(0, 1), 0)
-    assert as_arrow(Column("when", "date"), first).to_pylist() == [day(2024, 1, 2)]
+    assert as_arrow(ColumnFormat("when", "date"), first).to_pylist() == [day(2024, 1, 2)]
 
 
 @pytest.mark.parametrize("above", [1, 300])
@@ -413,7 +413,7 @@ def test_spellings_are_merged_unless_case_is_the_meaning():
 
 
 def test_levels_are_recognised_after_a_spreadsheet_has_rewritten_them():
-    levels = Levels(["007", "true", "New York", 2.5, "a", "A", "2024-01-31"])
+    levels = LevelMatcher(["007", "true", "New York", 2.5, "a", "A", "2024-01-31"])
     found = [levels.get(text) for text in ["7", "TRUE", "NEW YORK", "2,5", "A", "31.1.2024", "b"]]
     assert found == ["007", "true", "New York", 2.5, "A", "2024-01-31", None]
 

@@ -1,4 +1,4 @@
-"""Charts as inline SVG. Their text is only ours and numbers; users' text goes in tables."""
+"""Charts as inline SVG. They hold no text of the user's, so nothing here needs escaping."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,24 +21,23 @@ class Chart:
         self._marks: list[str] = []
 
     def line(self, xs: ArrayLike, ys: ArrayLike, style: str = "line") -> None:
-        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in self._placed(xs, ys))
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in self._to_pixels(xs, ys))
         self._marks.append(f'<polyline class="{style}" points="{points}"/>')
 
     def dots(self, xs: ArrayLike, ys: ArrayLike, style: str = "dot", radius: float = 3.5) -> None:
-        circles = [
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}"/>' for x, y in self._placed(xs, ys)
-        ]
+        points = self._to_pixels(xs, ys)
+        circles = [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}"/>' for x, y in points]
         self._marks.append(f'<g class="{style}">{"".join(circles)}</g>')
 
     def svg(self) -> str:
         x_title, y_title = self._titles
         axes = []
         for tick, text in _ticks(*self._x):
-            ((x, _),) = self._placed([tick], [0])
+            ((x, _),) = self._to_pixels([tick], [0])
             axes.append(f'<path class="grid" d="M{x:.1f} {_TOP}V{_BOTTOM}"/>')
             axes.append(f'<text x="{x:.1f}" y="{_BOTTOM + 17}" text-anchor="middle">{text}</text>')
         for tick, text in _ticks(*self._y):
-            ((_, y),) = self._placed([0], [tick])
+            ((_, y),) = self._to_pixels([0], [tick])
             axes.append(f'<path class="grid" d="M{_LEFT} {y:.1f}H{_RIGHT}"/>')
             axes.append(f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{text}</text>')
         across, down = (_LEFT + _RIGHT) // 2, (_TOP + _BOTTOM) // 2
@@ -49,7 +48,7 @@ class Chart:
             f'<text transform="translate(12 {down}) rotate(-90)">{y_title}</text></g></svg>'
         )
 
-    def _placed(self, xs: ArrayLike, ys: ArrayLike) -> Iterator[tuple[float, float]]:
+    def _to_pixels(self, xs: ArrayLike, ys: ArrayLike) -> Iterator[tuple[float, float]]:
         across = np.interp(np.asarray(xs, float), self._x, [_LEFT, _RIGHT])
         return zip(across, np.interp(np.asarray(ys, float), self._y, [_BOTTOM, _TOP]))
 
@@ -63,10 +62,10 @@ def _range(values: ArrayLike) -> Sequence[float]:
 
 
 def _ticks(low: float, high: float) -> Iterator[tuple[float, str]]:
-    """At most six round numbers."""
+    """Yield at most six round numbers, each with its label."""
     power = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(power * m for m in (1, 2, 5, 10) if (high - low) / (power * m) < 5.9)
-    suffixes = [(1e9, "G"), (1e6, "M"), (1e3, "k")] * (2000 <= step < 1e12)
+    suffixes = [(1e9, "G"), (1e6, "M"), (1e3, "k")] if 2000 <= step < 1e12 else []
     scale, suffix = next((pair for pair in suffixes if 10 * step >= pair[0]), (1, ""))
     for i in range(math.ceil(low / step), math.floor(high / step) + 1):
-        yield i * step, f"{i * step / scale:.7g}{suffix * (i != 0)}"
+        yield i * step, f"{i * step / scale:.7g}{suffix if i else ''}"

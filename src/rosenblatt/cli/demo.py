@@ -30,7 +30,9 @@ def compare() -> Iterator[str]:
         seconds, compiling = time.perf_counter() - started, compiler.seconds_compiling - compiling
         accuracy = model.score(X_test, y_test)
         row = f"{name:24}{accuracy:9.4f}{model.n_iter_:8}{model.loss_:12.5f}{seconds:9.3f}"
-        return seconds, row + f"   of which {compiling:.3f} compiling, once only" * (compiling > 0)
+        if compiling > 0:
+            row += f"   of which {compiling:.3f} compiling, once only"
+        return seconds, row
 
     theirs, row = fit("scikit-learn", sklearn.neural_network.MLPClassifier(**_SETTINGS))
     yield row

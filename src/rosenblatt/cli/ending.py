@@ -17,7 +17,7 @@ from . import terminal
 
 
 class OneLineErrors(click.Group):
-    """Click itself ends quietly on a closed pipe."""
+    """Reports each error in one line. A closed pipe is left to click, which ends quietly."""
 
     def main(self, *arguments: Any, **settings: Any) -> Any:
         with _standard_streams(), _exiting_on_signals():
@@ -28,18 +28,18 @@ class OneLineErrors(click.Group):
                 sys.exit(1)  # Standard error itself failed, so there is no way to say more.
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
-        with _in_one_line(), terminal.printing():  # This is where --help and --version print.
+        with _errors_in_one_line(), terminal.printing():  # --help and --version print here.
             return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        with _in_one_line(), warnings.catch_warnings():
+        with _errors_in_one_line(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.warn([str(message)])
             # joblib says how many tasks an interruption cancelled, which helps no user.
             warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
             return super().invoke(context)
 
 
-def described(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     if not isinstance(error, OSError):
         return str(error)
     text = f"{error.filename}: {error.strerror}." if error.filename else str(error)
@@ -49,7 +49,7 @@ def described(error: Exception) -> str:
 
 
 @contextmanager
-def _in_one_line() -> Iterator[None]:
+def _errors_in_one_line() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -63,7 +63,7 @@ def _in_one_line() -> Iterator[None]:
     except MemoryError:
         raise click.ClickException("Out of memory. Use fewer rows or columns.") from None
     except (ValueError, OSError, ModuleNotFoundError) as error:
-        raise click.ClickException(terminal.one_line(described(error))) from None
+        raise click.ClickException(terminal.one_line(error_message(error))) from None
 
 
 @contextmanager

@@ -13,7 +13,8 @@ def run(model: Path, output: Path, as_json: bool) -> None:
     check_outputs([output], [model])
     saved = Saved(model)
     converted = to_onnx(saved.model)
-    graph, units = converted.graph, {c.name: c.unit for c in saved.memory.columns}
+    graph = converted.graph
+    units = {c.name: c.unit for c in saved.fit_notes.columns}
     for value in graph.input:
         if unit := units.get(value.name):
             value.doc_string += " 12% is 0.12." if unit == "%" else f" In {unit}."
@@ -22,9 +23,8 @@ def run(model: Path, output: Path, as_json: bool) -> None:
     about = {value.name: value.doc_string for value in [*graph.input, *graph.output]}
     inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))
     if as_json:
-        return terminal.say_json(
-            {"output": str(output), "inputs": inputs, "outputs": outputs, "about": about}
-        )
+        summary = {"output": str(output), "inputs": inputs, "outputs": outputs, "about": about}
+        return terminal.say_json(summary)
     terminal.say(f"Saved {output}.")
     for heading, names in [("input", inputs), ("output", outputs)]:
         terminal.say_table([[heading, ""], *([name, about[name]] for name in names)], "<<")

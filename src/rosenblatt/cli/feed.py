@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..sheets import cells
-from ..sheets.columns import Column, Distinct
+from ..sheets.columns import ColumnFormat, Distinct
+from ..sheets.converter import ColumnConverter, as_arrow
 from ..sheets.grid import Grid
-from ..sheets.levels import Levels
+from ..sheets.levels import LevelMatcher
 from ..sheets.options import Options
-from ..sheets.reader import Reader, as_arrow
 from ..sheets.sheet import Sheet
 from .saved import Saved
+from .terminal import plural
 
 _OUTPUTS_AT_A_TIME = 1 << 20
 
@@ -26,24 +27,27 @@ class Feed:
     """A sheet's rows, with each column read as the model learned it."""
 
     def __init__(
-        self, saved: Saved, path: Path, options: Options, target: Column | None = None
+        self, saved: Saved, path: Path, options: Options, target: ColumnFormat | None = None
     ) -> None:
-        options = replace(options, missing=(*saved.memory.missing, *options.missing))
-        wanted = saved.used * saved.is_named + ([target.name] if target else [])
+        options = replace(options, missing=(*saved.fit_notes.missing, *options.missing))
+        wanted = [*saved.used] if saved.is_named else []
+        if target:
+            wanted.append(target.name)
         self.sheet = sheet = Sheet(path, options, wanted)
-        self._saved, self._target = saved, sheet.find(target.name) if target else None
+        self._saved = saved
+        self._target = sheet.find(target.name) if target else None
         self._places = self._by_name() if saved.is_named else self._by_position()
-        learned = {column.name: column for column in saved.memory.columns}
+        learned = {column.name: column for column in saved.fit_notes.columns}
         columns = {
-            # A model from Python has told nothing of its units, so a % sign is a question.
-            place: learned.get(name, Column(name, saved.kinds[name], largest=np.inf))  # type: ignore[arg-type]
+            # A model saved from Python records no units, so a % sign needs --percent to settle it.
+            place: learned.get(name, ColumnFormat(name, saved.kinds[name], largest=np.inf))  # type: ignore[arg-type]
             for name, place in self._places.items()
         }
         if target and target.kind == "number":
             columns[sheet.find(target.name)] = target
         self._columns = {place: self._adapted(column) for place, column in columns.items()}
         self._levels = {
-            column.name: Levels(saved.levels(column.name))
+            column.name: LevelMatcher(saved.levels(column.name))
             for column in columns.values()
             if column.kind == "category"
         }
@@ -51,19 +55,17 @@ class Feed:
             isinstance(level, str | None) for name in self._levels for level in saved.levels(name)
         )
         self._unseen: dict[str, tuple[int, str]] = {}
-        self.reader = Reader(
-            sheet, {i: c for i, c in self._columns.items() if c.kind != "category"}
-        )
+        self.converter = ColumnConverter(sheet, self._columns)
         self.rows = 0
 
     def _by_name(self) -> dict[str, int]:
         sheet, used = self.sheet, self._saved.used
         if absent := [name for name in used if not sheet.positions(name)]:
-            listed = ", ".join(map(repr, absent[:8])) + f" and {len(absent) - 8} more" * (
-                len(absent) > 8
-            )
+            listed = ", ".join(map(repr, absent[:8]))
+            if len(absent) > 8:
+                listed += f" and {len(absent) - 8} more"
             raise ValueError(
-                f"{sheet.path.name} is missing the column{'s' * (len(absent) > 1)} {listed}, "
+                f"{sheet.path.name} is missing the {plural('column', len(absent))} {listed}, "
                 f"which the model needs; unknown values may be blank. {sheet.hint(absent[0])}"
             )
         places = {name: sheet.find(name) for name in used}
@@ -87,16 +89,16 @@ class Feed:
             )
         return {name: place for name, place in zip(kinds, places) if kinds[name] != "ignored"}
 
-    def _adapted(self, column: Column) -> Column:
+    def _adapted(self, column: ColumnFormat) -> ColumnFormat:
         if self.sheet.is_named_in(self.sheet.options.number, column.name):
             column = column._replace(is_lenient=True)
         # Another delimiter means another program or country, and perhaps another decimal mark.
-        if column.kind == "number" and self.sheet.delimiter != self._saved.memory.delimiter:
+        if column.kind == "number" and self.sheet.delimiter != self._saved.fit_notes.delimiter:
             column = column._replace(convention=None)
         return column
 
     def __iter__(self) -> Iterator[tuple[Grid, Any]]:
-        """Blocks of rows, each with the X to give the model."""
+        """Yield blocks of rows, each with the X to give the model."""
         classes = self._saved.classes
         step = _OUTPUTS_AT_A_TIME // max(16, 0 if classes is None else len(classes)) + 1
         for block in _read_ahead(self.sheet.blocks()):
@@ -114,8 +116,9 @@ class Feed:
             )
 
     def _matrix(self, grid: Grid) -> Array:
-        X = np.column_stack([self.reader.read(grid, place) for place in self._places.values()])
-        if len(gaps := np.argwhere(~np.isfinite(X))):
+        X = np.column_stack([self.converter.read(grid, place) for place in self._places.values()])
+        gaps = np.argwhere(~np.isfinite(X))
+        if len(gaps):
             row, column = gaps[0]
             raise ValueError(
                 f"Row {grid.rows[row]:,} has no finite number in column "
@@ -133,16 +136,17 @@ class Feed:
                 table[name] = self._categories(name, Distinct.of(grid.columns[self._places[name]]))
             else:
                 place = self._places[name]
-                table[name] = as_arrow(self._columns[place], self.reader.read(grid, place))
+                table[name] = as_arrow(self._columns[place], self.converter.read(grid, place))
         if self._are_texts and self._saved.is_named:
             return pa.table(table)
         return dict(zip(self._saved.model.column_kinds_, map(np.asarray, table.values())))
 
     def _categories(self, name: str, distinct: Distinct) -> Any:
-        said_missing = self.sheet.said_missing
-        levels, unseen, gaps = [], [], cells.NO_VALUE | said_missing
+        missing_texts = self.sheet.missing_texts
+        levels, unseen = [], []
+        gaps = cells.NO_VALUE | missing_texts
         for i, text in enumerate(distinct.texts):
-            level = None if text.casefold() in said_missing else self._levels[name].get(text)
+            level = None if text.casefold() in missing_texts else self._levels[name].get(text)
             if level is None and text.casefold() not in gaps:
                 unseen.append(i)
                 level = text

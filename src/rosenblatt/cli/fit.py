@@ -19,10 +19,10 @@ from ..sheets import cells
 from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
 from . import measures, page, show, suspects, terminal, trial
-from .ending import described
+from .ending import error_message
 from .outputs import check_outputs
-from .saved import Memory, checksum
-from .study import Study, study
+from .saved import FitNotes, checksum
+from .training_table import TrainingTable, read_table
 
 _FEW_ROWS = 100
 _RARE = 5
@@ -43,32 +43,37 @@ def run(
 ) -> None:
     check_outputs([output, report] if report else [output], [data])
     sheet = Sheet(data, options, [target])
-    table = study(sheet, target, task, group)
-    random, rows = np.random.default_rng(seed), np.arange(len(table.y))
+    table = read_table(sheet, target, task, group)
+    random = np.random.default_rng(seed)
+    rows = np.arange(len(table.y))
     hashes = suspects.row_hashes(table.features)
     firsts = np.unique(hashes, return_index=True)[1]
     are_copies = not suspects.repeat_by_chance(table.features, firsts)
-    groups = table.groups if table.groups is not None else hashes if are_copies else rows
-    plan = trial.plan(table, groups, random)
+    groups = table.groups
+    if groups is None:
+        groups = hashes if are_copies else rows
+    folds, method = trial.split(table, groups, random)
 
-    fits = len(plan.folds) + 1
+    fits = len(folds) + 1
     with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
 
         def train(is_used: Array | None) -> Any:
             kind = TabularRegressor if table.task == "regression" else TabularClassifier
-            model = kind(preset, time_limit=time_limit and time_limit / fits, random_state=seed)
-            model.set_callbacks(_Ticker(advance))
+            seconds = None if time_limit is None else time_limit / fits
+            model = kind(preset, time_limit=seconds, random_state=seed)
+            model.set_callbacks(_NetCounter(advance))
             if is_used is None:
                 return model.fit(table.features, table.y).set_callbacks()
             return model.fit(table.features.filter(is_used), table.y[is_used])
 
-        outcome = trial.run(table, plan.folds, train)
+        held_out = trial.run(table, folds, train)
         model = train(None)
 
-    score = {"method": plan.method, **measures.judge(outcome)}
+    score = {"method": method, **measures.score_of(held_out)}
     unique_rows = random.permutation(firsts if are_copies else rows)
     notes = [*sheet.notices.values()]
-    if not task and len(labels := outcome.classes or []) > 2 and all(map(cells.number, labels)):
+    labels = held_out.classes or []
+    if not task and len(labels) > 2 and all(map(cells.number, labels)):
         notes.append("The target's numbers count as classes. For amounts, pass --task regression.")
     if group is not None:
         notes.append(f"Rows with the same {group!r} were held out together.")
@@ -80,40 +85,39 @@ def run(
         "target": table.target.name,
         "rows": len(rows),
         "rows_without_target": table.rows_without_target,
-        "classes": dict(sorted(Counter(table.y).items())) if outcome.classes else None,
+        "classes": dict(sorted(Counter(table.y).items())) if held_out.classes else None,
         "columns": [*_about_columns(sheet, table, model)],
         "score": score,
         "notes": notes,
         "warnings": [*_warnings(table, score, unique_rows)],
     }
-    memory = Memory(
+    fit_notes = FitNotes(
         table.columns,
         table.target,
         options.missing,
         sheet.delimiter,
-        None if outcome.classes else float(table.y.mean()),
+        None if held_out.classes else float(table.y.mean()),
         checksum(data),
     )
     with replacing(output, rescue=True) as temporary:
-        save(model, temporary, notes={"account": account, "reading": memory._asdict()})
+        save(model, temporary, notes={"account": account, "reading": fit_notes._asdict()})
     if report:
-        html = page.render(account, outcome, model.validation_curves_)
+        html = page.render(account, held_out, model.validation_curves_)
         try:
             with replacing(report, rescue=True) as temporary:
                 temporary.write_text(html, encoding="utf-8")
         except OSError as error:
-            raise OSError(f"{described(error)} The model was saved as {output}.") from None
+            raise OSError(f"{error_message(error)} The model was saved as {output}.") from None
     if as_json:
-        return terminal.say_json(
-            {**account, "model": str(output), "report": report and str(report)}
-        )
+        paths = {"model": str(output), "report": str(report) if report else None}
+        return terminal.say_json(account | paths)
     show.say_account(account)
     terminal.say(f"Saved {output}, trained on all {len(rows):,} rows.")
     if report:
         terminal.say(f"Saved the report as {report}.")
 
 
-class _Ticker(FitCallback):  # type: ignore[misc]
+class _NetCounter(FitCallback):  # type: ignore[misc]
     """A scikit-learn callback that counts the nets as they finish."""
 
     def __init__(self, advance: Callable[[int], None]) -> None:
@@ -125,7 +129,7 @@ class _Ticker(FitCallback):  # type: ignore[misc]
     teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator: Any, context: Any) -> None:
-        self._advance(context.task_name == "net")
+        self._advance(1 if context.task_name == "net" else 0)
 
 
 def _about_copies(count: int, are_copies: bool) -> str:
@@ -135,7 +139,7 @@ def _about_copies(count: int, are_copies: bool) -> str:
     return f"{repeated}. The columns have so few values that new rows are expected to as well."
 
 
-def _about_columns(sheet: Sheet, table: Study, model: Any) -> Iterator[dict[str, Any]]:
+def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[dict[str, Any]]:
     importances = dict(zip(table.features.column_names, model.feature_importances_.tolist()))
     columns = {column.name: column for column in table.columns}
     for name in dict.fromkeys(sheet.names):
@@ -156,9 +160,8 @@ def _summary(values: pa.Array, unit: str) -> str:
     if pa.types.is_dictionary(values.type):
         levels = values.drop_null().unique().to_pylist()
         listed = ", ".join(terminal.shortened(level, 15) for level in sorted(levels)[:3])
-        return (
-            f"{len(levels):,} value{'s' * (len(levels) > 1)}: {listed}{', …' * (len(levels) > 3)}"
-        )
+        more = ", …" if len(levels) > 3 else ""
+        return f"{len(levels):,} {terminal.plural('value', len(levels))}: {listed}{more}"
     present = np.asarray(values.drop_null())
     ends = present.min(), present.max()
     if pa.types.is_timestamp(values.type):
@@ -170,9 +173,9 @@ def _summary(values: pa.Array, unit: str) -> str:
     return f"{' to '.join(shown)} {unit}".rstrip()
 
 
-def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterator[str]:
-    is_classes = table.task == "classification"
-    for name in suspects.leaks(table.features, table.y, is_classes, unique_rows):
+def _warnings(table: TrainingTable, score: dict[str, Any], unique_rows: Array) -> Iterator[str]:
+    is_classification = table.task == "classification"
+    for name in suspects.leaks(table.features, table.y, is_classification, unique_rows):
         yield (
             f"{name!r} alone gives the target away. If it is not known in advance, it is a leak "
             f"and the score is too good: pass --drop {quoted(name)}."
@@ -182,8 +185,10 @@ def _warnings(table: Study, score: dict[str, Any], unique_rows: Array) -> Iterat
             f"{name!r} looks like an ID or free text, and was left out. To use it, name it in "
             "--category, or if it holds amounts, in --number."
         )
-    if rare := [label for label, n in Counter(table.y).items() if n < _RARE] if is_classes else []:
-        listed = ", ".join(repr(label[:40]) for label in rare[:5]) + ", …" * (len(rare) > 5)
+    class_sizes = Counter(table.y if is_classification else [])
+    if rare := [label for label, size in class_sizes.items() if size < _RARE]:
+        listed = ", ".join(repr(label[:40]) for label in rare[:5])
+        listed += ", …" if len(rare) > 5 else ""
         yield f"These classes have under {_RARE} rows, too few to learn or to judge: {listed}."
     if score["rows"] < _FEW_ROWS:
         yield f"The score rests on only {score['rows']} rows, so it may be far off on new ones."

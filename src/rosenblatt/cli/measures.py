@@ -19,24 +19,24 @@ NAMES = {
 }
 
 
-class Outcome(NamedTuple):
-    """For classes, the truth is their numbers, and guesses are their probabilities."""
+class Predictions(NamedTuple):
+    """For classes, `truth` holds their numbers, and the other two arrays hold probabilities."""
 
     truth: Array
-    guesses: Array
+    predicted: Array
     constant: Array
     classes: list[str] | None
 
 
-def judge(outcome: Outcome) -> dict[str, Any]:
-    truth, guesses, constant, classes = outcome
+def score_of(predictions: Predictions) -> dict[str, Any]:
+    truth, predicted, constant, classes = predictions
     if classes is None:
-        return of_numbers(truth, guesses, constant)
-    each = [(p.argmax(axis=1), p[np.arange(len(p)), truth]) for p in (guesses, constant)]
+        return of_numbers(truth, predicted, constant)
+    each = [(p.argmax(axis=1), p[np.arange(len(p)), truth]) for p in (predicted, constant)]
     return of_classes(truth, *each)
 
 
-def of_numbers(truth: Array, guesses: Array, constant: Array | float) -> dict[str, Any]:
+def of_numbers(truth: Array, predicted: Array, constant: Array | float) -> dict[str, Any]:
     def scores(errors: Array) -> Scores:
         squared, variance = float(np.mean(errors**2)), float(truth.var())
         return {
@@ -45,17 +45,14 @@ def of_numbers(truth: Array, guesses: Array, constant: Array | float) -> dict[st
             "mae": float(np.mean(abs(errors))),
         }
 
-    return {
-        "rows": len(truth),
-        "model": scores(guesses - truth),
-        "constant": scores(constant - truth),
-    }
+    model, baseline = scores(predicted - truth), scores(constant - truth)
+    return {"rows": len(truth), "model": model, "constant": baseline}
 
 
 def of_classes(
     truth: Array, model: tuple[Array, Array | None], constant: tuple[Array, Array | None]
 ) -> dict[str, Any]:
-    """Each contender gives its classes, and its probabilities of the true ones if it has any."""
+    """Score a model and a constant. Each gives classes, and any probabilities of the truth."""
 
     def scores(chosen: Array, chances: Array | None) -> Scores:
         counts, hits = np.bincount(truth), np.bincount(truth, chosen == truth)
@@ -74,10 +71,10 @@ def of_classes(
 
 
 def _wilson(share: float, count: int, z: float = 1.96) -> list[float]:
-    """A 95% interval for a share."""
+    """Return Wilson's 95% interval for a share."""
     centre = share + z**2 / (2 * count)
-    reach = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    return [(centre + side * reach) / (1 + z**2 / count) for side in (-1, 1)]
+    half_width = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    return [(centre + side * half_width) / (1 + z**2 / count) for side in (-1, 1)]
 
 
 def is_no_better(score: dict[str, Any]) -> bool:
@@ -86,12 +83,12 @@ def is_no_better(score: dict[str, Any]) -> bool:
 
 
 def figure(value: float) -> str:
-    """Four digits, or all those before the point."""
+    """Format a number with four digits, or with all those before the point."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
 
 
 def as_rows(score: dict[str, Any]) -> list[list[str]]:
-    """The score as a table, with a row of headings."""
+    """Return the score as a table, with a row of headings."""
 
     def shown(key: str, value: float) -> str:
         if key in ("r2", "log_loss"):

@@ -1,6 +1,7 @@
 """The report: one page of HTML with no script, which needs no other file."""
 
 import html
+import math
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -10,19 +11,19 @@ import numpy as np
 from ..arrays import Array
 from . import measures, show
 from .charts import Chart
-from .measures import Outcome
+from .measures import Predictions
 from .terminal import printable, shortened
 
 _MOST_CLASSES, _MOST_BARS, _MOST_DOTS = 26, 20, 1500
 
 
-def render(account: dict[str, Any], outcome: Outcome, curves: list[list[float]]) -> str:
+def render(account: dict[str, Any], held_out: Predictions, curves: list[list[float]]) -> str:
     score = account["score"]
-    if outcome.classes is None:
-        figures = [*_residuals(outcome), _mean_calibration(outcome)]
+    if held_out.classes is None:
+        figures = [*_residuals(held_out), _mean_calibration(held_out)]
     else:
-        figures = [_confusion(outcome, outcome.classes), _calibration(outcome)]
-    figures += [_importances(account["columns"]), _learning(curves, outcome.classes is None)]
+        figures = [_confusion(held_out, held_out.classes), _calibration(held_out)]
+    figures += [_importances(account["columns"]), _learning(curves, held_out.classes is None)]
     remarks = [f'<p class="warning">{_text(text)}</p>' for text in account["warnings"]]
     remarks += [f'<p class="note">{_text(text)}</p>' for text in account["notes"]]
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
@@ -53,16 +54,14 @@ def _text(text: str) -> str:
 
 
 def _name(text: str, most: int) -> str:
-    """Short enough for a chart, and whole when pointed at."""
+    """Shorten a name for a chart. The whole name shows when the pointer rests on it."""
     return f'<bdi title="{_text(text)}">{_text(shortened(text, most))}</bdi>'
 
 
 def _table(rows: Sequence[Sequence[str]], style: str) -> str:
-    lines = [
-        "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row)
-        for row, tag in zip(rows, ["th"] + ["td"] * len(rows))
-    ]
-    return _wrapped(lines, style)
+    headings = "".join(f"<th>{_text(cell)}</th>" for cell in rows[0])
+    lines = ["".join(f"<td>{_text(cell)}</td>" for cell in row) for row in rows[1:]]
+    return _wrapped([headings, *lines], style)
 
 
 def _wrapped(lines: list[str], style: str) -> str:
@@ -75,13 +74,15 @@ def _figure(title: str, advice: str, body: str, is_wide: bool = False) -> str:
     return f"{opening}<figcaption><h3>{title}</h3>{advice}</figcaption>{body}</figure>\n"
 
 
-def _confusion(outcome: Outcome, classes: list[str]) -> str:
-    truth, chosen = outcome.truth, outcome.guesses.argmax(axis=1)
+def _confusion(held_out: Predictions, classes: list[str]) -> str:
+    truth, chosen = held_out.truth, held_out.predicted.argmax(axis=1)
     sizes = np.bincount(truth, minlength=len(classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     places = np.full(len(classes), len(shown))
     places[shown] = np.arange(len(shown))
-    labels = [classes[i] for i in shown] + ["(others)"] * (len(shown) < len(classes))
+    labels = [classes[i] for i in shown]
+    if len(shown) < len(classes):
+        labels.append("(others)")
     counts = np.zeros((len(labels), len(labels)), int)
     np.add.at(counts, (places[truth], places[chosen]), 1)
     is_upright = max(map(len, labels)) * len(labels) > 36 and max(map(len, labels)) > 3
@@ -96,20 +97,17 @@ def _confusion(outcome: Outcome, classes: list[str]) -> str:
             for j, count in enumerate(row)
         ]
         lines.append(f"<th>{_name(label, 20)}</th>{''.join(cells)}")
-    return _figure(
-        "Confusion matrix",
-        "Rows are true classes, and columns predicted ones.",
-        _wrapped(lines, "confusion" + " upright" * is_upright + " dense" * (len(labels) > 6)),
-        is_wide=len(labels) > 6,
-    )
+    is_dense = len(labels) > 6
+    style = f"confusion{' upright' if is_upright else ''}{' dense' if is_dense else ''}"
+    advice = "Rows are true classes, and columns predicted ones."
+    return _figure("Confusion matrix", advice, _wrapped(lines, style), is_wide=is_dense)
 
 
-def _binned(guesses: Array, truth: Array) -> tuple[Array, Array]:
-    """The mean guess and truth in up to ten equally large groups of rows, by rising guess."""
-    groups = np.array_split(np.argsort(guesses), min(10, max(1, len(guesses) // 15)))
-    return np.array([guesses[g].mean() for g in groups]), np.array(
-        [truth[g].mean() for g in groups]
-    )
+def _binned(predicted: Array, truth: Array) -> tuple[Array, Array]:
+    """Sort rows by prediction into up to ten equal groups, and return each group's two means."""
+    groups = np.array_split(np.argsort(predicted), min(10, max(1, len(predicted) // 15)))
+    mean_predicted = np.array([predicted[group].mean() for group in groups])
+    return mean_predicted, np.array([truth[group].mean() for group in groups])
 
 
 def _along_diagonal(x_title: str, xs: Array, y_title: str, ys: Array, ends: Any) -> Chart:
@@ -120,34 +118,34 @@ def _along_diagonal(x_title: str, xs: Array, y_title: str, ys: Array, ends: Any)
     return chart
 
 
-def _calibration(outcome: Outcome) -> str:
-    chances = outcome.guesses
-    said, met = _binned(chances.max(axis=1), chances.argmax(axis=1) == outcome.truth)
-    ends = [100 * min(0.5, said.min(), met.min()), 100]
-    chart = _along_diagonal("probability given, %", 100 * said, "right, %", 100 * met, ends)
+def _calibration(held_out: Predictions) -> str:
+    is_right = held_out.predicted.argmax(axis=1) == held_out.truth
+    given, observed = _binned(held_out.predicted.max(axis=1), is_right)
+    ends = [100 * min(0.5, given.min(), observed.min()), 100]
+    chart = _along_diagonal("probability given, %", 100 * given, "right, %", 100 * observed, ends)
     advice = "On the dashed line, 80% sure means right 8 times in 10."
     return _figure("Calibration", advice, chart.svg())
 
 
-def _mean_calibration(outcome: Outcome) -> str:
-    said, met = _binned(outcome.guesses, outcome.truth)
-    ends = [min(said.min(), met.min()), max(said.max(), met.max())]
-    chart = _along_diagonal("mean prediction", said, "mean true value", met, ends)
+def _mean_calibration(held_out: Predictions) -> str:
+    given, observed = _binned(held_out.predicted, held_out.truth)
+    ends = [min(given.min(), observed.min()), max(given.max(), observed.max())]
+    chart = _along_diagonal("mean prediction", given, "mean true value", observed, ends)
     advice = "Groups on the dashed line are right on average."
     return _figure("Calibration", advice, chart.svg())
 
 
-def _residuals(outcome: Outcome) -> list[str]:
-    step = -(-len(outcome.truth) // _MOST_DOTS)
-    truth, guesses = outcome.truth[::step], outcome.guesses[::step]
-    sampled = f" One row in {step} is drawn." * (step > 1)
-    ends = [min(truth.min(), guesses.min()), max(truth.max(), guesses.max())]
+def _residuals(held_out: Predictions) -> list[str]:
+    step = math.ceil(len(held_out.truth) / _MOST_DOTS)
+    truth, predicted = held_out.truth[::step], held_out.predicted[::step]
+    sampled = f" One row in {step} is drawn." if step > 1 else ""
+    ends = [min(truth.min(), predicted.min()), max(truth.max(), predicted.max())]
     fit = Chart("prediction", ends, "true value", ends)
-    fit.dots(guesses, truth, "cloud", 2.5)
+    fit.dots(predicted, truth, "cloud", 2.5)
     fit.line(ends, ends, "ideal")
-    errors = Chart("prediction", guesses, "true value − prediction", [0, *(truth - guesses)])
-    errors.dots(guesses, truth - guesses, "cloud", 2.5)
-    errors.line([guesses.min(), guesses.max()], [0, 0], "ideal")
+    errors = Chart("prediction", predicted, "true value − prediction", [0, *(truth - predicted)])
+    errors.dots(predicted, truth - predicted, "cloud", 2.5)
+    errors.line([predicted.min(), predicted.max()], [0, 0], "ideal")
     return [
         _figure("Predictions", f"Exact ones lie on the dashed line.{sampled}", fit.svg()),
         _figure("Residuals", "A funnel shows where the model is less sure.", errors.svg()),
@@ -163,7 +161,8 @@ def _importances(columns: list[dict[str, Any]]) -> str:
         for column in used[:_MOST_BARS]
     ]
     advice = "Each column's share in the error that shuffling it adds."
-    advice += f" These are the first {_MOST_BARS} of {len(used):,}." * (len(used) > _MOST_BARS)
+    if len(used) > _MOST_BARS:
+        advice += f" These are the first {_MOST_BARS} of {len(used):,}."
     return _figure("Column importances", advice, _wrapped(lines, "bars"))
 
 

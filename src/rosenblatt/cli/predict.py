@@ -51,12 +51,11 @@ def run(
             shown = terminal.printable if sys.stdout.isatty() else str
             writing.write_csv(batches, terminal.say_bytes, shown=shown)
     if output and as_json:
-        return terminal.say_json(
-            {"output": str(output), "rows": feed.rows, "notes": [*feed.notes()]}
-        )
+        summary = {"output": str(output), "rows": feed.rows, "notes": [*feed.notes()]}
+        return terminal.say_json(summary)
     terminal.warn(feed.notes())
     if output and output.is_file():
-        terminal.say(f"Wrote {feed.rows:,} row{'s' * (feed.rows != 1)} to {output}.")
+        terminal.say(f"Wrote {feed.rows:,} {terminal.plural('row', feed.rows)} to {output}.")
 
 
 def _batches(
@@ -78,21 +77,19 @@ def _batches(
 
 
 def _answers(saved: Saved, X: Any) -> dict[str, pa.Array]:
-    """Numbers keep their precision, and labels their type."""
+    """Return the output's columns. Numbers keep their precision, and labels their type."""
     if not hasattr(saved.model, "predict"):
-        errors = saved.call("reconstruction_error", X)
-        return {
-            **_named("code", saved.call("transform", X)),
-            **_named("reconstruction_error", errors),
-        }
+        errors = _named("reconstruction_error", saved.call("reconstruction_error", X))
+        return _named("code", saved.call("transform", X)) | errors
     if saved.classes is None or not hasattr(saved.model, "predict_proba"):
         return _named("prediction", saved.call("predict", X))
-    chances, labels = saved.call("predict_proba", X), saved.classes.tolist()
+    probabilities = saved.call("predict_proba", X)
+    labels = saved.classes.tolist()
     if saved.is_tabular:
-        answers = {"prediction": pa.array(labels).take(chances.argmax(axis=1))}
+        answers = {"prediction": pa.array(labels).take(probabilities.argmax(axis=1))}
     else:
         answers = _named("prediction", saved.call("predict", X), labels)
-    return answers | _named("probability", chances, labels)
+    return answers | _named("probability", probabilities, labels)
 
 
 def _named(name: str, values: Array, labels: list[Any] | None = None) -> dict[str, pa.Array]:

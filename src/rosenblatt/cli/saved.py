@@ -10,19 +10,19 @@ import numpy as np
 
 from ..arrays import Array
 from ..export.files import load_with_notes
-from ..sheets.columns import Column
+from ..sheets.columns import ColumnFormat
 
 
-class Memory(NamedTuple):
-    """What `fit` notes in a model file for the commands that come after it."""
+class FitNotes(NamedTuple):
+    """What `fit` notes for later commands. Model files store these fields under these names."""
 
-    columns: Sequence[Column] = ()
-    target: Column | None = None
+    columns: Sequence[ColumnFormat] = ()
+    target: ColumnFormat | None = None
     missing: Sequence[str] = ()
     delimiter: str | None = None
     mean: float | None = None
     checksum: str = ""
-    """Of the whole training file. Hashes of single rows would tell who was in it."""
+    """The hash of the whole training file. Hashes of single rows would tell who was in it."""
 
 
 def checksum(path: Path) -> str:
@@ -32,14 +32,15 @@ def checksum(path: Path) -> str:
 
 class Saved:
     def __init__(self, path: Path) -> None:
-        self.path, (self.model, notes) = path, load_with_notes(path)
-        self.account, self.memory = None, Memory()
+        self.model, notes = load_with_notes(path)
+        self.account = None
+        self.fit_notes = FitNotes()
         if "account" in notes and "reading" in notes:
             try:
-                memory = Memory(**notes["reading"])
-                self.memory = memory._replace(
-                    columns=[Column(*fields) for fields in memory.columns],
-                    target=Column(*notes["reading"]["target"]),
+                fit_notes = FitNotes(**notes["reading"])
+                self.fit_notes = fit_notes._replace(
+                    columns=[ColumnFormat(*fields) for fields in fit_notes.columns],
+                    target=ColumnFormat(*notes["reading"]["target"]),
                 )
                 self.account = dict(notes["account"])
             except (TypeError, KeyError):

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..sheets import cells
-from ..sheets.columns import Column, Distinct
+from ..sheets.columns import ColumnFormat, Distinct
 from ..sheets.grid import Grid
-from ..sheets.levels import Levels
+from ..sheets.levels import LevelMatcher
 from ..sheets.options import Options
 from . import measures, terminal
 from .feed import Feed
@@ -21,16 +21,19 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
     saved = Saved(model)
     if not hasattr(saved.model, "predict"):
         raise ValueError("An autoencoder has no target. predict gives each row's error.")
-    learned = saved.memory.target
-    if not (target := target or (learned and learned.name)):
+    learned = saved.fit_notes.target
+    if learned and not target:
+        target = learned.name
+    if not target:
         raise ValueError(f"{model.name} does not record its target's name. Pass --target.")
-    column = learned or Column(target, "number" if saved.classes is None else "category")
+    column = learned or ColumnFormat(target, "number" if saved.classes is None else "category")
     feed = Feed(saved, data, options, column._replace(name=target))
-    place, parts = feed.sheet.find(target), []
+    place = feed.sheet.find(target)
+    parts = []
     with terminal.progress("Scoring", None, "rows") as advance:
         for grid, X in feed:
             if saved.classes is None:
-                truth = feed.reader.read(grid, place)
+                truth = feed.converter.read(grid, place)
                 part, is_known = [truth, _one_output(saved, X)], np.isfinite(truth)
             else:
                 truth = _true_classes(saved.classes, feed, grid, place)
@@ -39,11 +42,12 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
             advance(len(truth))
     if not (rows := sum(len(part[0]) for part in parts)):
         raise ValueError(f"No row of {data.name} has a value in {target!r} to compare with.")
-    score = _judged(saved, *map(np.concatenate, zip(*parts)))
-    notes, warnings = [*feed.notes()], []
+    score = _score(saved, *map(np.concatenate, zip(*parts)))
+    notes = [*feed.notes()]
+    warnings = []
     if rows < feed.rows:
         notes.append(f"Left out {feed.rows - rows:,} of {feed.rows:,} rows, which have no target.")
-    if saved.memory.checksum and saved.memory.checksum == checksum(data):
+    if saved.fit_notes.checksum and saved.fit_notes.checksum == checksum(data):
         warnings.append(
             "The model was trained on this file, so this score is too good. rosenblatt show gives "
             "the score on rows that were held out."
@@ -64,10 +68,12 @@ def _one_output(saved: Saved, X: Any) -> Array:
 
 
 def _true_classes(classes: Array, feed: Feed, grid: Grid, place: int) -> Array:
-    """-1 for no label, and one past the last class for a label that the model does not have."""
+    """Return each row's class number: -1 if it has none, and `len(classes)` if it is unknown."""
     numbers = {label: i for i, label in enumerate(classes.tolist())}
-    levels, distinct, found = Levels(numbers), Distinct.of(grid.columns[place]), []
-    gaps = cells.NO_VALUE | feed.sheet.said_missing
+    levels = LevelMatcher(numbers)
+    distinct = Distinct.of(grid.columns[place])
+    found = []
+    gaps = cells.NO_VALUE | feed.sheet.missing_texts
     for text in distinct.texts:
         if (label := levels.get(text)) is not None or text.casefold() in gaps:
             found.append(numbers.get(label, -1))
@@ -80,24 +86,24 @@ def _true_classes(classes: Array, feed: Feed, grid: Grid, place: int) -> Array:
 
 
 def _choices(saved: Saved, X: Any, truth: Array) -> list[Array]:
-    """The class chosen for each row, and if the model has one, its probability of the truth."""
+    """Return each row's predicted class, and the probability of its true one if there is any."""
     if not saved.is_tabular:
         chosen = np.searchsorted(saved.model.classes_, _one_output(saved, X))
         if not hasattr(saved.model, "predict_proba"):
             return [chosen]
-    chances = np.pad(saved.call("predict_proba", X), [(0, 0), (0, 1)])
-    return [chances.argmax(axis=1), chances[np.arange(len(truth)), truth]]
+    probabilities = np.pad(saved.call("predict_proba", X), [(0, 0), (0, 1)])
+    return [probabilities.argmax(axis=1), probabilities[np.arange(len(truth)), truth]]
 
 
-def _judged(
-    saved: Saved, truth: Array, guesses: Array, chances: Array | None = None
+def _score(
+    saved: Saved, truth: Array, predicted: Array, probabilities: Array | None = None
 ) -> dict[str, Any]:
-    """The constant guess is that of the training rows, or without notes, of these rows."""
+    """Score the model. The constant guess comes from the training rows, or else from these."""
     if saved.classes is None:
-        mean = saved.memory.mean
-        return measures.of_numbers(truth, guesses, truth.mean() if mean is None else mean)
+        mean = saved.fit_notes.mean
+        return measures.of_numbers(truth, predicted, truth.mean() if mean is None else mean)
     counts = np.bincount(truth, minlength=len(saved.classes) + 1)
     if saved.account:
         counts = np.array([*map(saved.account["classes"].get, saved.classes), 0])
     constant = np.full(len(truth), counts.argmax()), (counts / counts.sum())[truth]
-    return measures.of_classes(truth, (guesses, chances), constant)
+    return measures.of_classes(truth, (predicted, probabilities), constant)

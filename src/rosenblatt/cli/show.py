@@ -12,7 +12,8 @@ _MOST_COLUMNS = 100
 def run(path: Path, as_json: bool) -> None:
     terminal.require_standard_output()
     saved = Saved(path)
-    model, about = saved.model, saved.account
+    model = saved.model
+    about = saved.account
     if about is None:
         columns = [{"name": name, "kind": kind} for name, kind in saved.kinds.items()]
         for column, share in zip(columns, getattr(model, "feature_importances_", [])):
@@ -49,14 +50,13 @@ def _shown(value: Any) -> Any:
 
 def headline(account: dict[str, Any]) -> str:
     lacking = account["rows_without_target"]
-    return (
-        f"{account['task'].capitalize()} of {account['target']!r}, from {account['rows']:,} rows "
-        f"of {account['data']}." + f" Left out {lacking:,} more with no target." * bool(lacking)
-    )
+    left_out = f" Left out {lacking:,} more with no target." if lacking else ""
+    source = f"{account['rows']:,} rows of {account['data']}"
+    return f"{account['task'].capitalize()} of {account['target']!r}, from {source}.{left_out}"
 
 
 def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
-    """The columns as a table, with a row of headings."""
+    """Return the columns as a table, with a row of headings."""
     rows = [["column", "read as", "importance", "missing", "values"]]
     for column in columns:
         share = f"{column['importance']:.0%}" if "importance" in column else ""
@@ -83,10 +83,10 @@ def _say_columns(columns: list[dict[str, Any]]) -> None:
     if more := len(columns[_MOST_COLUMNS:]):
         rows.append([f"and {more:,} more, in --json", "", "", "", ""])
     filled = [i for i, column in enumerate(zip(*rows)) if any(column[1:])]
-    terminal.say_table(
-        [[row[i] for i in filled] for row in rows], "".join("<<>><"[i] for i in filled)
-    )
+    alignment = "".join("<<>><"[i] for i in filled)
+    terminal.say_table([[row[i] for i in filled] for row in rows], alignment)
 
 
 def _listed(texts: list[str]) -> str:
-    return ", ".join(texts[:12]) + f" and {len(texts) - 12:,} more" * (len(texts) > 12)
+    more = f" and {len(texts) - 12:,} more" if len(texts) > 12 else ""
+    return ", ".join(texts[:12]) + more

@@ -19,7 +19,7 @@ _LEAK_ROWS = 4000
 
 
 def is_id(name: str, values: pa.Array, is_alone: bool) -> bool:
-    """Whether a column only tells rows apart. A number must also be named so, or count the rows."""
+    """Whether a column only identifies rows. Numbers must have an ID's name, or count the rows."""
     words = re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     is_called_id = bool(_ID_WORDS & {*words[:1], *words[-1:]})
     rows = len(values) - values.null_count
@@ -41,7 +41,7 @@ def is_id(name: str, values: pa.Array, is_alone: bool) -> bool:
 
 
 def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterator[str]:
-    """The columns from which alone a tree predicts other rows' targets almost exactly.
+    """Yield each column from which alone a tree predicts other rows' targets almost exactly.
 
     `rows` are in random order, and hold no copies.
     """
@@ -51,8 +51,8 @@ def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterat
     if half < 15:
         return
 
-    def error(guesses: Any) -> float:
-        return float(np.sum(y[half:] != guesses if is_classes else abs(y[half:] - guesses)))
+    def error(predicted: Any) -> float:
+        return float(np.sum(y[half:] != predicted if is_classes else abs(y[half:] - predicted)))
 
     constant = error(np.bincount(y).argmax() if is_classes else np.median(y))
     if constant < 5 or (is_classes and y.max() > half / 3):
@@ -67,7 +67,7 @@ def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterat
 
 
 def row_hashes(features: pa.Table) -> Array:
-    """The same for equal rows."""
+    """Return a hash of each row. Equal rows get equal hashes."""
     hashes = np.zeros(len(features), np.uint64)
     for values in features.columns:
         hashes = (hashes ^ _bits(values)) * np.uint64(0x9E3779B97F4A7C15)
@@ -89,14 +89,14 @@ def _bits(column: pa.ChunkedArray, by_value: bool = False) -> Array:
 def repeat_by_chance(features: pa.Table, firsts: Array) -> bool:
     """Whether the columns have so few values that new rows will repeat old ones too.
 
-    `firsts` has one row of each kind.
+    `firsts` holds the index of each distinct row.
     """
     if len(firsts) <= min(20, len(features) / 5):
         return True
-    twins = float(len(firsts))
+    expected_matches = float(len(firsts))
     for values in features.take(firsts).columns:
         counts = np.unique(_bits(values), return_counts=True)[1]
         if len(counts) > max(min(100, len(features) / 5), len(features) / 20):
             return False
-        twins *= ((counts / len(firsts)) ** 2).sum()
-    return twins >= 0.25
+        expected_matches *= ((counts / len(firsts)) ** 2).sum()
+    return expected_matches >= 0.25

@@ -27,6 +27,10 @@ def shortened(text: str, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
 
 
+def plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def one_line(text: str) -> str:
     return printable(" ".join(text.splitlines()))
 
@@ -83,7 +87,7 @@ def warn(notes: Iterable[str]) -> None:
 
 
 def say_table(rows: Sequence[Sequence[str]], alignment: str) -> None:
-    """`alignment` has a < or a > for each column. Blank lines set the table apart."""
+    """Print a table between blank lines. `alignment` has a < or a > for each column."""
     from rich.cells import cell_len
 
     rows = [[shortened(first), *map(printable, rest)] for first, *rest in rows]
@@ -104,12 +108,8 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int
         return
     from rich import console, progress
 
-    parts = [
-        title,
-        progress.BarColumn(),
-        f"{{task.completed:,}} {unit}",
-        progress.TimeElapsedColumn(),
-    ]
+    count = f"{{task.completed:,}} {unit}"
+    parts = [title, progress.BarColumn(), count, progress.TimeElapsedColumn()]
     with progress.Progress(
         *parts,  # type: ignore[arg-type]
         console=console.Console(stderr=True),

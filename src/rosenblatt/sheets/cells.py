@@ -33,7 +33,7 @@ def is_code(text: str) -> bool:
     return text.isdecimal() and len(text) > 1 and text[0] == "0"
 
 
-class Value(NamedTuple):
+class Readings(NamedTuple):
     """What a cell means under each of two conventions, or NaN where it cannot be of that one.
 
     Numbers are read with a decimal point and a decimal comma, and dates day first and month first.
@@ -52,7 +52,7 @@ _NUMBER = re.compile(
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?", re.I)
 _DIGITS = {
-    # Groups of two are India's.
+    # India groups digits in twos, as in 1,00,000.
     mark: re.compile(
         rf"(\d*|[1-9]\d{{0,2}}([{group}'’ ])(?:\d{{2,3}}\2)*\d{{3}})(?:[{mark}](\d*))?"
     )
@@ -64,22 +64,24 @@ def is_currency(unit: str) -> bool:
     return re.fullmatch(_CURRENCY, unit) is not None
 
 
-def number(text: str) -> Value | None:
+def number(text: str) -> Readings | None:
     """Read 1,234.5, 1.234,5 €, (12), 12-, 5%, 3 kg, or a time in seconds. `text` is tidy."""
     if len(text) > 60:
         return None
     if not text.isascii():
         # Full-width digits are digits, but a raised one after a digit is not.
-        text = re.sub(r"(?<!\d)[²³]|[\uff01-\uff5e℃]", _plain_form, text)
+        variants = r"(?<!\d)[²³]|[\uff01-\uff5e℃]"
+        text = re.sub(variants, lambda found: unicodedata.normalize("NFKC", found[0]), text)
         text = text.replace("−", "-").replace("–", "-")
     if text.casefold().lstrip("+-") in ("inf", "infinity", "∞"):
-        return _certain(-math.inf if text[0] == "-" else math.inf)
+        return _unambiguous(-math.inf if text[0] == "-" else math.inf)
     if (seconds := _seconds(text)) is not None:
-        return _certain(seconds)
+        return _unambiguous(seconds)
     is_bracketed = text[:1] + text[-1:] == "()"
     if not (parts := _NUMBER.fullmatch(text[1:-1] if is_bracketed else text)):
         return None
-    signs = "()" * is_bracketed + "".join(parts.group("sign", "inner_sign", "late_sign"))
+    brackets = "()" if is_bracketed else ""
+    signs = brackets + "".join(parts.group("sign", "inner_sign", "late_sign"))
     if signs not in ("", "+", "-", "()") or (parts["currency"] and parts["unit"]):
         return None
     values = []
@@ -90,25 +92,23 @@ def number(text: str) -> Value | None:
         else:
             values.append(math.nan)
     sign = -1 if signs in ("-", "()") else 1
-    return _value(sign * values[0], sign * values[1], parts["currency"] or parts["unit"] or "")
+    return _readings(sign * values[0], sign * values[1], parts["currency"] or parts["unit"] or "")
 
 
-def _plain_form(match: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKC", match[0])
+def _unambiguous(value: float) -> Readings:
+    return Readings(value, value)
 
 
-def _certain(value: float) -> Value:
-    return Value(value, value)
-
-
-def _value(first: float, second: float, unit: str = "") -> Value | None:
-    return None if math.isnan(first) and math.isnan(second) else Value(first, second, unit)
+def _readings(first: float, second: float, unit: str = "") -> Readings | None:
+    return None if math.isnan(first) and math.isnan(second) else Readings(first, second, unit)
 
 
 def _seconds(text: str) -> float | None:
     if not (clock := _CLOCK.fullmatch(text)):
         return None
-    hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+    hours = int(clock[1])
+    if clock[4]:
+        hours = hours % 12 + (12 if clock[4] in "pP" else 0)
     return 3600 * hours + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
 
 
@@ -121,13 +121,13 @@ _MONTHS = {
     for month, name in enumerate(_MONTH_NAMES.split(), start=1)
     for spelling in (name, name[:3], name[:4])
 }
-_MOMENT = re.compile(
+_DATE_AND_TIME = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>.+?)"
     r"(?:(?:t|,? )(?P<clock>\d\d?:[\d:.,]+(?: ?[ap]\.?m\.?)?) ?(?:z|utc|gmt)?(?:[-+][\d:]{2,5})?)?"
 )
 _NAMED_MONTH = r"(?P<month>[a-z]{3,9})\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
-_SPELLINGS = [
+_DATE_FORMS = [
     re.compile(pattern)
     for pattern in [
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
@@ -143,20 +143,21 @@ _SPELLINGS = [
 ]
 
 
-def date(text: str) -> Value | None:
-    """Read a date as seconds since 1970, by the clock on the wall. `text` is tidy."""
-    if len(text) > 60 or not (moment := _MOMENT.fullmatch(text.casefold())):
+def date(text: str) -> Readings | None:
+    """Read a date as seconds since 1970, ignoring any time zone. `text` is tidy."""
+    if len(text) > 60 or not (moment := _DATE_AND_TIME.fullmatch(text.casefold())):
         return None
-    day, time = _day(moment["day"]), _seconds(moment["clock"]) if moment["clock"] else 0
-    return None if day is None or time is None else Value(day.first + time, day.second + time)
+    day = _day(moment["day"])
+    time = _seconds(moment["clock"]) if moment["clock"] else 0
+    return None if day is None or time is None else Readings(day.first + time, day.second + time)
 
 
-def date_from_number(text: str) -> Value | None:
+def date_from_number(text: str) -> Readings | None:
     """Read 20240131, or a spreadsheet's count of days, in a column that is known to hold dates."""
     if re.fullmatch(r"(19|20)\d{6}", text):
         return _day(f"{text[:4]}-{text[4:6]}-{text[6:]}")
     if re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", text):
-        return _certain(round((float(text.replace(",", ".")) - _DAYS_TO_1970) * 86_400))
+        return _unambiguous(round((float(text.replace(",", ".")) - _DAYS_TO_1970) * 86_400))
     return None
 
 
@@ -168,8 +169,9 @@ def begin_with_short_years(texts: list[str]) -> bool:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _day(text: str) -> Value | None:
-    if not (found := next(filter(None, (form.fullmatch(text) for form in _SPELLINGS)), None)):
+def _day(text: str) -> Readings | None:
+    found = next(filter(None, (form.fullmatch(text) for form in _DATE_FORMS)), None)
+    if not found:
         return None
     parts = found.groupdict()
     year, day = int(parts["year"]), int(parts.get("day", 1))
@@ -177,7 +179,7 @@ def _day(text: str) -> Value | None:
     if len(parts["year"]) == 2:
         year += 1900 if year >= 50 else 2000
     swapped = (day, month) if "swappable" in parts else (month, day)
-    return _value(_midnight(year, month, day), _midnight(year, *swapped))
+    return _readings(_midnight(year, month, day), _midnight(year, *swapped))
 
 
 def _midnight(year: int, month: int, day: int) -> float:

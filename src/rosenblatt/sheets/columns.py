@@ -12,8 +12,10 @@ from . import cells
 
 Kind = Literal["number", "date", "category"]
 
+_COMMON_GAPS = pa.array(["", "NA", "N/A", "#N/A", "NULL", "null", "?"])
 
-class Column(NamedTuple):
+
+class ColumnFormat(NamedTuple):
     """How to read a column in any file. It is saved with a model, so its fields are plain."""
 
     name: str
@@ -22,13 +24,13 @@ class Column(NamedTuple):
     largest: float | None = None
     """The largest magnitude in training, which tells a fraction from a percentage."""
     convention: int | None = None
-    """Which of a `Value`'s two readings the training file proved, if it did."""
+    """Which of a cell's two `Readings` the training file proved, if it did."""
     is_lenient: bool = False
     """Whether a cell that is not a number counts as missing."""
 
 
 class Distinct(NamedTuple):
-    """Each text is interpreted once, however many rows have it."""
+    """A column as its distinct texts and each row's index, so that a text is parsed only once."""
 
     texts: list[str]
     indices: Array
@@ -41,11 +43,8 @@ class Distinct(NamedTuple):
     def counts(self) -> Array:
         return np.bincount(self.indices, minlength=len(self.texts))
 
-    def first_row(self, text: int) -> int:
-        return int(np.argmax(self.indices == text))
-
     def categories(self, levels: Sequence[str | None]) -> pa.DictionaryArray:
-        """The rows, with each text replaced by its level."""
+        """Return the rows, with each text replaced by its level."""
         encoded = pa.array(levels, pa.string()).dictionary_encode()
         is_one_to_one = len(encoded.dictionary) == len(levels)
         indices = self.indices if is_one_to_one else encoded.indices.take(self.indices)
@@ -53,7 +52,7 @@ class Distinct(NamedTuple):
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    """Parquet's values as they would be typed. Lists and the like become their printed form."""
+    """Return values as one would type them. Lists and the like take their printed form."""
     try:
         text = values.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
@@ -62,19 +61,17 @@ def as_text(values: pa.Array) -> pa.Array:
 
 
 def typed_kind(values: pa.Array) -> Kind | None:
-    """The kind that a column's Parquet type declares."""
-    is_any, kind = pa.types, values.type
-    if is_any.is_timestamp(kind) or is_any.is_date(kind):
+    """Return the kind that a column's Parquet type declares."""
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return "date"
-    if is_any.is_integer(kind) or is_any.is_floating(kind) or is_any.is_decimal(kind):
+    numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    if any(test(values.type) for test in numeric):
         return "number"
-    if is_any.is_duration(kind):
-        return "number"
-    return "category" if is_any.is_dictionary(kind) else None
+    return "category" if pa.types.is_dictionary(values.type) else None
 
 
-def quickly(values: pa.Array, kind: Kind, decimal: str | None) -> Array | None:
-    """Numbers, or seconds since 1970, if Arrow can convert every cell with no room for doubt."""
+def convert_with_arrow(values: pa.Array, kind: Kind, decimal: str | None) -> Array | None:
+    """Return numbers, or seconds since 1970, if Arrow can convert every cell beyond doubt."""
     if typed_kind(values) == kind:
         if pa.types.is_duration(values.type):
             return np.asarray(np.asarray(values) / np.timedelta64(1, "s"))
@@ -99,9 +96,6 @@ def quickly(values: pa.Array, kind: Kind, decimal: str | None) -> Array | None:
         return _floats(values, kind)
     except pa.ArrowInvalid:
         return None
-
-
-_COMMON_GAPS = pa.array(["", "NA", "N/A", "#N/A", "NULL", "null", "?"])
 
 
 def _floats(values: pa.Array, kind: Kind, safe: bool = True) -> Array:

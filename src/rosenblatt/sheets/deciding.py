@@ -8,33 +8,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import cells
-from .columns import Column, Distinct, Kind, quickly, typed_kind
+from .columns import ColumnFormat, Distinct, Kind, convert_with_arrow, typed_kind
 from .sheet import Sheet
 
 _SAMPLE = 3000
 _FEW = 10
-"""So few whole numbers with a word among them, as in 1, 2, 3 and 4+, are categories."""
+"""Up to this many whole numbers with a word among them, as in 1, 2, 3 and 4+, are categories."""
 
 
-def decide(sheet: Sheet, name: str, values: pa.Array) -> Column:
-    """A column that is nearly all numbers or dates is one, and reading it names the stray cell."""
+def decide(sheet: Sheet, name: str, values: pa.Array) -> ColumnFormat:
+    """Choose a column's format. A few stray cells do not change it; converting reports them."""
     options = sheet.options
-    gaps = cells.NO_NUMBER | sheet.said_missing
+    gaps = cells.NO_NUMBER | sheet.missing_texts
     if sheet.is_named_in(options.category, name):
-        return Column(name, "category")
+        return ColumnFormat(name, "category")
     if sheet.is_named_in(options.date, name):
-        return Column(name, "date")
+        return ColumnFormat(name, "date")
     is_forced = sheet.is_named_in(options.number, name)
     if not is_forced and re.search(r"(?<![A-Za-z])(?i:date|datum)(?![a-z])|[a-z]Date", name):
         texts = [text for text in Distinct.of(values).texts if text.casefold() not in gaps]
         if texts and all(map(cells.date_from_number, texts)):
-            return Column(name, "date")
-    if (kind := typed_kind(values)) and not (is_forced and kind == "category"):
-        return Column(name, kind)
-    if quickly(values, "number", ".") is not None and not _has_codes(values):
-        return Column(name, "number")
+            return ColumnFormat(name, "date")
+    kind = typed_kind(values)
+    if kind and not (is_forced and kind == "category"):
+        return ColumnFormat(name, kind)
+    if convert_with_arrow(values, "number", ".") is not None and not _has_codes(values):
+        return ColumnFormat(name, "number")
 
-    distinct, counts = Distinct.of(values), Counter[str]()
+    distinct = Distinct.of(values)
+    counts = Counter[str]()
     step = 1 + len(distinct.texts) // _SAMPLE
     for text, count in zip(distinct.texts[::step], distinct.counts()[::step].tolist()):
         if text.casefold() not in gaps:
@@ -42,13 +44,13 @@ def decide(sheet: Sheet, name: str, values: pa.Array) -> Column:
     numbers = {text: value for text in counts if (value := cells.number(text))}
     unit = _unit(Counter(value.unit for value in numbers.values()))
     if is_forced:
-        return Column(name, "number", unit, is_lenient=True)
+        return ColumnFormat(name, "number", unit, is_lenient=True)
     has_fractions = any(value.first % 1 > 0 or value.second % 1 > 0 for value in numbers.values())
     if not counts or (any(map(cells.is_code, distinct.texts)) and not has_fractions):
-        return Column(name, "category")
+        return ColumnFormat(name, "category")
 
     def is_number(text: str) -> bool:
-        # Mixed currencies are meant as numbers, and reading them is refused.
+        # Mixed currencies count as numbers here, so that converting them reports the mixture.
         own = numbers[text].unit if text in numbers else None
         return own is not None and (own in ("", unit, "%") or cells.is_currency(own))
 
@@ -58,13 +60,13 @@ def decide(sheet: Sheet, name: str, values: pa.Array) -> Column:
         stray_share = sum(counts[text] for text in strays) / counts.total()
         is_varied = len(counts) - len(strays) > _FEW or kind == "date" or has_fractions
         if not strays or (is_varied and stray_share <= (0.5 if len(strays) <= 3 else 0.1)):
-            return Column(name, kind, unit if kind == "number" else "")
+            return ColumnFormat(name, kind, unit if kind == "number" else "")
         if stray_share < 0.5:
             sheet.notices[f"mixed {name}"] = (
                 f"{name!r} is mostly {kind}s, but has {strays[0][:40]!r}, so it was read as "
                 "categories. If that stands for no value, pass it to --missing."
             )
-    return Column(name, "category")
+    return ColumnFormat(name, "category")
 
 
 def _has_codes(values: pa.Array) -> bool:
@@ -76,7 +78,7 @@ def _has_codes(values: pa.Array) -> bool:
 
 
 def _unit(units: Counter[str]) -> str:
-    """A sign may be left off some cells. Letters may not, since 12k is not 12."""
+    """Return the column's unit. Cells may omit a sign such as %, but not letters: 12k is not 12."""
     for unit, count in units.most_common():
         if unit == "%" or cells.is_currency(unit) or count >= 0.9 * units.total():
             return unit
@@ -92,11 +94,12 @@ def spellings(distinct: Distinct, keep_case: bool) -> dict[str, str]:
     words = {text.casefold() for text in counts} - cells.NO_VALUE
     keep_case |= max(map(len, words), default=0) <= 2 and words not in ({"y", "n"}, {"m", "f"})
     commonest: dict[str, str] = {}
-    return {
-        text: commonest.setdefault(_whole(text if keep_case else text.casefold()), text)
-        for text, _ in counts.most_common()
-    }
+    spelled = {}
+    for text, _ in counts.most_common():
+        meaning = _without_point_zero(text if keep_case else text.casefold())
+        spelled[text] = commonest.setdefault(meaning, text)
+    return spelled
 
 
-def _whole(text: str) -> str:
+def _without_point_zero(text: str) -> str:
     return text[:-2] if re.fullmatch(r"-?\d+[.,]0", text) else text

@@ -17,12 +17,12 @@ from .grid import Grid
 from .options import Options
 
 BLOCK = 1 << 22
-"""Characters read at a time."""
+"""How many characters are read at a time."""
 TOP = 100
-"""The first rows, where the header is looked for."""
+"""The header is looked for in this many first rows."""
 MAX_COLUMNS = 20_000
 
-# Among all encodings, a few accents are too little to choose by.
+# A few accents are too little evidence to choose among all encodings, so only these are tried.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
@@ -33,9 +33,9 @@ class Delimited:
             start = file.read(BLOCK)
         found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=BLOCK)["encoding"]
         self.encoding = options.encoding or ("utf-8" if found in (None, "ascii") else found)
-        self.delimiter = options.delimiter or self._sniffed()
+        self.delimiter = options.delimiter or self._detect_delimiter()
 
-    def _sniffed(self) -> str:
+    def _detect_delimiter(self) -> str:
         with self._path.open(encoding=self.encoding, errors="replace") as file:
             lines = file.readlines(1500) + [file.readline(20_000) for _ in range(5)]
         sample = "".join(lines)[:100_000].replace("\0", "")
@@ -54,7 +54,8 @@ class Delimited:
                 grid = self._irregular("".join(file.readline() for _ in range(TOP)), file, 1)
                 while len(grid.rows):
                     yield grid
-                    text, first = file.read(BLOCK) + file.readline(), grid.rows[-1] + 1
+                    text = file.read(BLOCK) + file.readline()
+                    first = grid.rows[-1] + 1
                     grid = self._plain(text, first) or self._irregular(text, file, first)
         except UnicodeError:
             raise ValueError(
@@ -68,9 +69,9 @@ class Delimited:
         if has_quotes and f'{self.delimiter} "' in text:
             return None
         # A quote that is still open swallows the empty line that is added here.
-        ending = "\n" * (2 - text.endswith("\n")) if has_quotes else ""
-        data = (text + ending).encode()
-        most = text.count(self.delimiter, 0, text.find("\n") % (len(text) + 1)) + 1
+        data = (text.removesuffix("\n") + "\n\n" if has_quotes else text).encode()
+        first_line_end = text.find("\n") if "\n" in text else len(text)
+        most = text.count(self.delimiter, 0, first_line_end) + 1
         if most > MAX_COLUMNS:
             return None
         try:
@@ -90,7 +91,7 @@ class Delimited:
             return None
         if has_quotes and len(table) != data.count(b"\n"):
             return None
-        rows = np.arange(first, first + len(table) - has_quotes)
+        rows = first + np.arange(len(table) - 1 if has_quotes else len(table))
         return Grid([column.combine_chunks()[: len(rows)] for column in table.columns], rows)
 
     def _irregular(self, text: str, file: TextIO, first: int) -> Grid:
@@ -98,18 +99,19 @@ class Delimited:
         lines = io.StringIO(text).readlines()
         spanned: list[str] = []
 
-        def watched() -> Iterator[str]:
+        def recorded_lines() -> Iterator[str]:
             for line in chain(lines, file, ["\n"]):
                 spanned.append(line)
                 yield line
 
-        reader = csv.reader(watched(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(recorded_lines(), delimiter=self.delimiter, skipinitialspace=True)
         rows: list[list[str]] = []
         try:
             while reader.line_num < len(lines):
                 row = next(reader)
                 if len(spanned) > 1:  # A stray quote would swallow whole rows unnoticed.
-                    next(csv.reader(map(_trimmed, spanned), reader.dialect, strict=True))
+                    trimmed = (line.rstrip() + "\n" for line in spanned)
+                    next(csv.reader(trimmed, reader.dialect, strict=True))
                 if len(row) > MAX_COLUMNS:
                     raise ValueError(
                         f"Row {first + len(rows):,} has {len(row):,} cells, and the limit is "
@@ -123,7 +125,3 @@ class Delimited:
                 f"cell, or has a cell of over {csv.field_size_limit():,} characters. Correct it."
             ) from None
         return Grid.of_rows(rows, first)
-
-
-def _trimmed(line: str) -> str:
-    return line.rstrip() + "\n"

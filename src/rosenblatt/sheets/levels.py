@@ -1,12 +1,13 @@
 """Recognise a model's categories in a file that spells them another way."""
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 from . import cells
 
 
-class Levels:
+class LevelMatcher:
     def __init__(self, known: Iterable[Any]) -> None:
         self._exact: dict[Hashable, Any] = {}
         alike: dict[Hashable, list[Any]] = {}
@@ -18,16 +19,16 @@ class Levels:
         self._alike = {key: levels[0] for key, levels in alike.items() if len(levels) == 1}
 
     def get(self, text: str) -> Any:
-        """The level that this tidy text stands for, or None."""
+        """Return the level that this tidy text stands for, or None."""
         return self._exact[text] if text in self._exact else self._alike.get(_meaning(text))
 
 
 def _meaning(text: str) -> Hashable:
-    """What survives a trip through a spreadsheet, where 007 becomes 7, and true TRUE."""
+    """Return what survives a trip through a spreadsheet, where 007 becomes 7, and true TRUE."""
     if text.isdecimal() and len(text) < 100:
         return int(text)
     if (number := cells.number(text)) and not number.unit:
-        return number.first if number.first == number.first else number.second
+        return number.second if math.isnan(number.first) else number.first
     if (date := cells.date(text)) and date.first == date.second:
         return "date", date.first
     key = text.casefold()

@@ -18,13 +18,14 @@ def top(grid: Grid) -> list[list[str]]:
 
 
 def matches(rows: list[list[str]], wanted: set[str]) -> list[int]:
-    """How many of the wanted names each row has."""
+    """Count the wanted names in each row."""
     return [len(wanted & {cell.casefold() for cell in row}) for row in rows]
 
 
 def header_row(rows: list[list[str]], wanted: set[str]) -> int:
-    """Of the rows that are wider than a title, the one with most wanted names, or the first."""
-    filled, found = [sum(map(bool, row)) for row in rows], matches(rows, wanted)
+    """Return the first row that is wider than a title, unless another has more wanted names."""
+    filled = [sum(map(bool, row)) for row in rows]
+    found = matches(rows, wanted)
     typical = median_high([count for count in filled if count > 1] or [1])
     first, *others = [
         i

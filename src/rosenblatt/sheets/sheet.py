@@ -24,7 +24,7 @@ class Sheet:
 
     def __init__(self, path: Path, options: Options, wanted: Sequence[str] = ()) -> None:
         self.path, self.options = path, options
-        self.said_missing = frozenset(map(cells.folded, options.missing))
+        self.missing_texts = frozenset(map(cells.folded, options.missing))
         self.delimiter: str | None = None
         self.names: list[str] = []
         self.notices: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Sheet:
             self._places.setdefault(name.casefold(), []).append(i)
 
     def positions(self, name: str) -> list[int]:
-        """The columns of this name, or else those that differ from it only in letter case."""
+        """Return the columns of this name, or else those that differ from it only in case."""
         alike = self._places.get(cells.folded(name), [])
         return [i for i in alike if self.names[i] == cells.tidy(name)] or alike
 
@@ -87,17 +87,18 @@ class Sheet:
         if close := difflib.get_close_matches(absent, self.names, 1, 0.75):
             return f"The nearest is {close[0]!r}."
         listed = ", ".join(repr(name[:40]) for name in self.names[:12])
-        flags = "--header-row" + " or --delimiter" * bool(self.delimiter)
-        return f"It has {listed}{', …' * (len(self.names) > 12)}." + (
-            "" if self._is_parquet else f" If those are not its column names, pass {flags}."
-        )
+        listed += ", …" if len(self.names) > 12 else ""
+        if self._is_parquet:
+            return f"It has {listed}."
+        flags = "--header-row or --delimiter" if self.delimiter else "--header-row"
+        return f"It has {listed}. If those are not its column names, pass {flags}."
 
     def blocks(self) -> Iterator[Grid]:
-        """The rows of data, a few megabytes at a time. No block is empty."""
+        """Yield the rows of data, a few megabytes at a time. No block is empty."""
         if self._is_parquet:
             yield from parquet.grids(self.path)
             return
-        held, last_row = None, None
+        pending, last_row = None, None
         for grid in self._grids():
             grid = self._fitted(grid.part(max(0, self._first_row - grid.rows[0])))
             if not len(grid.rows):
@@ -110,13 +111,13 @@ class Sheet:
                     f"{grid.rows[gaps[0]] - 1:,}.",
                 )
             last_row = grid.rows[-1]
-            if held is not None and min(len(held.rows), len(grid.rows)) <= TOP:
-                grid = _joined([held, grid])  # So a footer is judged with the rows above it.
-            elif held is not None:
-                yield self._padded(held)
-            held = grid
-        if held is not None:
-            yield self._padded(self._without_footer(held))
+            if pending is not None and min(len(pending.rows), len(grid.rows)) <= TOP:
+                grid = _joined([pending, grid])  # A footer is judged by the rows above it.
+            elif pending is not None:
+                yield self._padded(pending)
+            pending = grid
+        if pending is not None:
+            yield self._padded(self._without_footer(pending))
 
     def whole(self) -> Grid:
         if not (blocks := [*self.blocks()]):
@@ -167,7 +168,9 @@ class Sheet:
             header = header[: max(i for i, name in enumerate(header) if name) + 1]
         is_counting = header == [*map(str, range(len(header)))] and len(header) > 1
         if not (self._wanted or chosen or is_counting) and all(map(margins.is_figure, header)):
-            header, self._header, index = [""] * len(header), [], index - 1
+            header = [""] * len(header)
+            self._header = []
+            index -= 1
         self.names = [name or f"column {i}" for i, name in enumerate(header, start=1)]
         self._first_row = index + 2
         if any(filled[: max(0, index)]):
@@ -177,10 +180,11 @@ class Sheet:
             self._first_row += 1
 
     def _fitted(self, grid: Grid) -> Grid:
-        """One column for each name, and no empty rows or repeated headers."""
+        """Return the grid with one column for each name, and no empty rows or repeated headers."""
         width = len(self.names)
         for column in grid.columns[width:]:
-            if not (is_blank := _is_blank(column)).all():
+            is_blank = _is_blank(column)
+            if not is_blank.all():
                 raise ValueError(
                     f"Row {grid.rows[is_blank.argmin()]:,} has more cells than the {width} that "
                     f"the header names. Put quotes round any value with {self.delimiter!r} in it, "
@@ -191,8 +195,8 @@ class Sheet:
         kept = np.ones(len(grid.rows), bool)
         if width > 1:  # In a single column, a blank is a missing value.
             kept[_rows_where(grid, lambda _, column: _is_blank(column))] = False
-            if header := self._header:
-                repeats = _rows_where(grid, lambda i, column: _is_equal(column, header[i]))
+            if self._header:
+                repeats = _rows_where(grid, lambda i, column: _is_equal(column, self._header[i]))
                 kept[repeats] = False
         return grid.where(kept)
 
@@ -233,7 +237,7 @@ def _is_equal(column: pa.Array, text: str) -> Array:
 
 
 def _rows_where(grid: Grid, test: Callable[[int, pa.Array], Array]) -> Array:
-    """The rows whose every cell passes. The first column usually rules out nearly all."""
+    """Return the rows whose every cell passes. The first column usually rules out nearly all."""
     rows = np.flatnonzero(test(0, grid.columns[0]))
     for i, column in enumerate(grid.columns[1:], start=1):
         if len(rows):

@@ -1,4 +1,4 @@
-"""The sheets of a workbook as grids of text, so that typed and typed-in cells read alike.
+"""The sheets of a workbook as grids of text, so that a number reads the same if stored as text.
 
 calamine holds a sheet as a full rectangle, so one stray cell in a far corner costs gigabytes. No
 format states its size reliably, and a call to calamine cannot be interrupted. So it runs in a
@@ -20,7 +20,7 @@ from .grid import Grid
 
 
 def sheets(path: Path, chosen: str | None) -> dict[str, Grid]:
-    """Each visible sheet that holds anything, or only the chosen one."""
+    """Return each visible sheet that holds anything, or only the chosen one."""
     command = [sys.executable, "-P", "-m", workbook_process.__name__, path.name]
     if chosen is not None:
         command.append(chosen)

@@ -24,7 +24,7 @@ from .options import quoted
 
 _BASE_MEMORY = 250_000_000
 _MEMORY_PER_BYTE = 50
-"""For each byte of the unzipped file. A full sheet needs about 3 in xlsx, and 17 in xls."""
+"""The bytes allowed for each byte of the unzipped file. A full xlsx needs about 3, and xls 17."""
 _WIDEST_GAP = 1000
 
 
@@ -69,16 +69,12 @@ def _names_and_columns(
     file: BinaryIO, file_name: str, chosen: str | None
 ) -> Iterator[str | list[str]]:
     with calamine.load_workbook(file) as book:
-        names = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-            and (
-                sheet.visible == calamine.SheetVisibleEnum.Visible
-                if chosen is None
-                else sheet.name.strip().casefold() == chosen.strip().casefold()
-            )
-        ]
+        sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        if chosen is None:
+            names = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+        else:
+            wanted = chosen.strip().casefold()
+            names = [s.name for s in sheets if s.name.strip().casefold() == wanted]
         if chosen is not None and not names:
             raise ValueError(
                 f"{file_name} has no sheet {chosen!r}. Choose --sheet from "
@@ -114,7 +110,7 @@ def _text(value: Any) -> str:
             return str(int(value))
         case float() if math.isfinite(value):
             text = f"{value:.15g}" if abs(value - round(value)) < 1e-13 else repr(value)
-            # As text, 1.234 could be taken for a thousand and more.
+            # As text, 1.234 could be read as 1234, but 1.2340 cannot.
             return text + "0" if text[-4:-3] == "." else text
     return str(value)
 

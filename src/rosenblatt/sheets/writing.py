@@ -19,14 +19,14 @@ from xlsxwriter.exceptions import FileCreateError
 
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1 << 20, 1 << 14
 _EXCEL_CHARACTERS, _EXCEL_DIGITS = 32_767, 15
-# A lone sign, and a negative number, are no formula.
+# Neither a lone sign nor a negative number is a formula.
 _FORMULA = re.compile(r"\s*[-+=@](?![-+]*$|[\d.,]*\d([eE][-+]?\d+)?%?$)|\s*[=@].|[\t\r]")
 # A spreadsheet may split a bare cell at any of these, and take the rest for a formula.
-_SPLITTERS = '[,;\t"\r\n]'
+_SEPARATORS = '[,;\t"\r\n]'
 
 Batches = Iterable[pa.RecordBatch]
-"""At least one, which may be empty."""
-Writer = Callable[[bytes], object]
+"""There is always at least one batch, though it may be empty."""
+Output = Callable[[bytes], object]
 
 
 def write(batches: Batches, path: Path, suffix: str) -> None:
@@ -41,28 +41,29 @@ def write(batches: Batches, path: Path, suffix: str) -> None:
             write_csv(batches, file.write, "\t" if suffix == ".tsv" else ",")
 
 
-def defused(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) else text
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if re.search(_SPLITTERS, text) else text
+    return '"' + text.replace('"', '""') + '"' if re.search(_SEPARATORS, text) else text
 
 
 def write_csv(
-    batches: Batches, put: Writer, delimiter: str = ",", shown: Callable[[str], str] = str
+    batches: Batches, put: Output, delimiter: str = ",", shown: Callable[[str], str] = str
 ) -> None:
     for number, batch in enumerate(batches):
         if number == 0:
-            names = [_quoted(shown(defused(name))) for name in batch.schema.names]
+            names = [_quoted(shown(escape_formula(name))) for name in batch.schema.names]
             put(f"{delimiter.join(names)}\n".encode())
         columns, needs_quotes = [], False
         for column in batch.columns:
             if pa.types.is_string(column.type):
                 encoded = column.dictionary_encode()
-                texts = pa.array([shown(defused(t)) for t in encoded.dictionary.to_pylist()], "str")
-                needs_quotes |= bool(pc.any(pc.match_substring_regex(texts, _SPLITTERS)).as_py())
+                distinct = encoded.dictionary.to_pylist()
+                texts = pa.array([shown(escape_formula(text)) for text in distinct], "str")
+                needs_quotes |= bool(pc.any(pc.match_substring_regex(texts, _SEPARATORS)).as_py())
                 column = texts.take(encoded.indices)
             columns.append(column)
         options = pyarrow.csv.WriteOptions(
@@ -75,8 +76,8 @@ def write_csv(
         put(buffer.getvalue().to_pybytes())
 
 
-def write_json(batches: Batches, put: Writer) -> None:
-    """One array, with an object on each line."""
+def write_json(batches: Batches, put: Output) -> None:
+    """Write one array, with an object on each line."""
     has_rows = False
     for batch in batches:
         if lines := ",\n".join(map(json.dumps, batch.to_pylist())):
@@ -86,7 +87,8 @@ def write_json(batches: Batches, put: Writer) -> None:
 
 
 def _write_parquet(batches: Batches, file: BinaryIO) -> None:
-    first = next(batches := iter(batches))
+    batches = iter(batches)
+    first = next(batches)
     with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
         for batch in chain([first], batches):
             writer.write_batch(batch)
@@ -103,7 +105,7 @@ class _OpenBuffer(io.BytesIO):
 
 
 def _workbook(batches: Batches) -> bytes:
-    """Rows wait in temporary files, and only the zipped result is held in memory."""
+    """Return an xlsx file. Rows wait in temporary files, so only the zipped result is in memory."""
     content = _OpenBuffer()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         settings = dict.fromkeys(["constant_memory", "nan_inf_to_errors", "use_zip64"], True)
@@ -123,7 +125,7 @@ def _workbook(batches: Batches) -> bytes:
 
 @contextmanager
 def _naming_the_temporary_folder() -> Iterator[None]:
-    """It may be on another disk than the output."""
+    """Name the temporary folder in errors, since it may be on another disk than the output."""
     try:
         yield
     except (OSError, FileCreateError) as error:
@@ -145,7 +147,8 @@ def _fill(sheet: Any, batches: Batches) -> None:
             if row == 0:
                 _write_row(sheet, 0, names, names)
             for values in zip(*(column.to_pylist() for column in batch.columns)):
-                _write_row(sheet, row := row + 1, values, names)
+                row += 1
+                _write_row(sheet, row, values, names)
 
 
 def _write_row(sheet: Any, row: int, values: Iterable[Any], names: list[str]) -> None:

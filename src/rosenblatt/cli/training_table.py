@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..sheets import cells
-from ..sheets.columns import Column, Distinct
+from ..sheets.columns import ColumnFormat, Distinct
+from ..sheets.converter import ColumnConverter, as_arrow
 from ..sheets.deciding import decide, spellings
 from ..sheets.grid import Grid
 from ..sheets.options import quoted
-from ..sheets.reader import Reader, as_arrow
 from ..sheets.sheet import Sheet
 from . import suspects
 
@@ -22,22 +22,23 @@ _FEW_CLASSES = 12
 
 
 @dataclass
-class Study:
-    """Only rows with a target are here."""
+class TrainingTable:
+    """The rows of a training file that have a target, ready for a model."""
 
     task: str
-    target: Column
+    target: ColumnFormat
     y: Array
     features: pa.Table
-    columns: list[Column]
+    columns: list[ColumnFormat]
     left_out: dict[str, str]
-    """The other columns, and why."""
+    """The columns that are not used, each with the reason."""
     groups: Array | None
     rows_without_target: int
 
 
-def study(sheet: Sheet, target: str, task: str | None, group: str | None) -> Study:
-    options, place = sheet.options, sheet.find(target)
+def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -> TrainingTable:
+    options = sheet.options
+    place = sheet.find(target)
     grid = sheet.whole()
     left_out = {sheet.names[i]: "--drop" for i in sheet.dropped()}
     if group is not None:
@@ -50,8 +51,8 @@ def study(sheet: Sheet, target: str, task: str | None, group: str | None) -> Stu
         if name not in left_out and i != place
     }
     task, columns[place] = _task(sheet, place, grid.columns[place], task)
-    reader = Reader(sheet, {i: c for i, c in columns.items() if c.kind != "category"})
-    y, target_column = _target(sheet, reader, grid, place, columns.pop(place))
+    converter = ColumnConverter(sheet, columns)
+    y, target_column = _target(sheet, converter, grid, place, columns.pop(place))
     has_target = np.isfinite(y) if task == "regression" else np.not_equal(y, None)  # type: ignore[call-overload]
     grid, y = grid.where(has_target), y[has_target]
     _check_target(sheet.names[place], y, task)
@@ -61,8 +62,8 @@ def study(sheet: Sheet, target: str, task: str | None, group: str | None) -> Stu
         if column.kind == "category":
             values = _categories(sheet, column.name, Distinct.of(grid.columns[i]), cells.NO_VALUE)
         else:
-            floats = reader.read(grid, i)
-            values, column = as_arrow(column, floats), reader.learned(i, floats)
+            floats = converter.read(grid, i)
+            values, column = as_arrow(column, floats), converter.learned(i, floats)
         if values.null_count == len(values):
             if column.name != f"column {i + 1}":
                 left_out[column.name] = "empty"
@@ -79,22 +80,18 @@ def study(sheet: Sheet, target: str, task: str | None, group: str | None) -> Stu
             f"There is no column to learn {target!r} from{reasons}. If the file has more columns, "
             "pass --delimiter. To use an ID, pass --number or --category."
         )
-    groups = None if group is None else Distinct.of(grid.columns[sheet.find(group)])
-    return Study(
-        task,
-        target_column,
-        y,
-        pa.table(features),
-        kept,
-        left_out,
-        None if groups is None else np.unique(groups.texts, return_inverse=True)[1][groups.indices],
-        int((~has_target).sum()),
-    )
+    groups = None
+    if group is not None:
+        distinct = Distinct.of(grid.columns[sheet.find(group)])
+        groups = np.unique(distinct.texts, return_inverse=True)[1][distinct.indices]
+    table = pa.table(features)
+    without_target = int((~has_target).sum())
+    return TrainingTable(task, target_column, y, table, kept, left_out, groups, without_target)
 
 
-def _task(sheet: Sheet, place: int, values: pa.Array, task: str | None) -> tuple[str, Column]:
+def _task(sheet: Sheet, place: int, values: pa.Array, task: str | None) -> tuple[str, ColumnFormat]:
     name = sheet.names[place]
-    as_classes = "classification", Column(name, "category")
+    as_classes = "classification", ColumnFormat(name, "category")
     if task == "classification":
         return as_classes
     column = decide(sheet, name, values)
@@ -110,19 +107,18 @@ def _task(sheet: Sheet, place: int, values: pa.Array, task: str | None) -> tuple
         numbers = [*filter(None, map(cells.number, Distinct.of(values).texts))]
         different = {np.fmax(number.first, number.second) for number in numbers}
         are_whole = all(np.fmin(*number[:2]) % 1 == 0 and not number.unit for number in numbers)
-        if len(different) <= 2 or (
-            are_whole and len(different) <= min(_FEW_CLASSES, len(values) / 2)
-        ):
+        are_few = len(different) <= min(_FEW_CLASSES, len(values) / 2)
+        if len(different) <= 2 or (are_whole and are_few):
             return as_classes
     return ("regression", column) if column.kind == "number" else as_classes
 
 
 def _target(
-    sheet: Sheet, reader: Reader, grid: Grid, place: int, column: Column
-) -> tuple[Array, Column]:
+    sheet: Sheet, converter: ColumnConverter, grid: Grid, place: int, column: ColumnFormat
+) -> tuple[Array, ColumnFormat]:
     if column.kind == "number":
-        floats = reader.read(grid, place)
-        return floats, reader.learned(place, floats)
+        floats = converter.read(grid, place)
+        return floats, converter.learned(place, floats)
     distinct = Distinct.of(grid.columns[place])
     # A class may be called NA or None. Among numbers, though, that is a gap.
     words = [text for text in distinct.texts if text.casefold() not in cells.NO_NUMBER]
@@ -139,7 +135,7 @@ def _target(
 
 
 def _categories(sheet: Sheet, name: str, distinct: Distinct, gaps: frozenset[str]) -> Any:
-    gaps |= sheet.said_missing
+    gaps |= sheet.missing_texts
     spelled = spellings(distinct, sheet.options.keep_case)
     levels = [None if text.casefold() in gaps else spelled[text] for text in distinct.texts]
     for text, level in zip(distinct.texts, levels):

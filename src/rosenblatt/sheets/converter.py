@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,107 +10,114 @@ import pyarrow as pa
 
 from ..arrays import Array
 from . import cells
-from .cells import Value
-from .columns import Column, Distinct, quickly, typed_kind
+from .cells import Readings
+from .columns import ColumnFormat, Distinct, convert_with_arrow, typed_kind
 from .grid import Grid
 from .options import quoted
 from .sheet import Sheet
 
 
-class _Doubt(NamedTuple):
+class _Ambiguity(NamedTuple):
     flag: str
     choices: tuple[str, str]
     meanings: tuple[str, str]
-    parse: Callable[[str], Value | None]
+    parse: Callable[[str], Readings | None]
 
 
-_TRUTHS = {"false": Value(0, 0), "true": Value(1, 1)}
-_DOUBTS = {
-    "number": _Doubt(
+_BOOLEANS = {"false": Readings(0, 0), "true": Readings(1, 1)}
+_AMBIGUITIES = {
+    "number": _Ambiguity(
         "decimal",
         (".", ","),
         ("a decimal point", "a decimal comma"),
-        lambda text: cells.number(text) or _TRUTHS.get(text.casefold()),
+        lambda text: cells.number(text) or _BOOLEANS.get(text.casefold()),
     ),
-    "date": _Doubt(
+    "date": _Ambiguity(
         "dates",
         ("day-first", "month-first"),
         ("the day first", "the month first"),
         lambda text: cells.date(text) or cells.date_from_number(text),
     ),
 }
-_GLANCE = 50
+_SAMPLE_ROWS = 50
 
 
-class Reader:
-    """Reads the columns of numbers and dates in the blocks of one sheet.
+class ColumnConverter:
+    """Converts the columns of numbers and dates in one sheet's blocks, and ignores categories.
 
     A cell that fits both conventions follows, in this order: the other cells of its column, the
     user's flag, the other columns, and the training file. With none of those it is an error.
     """
 
-    def __init__(self, sheet: Sheet, columns: dict[int, Column]) -> None:
-        self._sheet, self._columns = sheet, columns
+    def __init__(self, sheet: Sheet, columns: dict[int, ColumnFormat]) -> None:
+        self._sheet = sheet
+        self._columns = {i: column for i, column in columns.items() if column.kind != "category"}
         self._proofs: dict[int, set[int]] = defaultdict(set)
         """For each column, the conventions that some cell of it fits alone."""
         self._relied_on: dict[int, int] = {}
-        self._has_glanced = self._has_searched = False
-        self._gaps = cells.NO_NUMBER | sheet.said_missing
+        self._has_sampled = self._has_searched = False
+        self._gaps = cells.NO_NUMBER | sheet.missing_texts
 
     def read(self, grid: Grid, position: int) -> Array:
-        """Floats, with NaN for gaps. A date is its seconds since 1970."""
-        if not self._has_glanced:
-            self._has_glanced = True
-            self._gather(grid.part(0, _GLANCE), self._columns)
+        """Return a column as floats, with NaN for gaps. A date becomes its seconds since 1970."""
+        if not self._has_sampled:
+            self._has_sampled = True
+            self._find_proofs(grid.part(0, _SAMPLE_ROWS), self._columns)
         column, values = self._columns[position], grid.columns[position]
-        floats = quickly(values, column.kind, self._plain_decimal(position))
+        floats = convert_with_arrow(values, column.kind, self._plain_decimal(position))
         if floats is None:
-            floats, is_percent = self._carefully(grid, position)
+            floats, is_percent = self._parse_each_text(grid, position)
         else:
             is_percent = np.zeros(len(floats), bool)
-        for sentinel in filter(None, map(_DOUBTS[column.kind].parse, self._sheet.options.missing)):
+        parse = _AMBIGUITIES[column.kind].parse
+        for sentinel in filter(None, map(parse, self._sheet.options.missing)):
             if sentinel.first == sentinel.second and not sentinel.unit:
                 floats = np.where(floats == sentinel.first, np.nan, floats)
         if column.unit == "%" or is_percent.any():
-            return self._in_one_scale(column, floats, is_percent, grid.rows)
+            return self._scaled(column, floats, is_percent, grid.rows)
         return floats
 
-    def learned(self, position: int, floats: Array) -> Column:
-        """The column, with what a later file may need to know of this one."""
+    def learned(self, position: int, floats: Array) -> ColumnFormat:
+        """Return the column's format, with what this file showed and a later one may need."""
         proofs = self._proofs[position]
         convention = min(proofs) if len(proofs) == 1 else self._relied_on.get(position)
         largest = float(np.abs(floats[np.isfinite(floats)]).max(initial=0))
         return self._columns[position]._replace(largest=largest, convention=convention)
 
     def _plain_decimal(self, position: int) -> str | None:
-        """The decimal mark, where it is safe to assume. Semicolons hint at commas."""
+        """Return the decimal mark, if one is safe to assume. Semicolons hint at decimal commas."""
         proofs, flag = self._proofs[position], self._sheet.options.decimal
         if proofs:
             return ".,"[min(proofs)] if len(proofs) == 1 else None
-        if flag or (others := self._file_proofs("number")) == {1}:
-            return flag or ","
+        if flag:
+            return flag
+        others = self._file_proofs("number")
+        if others == {1}:
+            return ","
         return "." if others == {0} or not (others or self._sheet.delimiter == ";") else None
 
     def _file_proofs(self, kind: str) -> set[int]:
         own = [self._proofs[i] for i, column in self._columns.items() if column.kind == kind]
         return set().union(*own)
 
-    def _gather(self, grid: Grid, positions: Iterable[int]) -> None:
+    def _find_proofs(self, grid: Grid, positions: Iterable[int]) -> None:
         for i in positions:
-            if typed_kind(grid.columns[i]) != (kind := self._columns[i].kind):
-                self._prove(i, [*map(_DOUBTS[kind].parse, Distinct.of(grid.columns[i]).texts)])
+            kind = self._columns[i].kind
+            if typed_kind(grid.columns[i]) != kind:
+                texts = Distinct.of(grid.columns[i]).texts
+                self._note_proofs(i, map(_AMBIGUITIES[kind].parse, texts))
 
-    def _prove(self, position: int, values: Sequence[Value | None]) -> None:
+    def _note_proofs(self, position: int, values: Iterable[Readings | None]) -> None:
         for value in filter(None, values):
             if math.isnan(value.first) or math.isnan(value.second):
-                self._proofs[position].add(int(math.isnan(value.first)))
+                self._proofs[position].add(1 if math.isnan(value.first) else 0)
 
-    def _carefully(self, grid: Grid, position: int) -> tuple[Array, Array]:
+    def _parse_each_text(self, grid: Grid, position: int) -> tuple[Array, Array]:
         column, distinct = self._columns[position], Distinct.of(grid.columns[position])
-        parse = _DOUBTS[column.kind].parse
+        parse = _AMBIGUITIES[column.kind].parse
 
         def place(i: int) -> str:
-            row = grid.rows[distinct.first_row(i)]
+            row = grid.rows[np.argmax(distinct.indices == i)]
             return f"Row {row:,} has {distinct.texts[i][:60]!r} in column {column.name!r}"
 
         if column.kind == "date" and cells.begin_with_short_years(distinct.texts):
@@ -118,7 +125,7 @@ class Reader:
                 f"{place(0)}, whose dates seem to begin with a two-digit year. Save them with "
                 "four digits, as in 2024-01-31."
             )
-        values: list[Value | None] = []
+        values: list[Readings | None] = []
         for i, text in enumerate(distinct.texts):
             is_gap = text.casefold() in self._gaps
             value = None if is_gap else parse(text)
@@ -130,69 +137,69 @@ class Reader:
                 if (topic := f"strays {column.name}") not in self._sheet.notices:
                     self._sheet.notices[topic] = f"{place(i)}. Such cells were read as missing."
             values.append(value)
-        self._prove(position, values)
+        self._note_proofs(position, values)
         first, second = np.array([v[:2] if v else (np.nan, np.nan) for v in values], float).T
-        if (is_doubtful := (first < second) | (first > second)).any():
-            self._settle(position, place(int(is_doubtful.argmax())))
+        is_doubtful = (first < second) | (first > second)
+        if is_doubtful.any():
+            self._choose_convention(position, place(int(is_doubtful.argmax())))
         elif position in self._relied_on:
-            self._settle(position, f"Column {column.name!r} has a value above")
+            self._choose_convention(position, f"Column {column.name!r} has a value above")
         if self._relied_on.get(position):
             first, second = second, first
         is_percent = np.array([bool(value and value.unit == "%") for value in values])
         floats = np.where(np.isnan(first), second, first)
         return floats[distinct.indices], is_percent[distinct.indices]
 
-    def _settle(self, position: int, place: str) -> None:
+    def _choose_convention(self, position: int, place: str) -> None:
         column = self._columns[position]
-        doubt, proofs = _DOUBTS[column.kind], self._proofs[position]
-        flag = getattr(self._sheet.options, doubt.flag)
+        ambiguity, proofs = _AMBIGUITIES[column.kind], self._proofs[position]
+        flag = getattr(self._sheet.options, ambiguity.flag)
         if not proofs and not self._has_searched:
-            self._search()
+            self._search_whole_file()
         others = self._file_proofs(column.kind)
         if len(proofs) == 1:
             choice = min(proofs)
         elif flag:
-            choice = doubt.choices.index(flag)
+            choice = ambiguity.choices.index(flag)
         elif len(others) == 1:
             choice = min(others)
         elif not proofs and column.convention is not None:
             choice = column.convention
-            self._sheet.notices.setdefault(
-                doubt.flag,
-                f"{place}, which was read with {doubt.meanings[choice]}, as in training. "
-                f"If this file differs, pass --{doubt.flag} {quoted(doubt.choices[1 - choice])}.",
-            )
+            other = f"--{ambiguity.flag} {quoted(ambiguity.choices[1 - choice])}"
+            notice = f"{place}, which was read with {ambiguity.meanings[choice]}, as in training."
+            notice += f" If this file differs, pass {other}."
+            self._sheet.notices.setdefault(ambiguity.flag, notice)
         else:
             choice = None
         if choice is None or self._relied_on.setdefault(position, choice) != choice:
-            raise ValueError(
-                f"{place}, which could have {' or '.join(doubt.meanings)}"
-                f"{', and the column has both' * (len(proofs) > 1)}. Pass --{doubt.flag} "
-                f"{quoted(doubt.choices[0])} or --{doubt.flag} {quoted(doubt.choices[1])}."
-            )
+            meanings = " or ".join(ambiguity.meanings)
+            both = ", and the column has both" if len(proofs) > 1 else ""
+            flags = " or ".join(f"--{ambiguity.flag} {quoted(x)}" for x in ambiguity.choices)
+            raise ValueError(f"{place}, which could have {meanings}{both}. Pass {flags}.")
 
-    def _search(self) -> None:
+    def _search_whole_file(self) -> None:
         """Look through the whole file for proof, since a sorted one may show none for long."""
         self._has_searched = True
         for grid in self._sheet.blocks():
             for i, column in self._columns.items():
-                if not self._proofs[i] and quickly(grid.columns[i], column.kind, None) is None:
-                    self._gather(grid, [i])
+                values = grid.columns[i]
+                if not self._proofs[i] and convert_with_arrow(values, column.kind, None) is None:
+                    self._find_proofs(grid, [i])
 
-    def _in_one_scale(self, column: Column, floats: Array, is_percent: Array, rows: Array) -> Array:
-        """12% is 0.12, as in a spreadsheet, unless the numbers without a sign are percentages."""
+    def _scaled(self, column: ColumnFormat, floats: Array, is_percent: Array, rows: Array) -> Array:
+        """Turn 12% into 0.12, as a spreadsheet does, unless bare numbers are percentages too."""
         fractions = np.where(is_percent, floats / 100, floats)
-        said = self._sheet.options.percent
+        flag = self._sheet.options.percent
         if column.unit == "%":
-            if said == "points":
+            if flag == "points":
                 return floats / 100
             largest = column.largest or np.abs(fractions[is_percent]).max(initial=0)
             is_doubtful = ~is_percent & (np.abs(floats) > 2 * largest)
         else:
-            if said == "points":
+            if flag == "points":
                 return floats
             is_doubtful = is_percent & (column.largest is None or column.largest > 1)
-        if is_doubtful.any() and not said:
+        if is_doubtful.any() and not flag:
             raise ValueError(
                 f"Column {column.name!r} has had numbers both with and without a % sign (see row "
                 f"{rows[is_doubtful.argmax()]:,}). Pass --percent points if 12 stands for 12%, or "
@@ -201,13 +208,13 @@ class Reader:
         return fractions
 
 
-def _fits(unit: str, column: Column) -> bool:
+def _fits(unit: str, column: ColumnFormat) -> bool:
     if unit.casefold() in ("", column.unit.casefold()):
         return True
     return not column.unit and (unit == "%" or cells.is_currency(unit))
 
 
-def _remedy(column: Column, text: str) -> str:
+def _remedy(column: ColumnFormat, text: str) -> str:
     name = quoted(column.name)
     if column.kind == "number" and column.largest is not None and cells.date(text):
         return f"which was trained on as numbers. If they were dates, fit with --date {name}."
@@ -221,8 +228,8 @@ def _remedy(column: Column, text: str) -> str:
     return remedy + "."
 
 
-def as_arrow(column: Column, floats: Array) -> pa.Array:
-    """Numbers or timestamps, with nulls for gaps."""
+def as_arrow(column: ColumnFormat, floats: Array) -> pa.Array:
+    """Return numbers or timestamps, with nulls for gaps."""
     is_gap = np.isnan(floats)
     if column.kind == "number":
         return pa.array(floats, mask=is_gap if is_gap.any() else None)
