@@ -19,7 +19,7 @@ bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 test-gpu: .venv/has-test .venv/has-gpu
-	$(BIN)/python -m pytest tests/test_gpu*.py
+	$(BIN)/python -m pytest tests/engine/gpu
 
 bench-gpu: .venv/has-gpu-peers
 	$(BIN)/python -m benchmarks.gpu

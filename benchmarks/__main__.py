@@ -13,6 +13,7 @@ SECTIONS = {
     "six": fit.six,
     "like": fit.like_them,
     "extremes": fit.extremes,
+    "deep": fit.deep,
     "float64": fit.float64,
     "threads": fit.threads,
     "predict": calls.predictions,
@@ -30,7 +31,7 @@ SECTIONS = {
     "perceptron": perceptron.fit,
     "book": textbook.examples,
 }
-EACH_CORE_COUNT = ["six", "like", "extremes", "float64", "predict", "crowding"]
+EACH_CORE_COUNT = ["six", "like", "extremes", "deep", "float64", "predict", "crowding"]
 """The others run only on the first number of cores, or choose their own."""
 
 

@@ -27,7 +27,8 @@ def _estimator(kind, workload, **options):
 def rosenblatt(workload, n_jobs=None):
     from rosenblatt import MLPClassifier
 
-    return _estimator(MLPClassifier, workload, n_jobs=n_jobs)
+    options = {"residual": True, "normalization": "layer"} if workload.deep else {}
+    return _estimator(MLPClassifier, workload, n_jobs=n_jobs, **options)
 
 
 def scikit_learn(workload):
@@ -43,6 +44,10 @@ def pytorch(workload):
     X, y = map(torch.from_numpy, workload.data())
     activation = {"relu": lambda: torch.nn.ReLU(inplace=True), "tanh": torch.nn.Tanh}
 
+    class Residual(torch.nn.Sequential):
+        def forward(self, x):
+            return x + super().forward(x)
+
     def fit():
         layers = []
         for inputs, units in pairwise(workload.widths):
@@ -50,6 +55,12 @@ def pytorch(workload):
                 torch.nn.Linear(inputs, units, dtype=X.dtype),
                 activation[workload.activation](),
             )
+        if workload.deep:
+            blocks = [
+                (linear, torch.nn.LayerNorm(linear.out_features), function)
+                for linear, function in zip(layers[:-2:2], layers[1::2])
+            ]
+            layers[:-2] = [*blocks[0], *(Residual(*block) for block in blocks[1:])]
         network = torch.nn.Sequential(*layers[:-1])
         decay = ALPHA / workload.batch
         optimiser = torch.optim.Adam(network.parameters(), RATE, weight_decay=decay, fused=True)
@@ -76,8 +87,11 @@ def jax_scan(workload, platform="cpu"):
     activation = {"relu": jax.nn.relu, "tanh": jnp.tanh}[workload.activation]
 
     def loss_of(layers, x, labels):
-        for weights, bias in layers[:-1]:
-            x = activation(x @ weights + bias)
+        for i, (weights, bias, *norm) in enumerate(layers[:-1]):
+            z = x @ weights + bias
+            if norm:
+                z = jax.nn.standardize(z, epsilon=1e-5) * norm[0] + norm[1]
+            x = x + activation(z) if norm and i else activation(z)
         scores = jax.nn.log_softmax(x @ layers[-1][0] + layers[-1][1])
         return -(scores * jax.nn.one_hot(labels, workload.widths[-1])).sum() / len(x)
 
@@ -109,6 +123,8 @@ def jax_scan(workload, platform="cpu"):
                     for shape in [(inputs, units), units]
                 ]
             )
+        for layer in layers[:-1] if workload.deep else []:
+            layer += np.ones_like(layer[1]), np.zeros_like(layer[1])
         state = (
             layers,
             jax.tree.map(np.zeros_like, layers),

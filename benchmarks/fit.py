@@ -37,6 +37,17 @@ def compare(title, cases, cores, entrants=contenders.ALL):
     return results
 
 
+def deep(cores):
+    """scikit-learn has neither residual connections nor layer normalization."""
+    entrants = {name: job for name, job in contenders.ALL.items() if name != "scikit-learn"}
+    table("Residual layers with normalization: µs a step", cores, "layers / batch", *entrants)
+    ratios = []
+    for workload, seconds, _ in race(entrants, workloads.DEEP, cores):
+        row(str(workload), *(f"{seconds[name] / workload.steps * 1e6:,.0f}" for name in entrants))
+        ratios.append(min(seconds["PyTorch"], seconds["JAX"]) / seconds["rosenblatt"])
+    target(_named("deep networks over the fastest peer, at worst", cores), min(ratios), 1)
+
+
 def _ratios(results, peers):
     return [
         min(seconds[peer] for peer in peers) / seconds["rosenblatt"] for seconds in results.values()

@@ -16,6 +16,8 @@ class Workload(NamedTuple):
     dtype: str = "float32"
     density: float = 1
     """The share of X that is not zero."""
+    deep: bool = False
+    """Whether the hidden layers, of one width, have normalization and residual connections."""
 
     def __str__(self):
         layers = (
@@ -62,6 +64,11 @@ LIKE_THEM = [
     Workload("like", (600, 200, 26), 150, 9000, 6),
     Workload("like", (37, 300, 200, 100, 9), 300, 9000, 8),
     Workload("like", (300, 1500, 700, 20), 400, 4000, 3),
+]
+
+DEEP = [
+    Workload("4 × 256", (54, 256, 256, 256, 256, 7), 256, 10240, 4, deep=True),
+    Workload("40 × 48", (64, *[48] * 40, 10), 200, 4000, 4, deep=True),
 ]
 
 EXTREMES = [

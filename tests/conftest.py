@@ -3,15 +3,17 @@ import gc
 import mmap
 import os
 import signal
+import sys
 import tempfile
 import threading
+import time
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from rosenblatt.engine import predictor
-from rosenblatt.engine.cpu import memory, target, threads
+from rosenblatt.engine.cpu import machine, memory, target, threads
 from rosenblatt.engine.cpu.thread_race import ThreadRace
 
 collect_ignore = ["gpu_fakes.py"]  # It has no examples to run, and needs the `gpu` extra.
@@ -31,6 +33,15 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     os.environ["MPLBACKEND"] = "Agg"
     os.environ["ROSENBLATT_CACHE_DIR"] = folder.name
+
+
+def pytest_collection_modifyitems(items):
+    """On Windows, Dask waits for five equal readings of the clock, which may never come."""
+    expects_coarse_clock = sys.platform == "win32" and sys.version_info < (3, 13)
+    if expects_coarse_clock and len({time.time() for _ in range(1000)}) > 200:
+        for item in items:
+            if "distributed" in item.nodeid:
+                item.add_marker(pytest.mark.skip("Dask cannot start with so fine a clock"))
 
 
 def _targets():
@@ -53,6 +64,14 @@ TARGETS = _targets()
 def every_width(request, monkeypatch):
     monkeypatch.setattr(target, "host", lambda: TARGETS[request.param])
     return TARGETS[request.param]
+
+
+@pytest.fixture(params=[False, True], ids=["along units", "along batch"])
+def both_layouts(request, monkeypatch):
+    monkeypatch.setattr(machine, "is_faster_along_batch", lambda *_: request.param)
+    machine._compile.cache_clear()
+    yield
+    machine._compile.cache_clear()
 
 
 @pytest.fixture(params=[np.float32, np.float64])

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import numpy as np
 import sklearn.neural_network as reference
@@ -10,6 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import rosenblatt
 from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scatter
+
+TESTS = Path(__file__).parent
+SHARED_DATA = TESTS.parents[1] / "shared/data"
+"""Public tables and the book's data. The tests that need them skip where they are absent."""
 
 
 def compiled(formula, *arrays):

@@ -46,6 +46,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 LAYERS = [
     "formulas",
+    "model",
     "engine",
     "training",
     "tables",
@@ -74,7 +75,7 @@ def test_imports_point_down(layer):
                 continue
             for top, *rest in modules:
                 assert top != "llvmlite" or "cpu" in package, path
-                assert top != "sklearn" or layer not in LAYERS[:3], path
+                assert top != "sklearn" or layer not in LAYERS[:4], path
                 if top == "rosenblatt" and rest and rest[0] in LAYERS:
                     assert LAYERS.index(rest[0]) <= LAYERS.index(layer), path
 
@@ -87,7 +88,8 @@ X, y = np.array([[1.0, 2.0], [3.0, -1.0]]), np.array([1.0, 5.0])
 model = rosenblatt.MLPRegressor(hidden_layer_sizes=(), solver="rmsprop", beta_2=0.9, alpha=0)
 model.partial_fit(X, y).coefs_[0][:] = model.intercepts_[0][:] = 0
 rosenblatt.save(model, {path!r})
-square = 0.9 * model._training.optimiser.arrays["square"]["layer 0 weights"][:, 0] + 0.1 * (X.T @ y / 2) ** 2
+square = model._training.optimiser.arrays["square"]["layer 0 weights"][:, 0]
+square = 0.9 * square + 0.1 * (X.T @ y / 2) ** 2
 moved = rosenblatt.load({path!r}).partial_fit(X, y).coefs_[0][:, 0]
 print(np.allclose(moved, 1e-3 * (X.T @ y / 2) / np.sqrt(square)))
 """
@@ -95,5 +97,43 @@ print(np.allclose(moved, 1e-3 * (X.T @ y / 2) / np.sqrt(square)))
 
 def test_the_optimiser_that_the_docs_add_trains_and_is_saved(tmp_path):
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-    (addition,) = re.findall(r"^```py\n(.*?)^```", page, re.M | re.S)
+    _, addition = re.findall(r"^```py\n(.*?)^```", page, re.M | re.S)
     assert run_python(RMSPROP.format(addition=addition, path=str(tmp_path / "model"))) == "True"
+
+
+GATED = """
+import inspect, numpy as np, onnxruntime, rosenblatt
+from rosenblatt.model import mlp
+exec({addition!r}, vars(mlp))
+line = "            outputs = net.dropout("
+call = "            z = gated(net, x, z, layer_name(i), bound)\\n"
+exec(inspect.getsource(mlp.mlp).replace(line, call + line), vars(mlp))
+
+X = np.random.default_rng(0).normal(100, 30, (200, 3))
+model = rosenblatt.MLPRegressor(hidden_layer_sizes=8, activation="tanh", learning_rate_init=0.02)
+rosenblatt.save(model.set_params(random_state=0).fit(X, X[:, 0]), {path!r})
+gate = [model.extra_parameters_["layer 0 gate " + name] for name in ("weights", "bias")]
+z = (X @ model.coefs_[0] + model.intercepts_[0]) / (1 + np.exp(-X @ gate[0] - gate[1]))
+expected = np.tanh(z) @ model.coefs_[1][:, 0] + model.intercepts_[1]
+session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
+answers = rosenblatt.load({path!r}).predict(X), session.run(None, dict(X=X))[0]
+print(model.score(X, X[:, 0]) > 0.9 and all(np.allclose(a, expected) for a in answers))
+"""
+
+
+def test_the_layer_that_the_docs_add_trains_and_is_exported(tmp_path):
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    addition, _ = re.findall(r"^```py\n(.*?)^```", page, re.M | re.S)
+    assert run_python(GATED.format(addition=addition, path=str(tmp_path / "model"))) == "True"
+
+
+def test_no_package_reads_the_private_attributes_of_anothers_models():
+    found = []
+    for path in (ROOT / "src/rosenblatt").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            is_private = isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-z]\w*", node.attr)
+            if is_private and "estimators" not in path.parts:
+                owner = ast.unparse(node.value)
+                if re.search(r"model|estimator|fitted", owner) and node.attr != "_replace":
+                    found.append(f"{path.name}: {owner}.{node.attr}")
+    assert not found

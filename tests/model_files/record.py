@@ -51,7 +51,8 @@ def models():
         scale=True,
         random_state=0,
     ).fit(X, REAL)
-    yield rosenblatt.Autoencoder(**small, dtype="float32", scale=True, random_state=0).fit(X)
+    deep = {**small, "hidden_layer_sizes": (4, 4), "residual": True, "normalization": "layer"}
+    yield rosenblatt.Autoencoder(dtype="float32", scale=True, random_state=0, **deep).fit(X)
     yield rosenblatt.TabularClassifier("fast", random_state=0).fit(TABLE, LABELS)
     yield rosenblatt.TabularRegressor("fast", random_state=0).fit(TABLE, np.exp(4 * REAL))
 

@@ -49,7 +49,7 @@ def pace_of(work: int) -> Pace:
 
 
 def work_per_row(graph: Graph, X: Any) -> int:
-    """Return the multiply-adds of a forward pass. Those of sparse data are slower, and count more."""
+    """Return the multiply-adds of a forward pass. Those of sparse data count more."""
     if not scipy.sparse.issparse(X):
         return graph.weight_count
     units = sum(layer.shape[1] for layer in graph.first_layers)

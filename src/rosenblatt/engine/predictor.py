@@ -41,7 +41,8 @@ def predict(
     levels: Any = None,
 ) -> Array:
     """Return the graph's outputs for `X[rows]`, after the link. All arrays have one dtype."""
-    routine = steps.prediction(graph, InputForm.of(X), link)
+    form = InputForm.of(X) if graph.first_layers else InputForm()
+    routine = steps.prediction(graph, form, link)
     return run(graph, routine, parameters, {"X": X, "levels": levels}, rows, n_jobs)
 
 

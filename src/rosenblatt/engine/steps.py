@@ -91,7 +91,8 @@ def prediction(graph: Graph, form: InputForm, link: Link, paired: bool = False) 
             # With no activation to hide it, a NaN shows in the sums, which are far fewer.
             step.append(watch(out))
         else:
-            step.insert(1, watch(storage[graph.first_layers[0].operands[0]]))
+            place, gather = next((i, op) for i, op in enumerate(step) if isinstance(op, Gather))
+            step.insert(place + 1, watch(gather.out))
     if link.softmax:
         step.append(Softmax(out, logarithm=link.formula != EXP))
         if link.formula not in (EXP, IDENTITY):

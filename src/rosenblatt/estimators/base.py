@@ -88,7 +88,7 @@ class Estimator(BaseEstimator):
                 setattr(self, name, arguments[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Any change may outdate a prepared call. A fast path avoids this by writing to `__dict__`."""
+        """Any change may outdate a prepared call, so the fast paths write to `__dict__`."""
         if _is_users(name) and self.__dict__.get(name, self) is not value:
             prepared.drop(self)
         super().__setattr__(name, value)

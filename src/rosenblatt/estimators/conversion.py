@@ -109,7 +109,7 @@ def _as_theirs(fitted: BaseEstimator, kind: type) -> Any:
         is_multilabel = model.out_activation_ == "logistic" and model.n_outputs_ > 1
         labels = np.eye(model.n_outputs_, dtype=int) if is_multilabel else model.classes_
         model._label_binarizer = LabelBinarizer().fit(
-            (getattr(fitted, "_sparse_labels", None) or np.asarray)(labels)
+            getattr(fitted, "_sparse_labels", np.asarray)(labels)
         )
 
     training: TrainingState = getattr(fitted, "_training", TrainingState())

@@ -40,7 +40,7 @@ class Predicting(Estimator):
         return SUMS
 
     def _weight_arrays(self) -> tuple[Any, ...]:
-        """Return the objects that hold the weights. A prepared call is stale once one is replaced."""
+        """Return the objects that hold the weights. Replacing one outdates a prepared call."""
         raise NotImplementedError
 
     def _live_parameters(self) -> Parameters | None:

@@ -5,6 +5,8 @@ from typing import Any
 from ..formulas.graph import CONDITIONS, PRIMITIVES, Formula, Node
 from ..formulas.tracing import MAX_NODES
 
+MAX_INPUTS = 16
+
 
 def describe(formula: Formula) -> dict[str, Any]:
     def listed(primitive: str, arguments: tuple[int, ...], literal: str) -> list[Any]:
@@ -20,8 +22,8 @@ def restore(graph: dict[str, Any]) -> Formula:
     arity, listed, result = graph["inputs"], graph["nodes"], graph["result"]
     if len(listed) > MAX_NODES:
         raise ValueError(f"a formula has {len(listed)} nodes, and the limit is {MAX_NODES}")
-    if type(arity) is not int or arity not in (1, 2):
-        raise ValueError(f"a formula has 1 or 2 inputs, not {arity!r:.20}")
+    if type(arity) is not int or not 1 <= arity <= MAX_INPUTS:
+        raise ValueError(f"a formula has 1 to {MAX_INPUTS} inputs, not {arity!r:.20}")
     nodes: list[Node] = []
     for i, node in enumerate(listed):
         match node:

@@ -19,12 +19,13 @@ def folded(graph: Graph, parameters: Parameters) -> tuple[Graph, Parameters]:
         return parameter.name
 
     for i, node in enumerate(graph.nodes):
-        if node.formula and node.shape[0] != BATCH:
+        if node.parameter:
+            nodes[i] = _fixed(node.parameter.name, values)
+        elif node.formula and node.shape[0] != BATCH:
             # The result takes over the name of its first operand.
             names = [*map(name, node.operands)]
             values[names[0]] = node.formula(*(values[name] for name in names))
-            parameter = Parameter(names[0], values[names[0]].shape)
-            nodes[i] = Node("parameter", node.shape, parameter=parameter)
+            nodes[i] = _fixed(names[0], values)
         elif _scales_an_embedding(nodes, i):
             embedding, scales = node.operands
             slopes = name(nodes[embedding].operands[1])
@@ -34,6 +35,12 @@ def folded(graph: Graph, parameters: Parameters) -> tuple[Graph, Parameters]:
             nodes[i] = nodes[embedding]
     result = Graph.leading_to(nodes, len(nodes) - 1)
     return result, {parameter.name: values[parameter.name] for parameter in result.parameters}
+
+
+def _fixed(name: str, values: Parameters) -> Node:
+    """Return the node of a parameter without its settings for training."""
+    rows, columns = np.atleast_2d(values[name]).shape
+    return Node("parameter", (rows, columns), parameter=Parameter(name, values[name].shape))
 
 
 def _scales_an_embedding(nodes: list[Node], place: int) -> bool:

@@ -1,4 +1,4 @@
-"""A network as a list of nodes. Its gradient, kernels, ONNX graph and file are derived from that."""
+"""A network as a list of nodes, from which its gradient, kernels, ONNX graph and file follow."""
 
 from __future__ import annotations
 

@@ -40,7 +40,7 @@ def table_net(
 
 
 def fixed_values(bin_widths: Array, bin_means: Array) -> Parameters:
-    """Return the parameters that come from the data. A number's first embedding is its own value."""
+    """Return the parameters that come from the data. A number's first embedding is itself."""
     slopes = np.zeros((len(bin_widths), BINS * EMBEDDED), bin_widths.dtype)
     slopes[:, ::EMBEDDED] = bin_widths
     return {"bin widths": slopes, "bin means": bin_means}

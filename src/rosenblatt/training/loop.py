@@ -141,7 +141,7 @@ class Loop(Run):
         return share
 
     def _unless_diverged(self, ending: Ending) -> Ending:
-        # An epoch's loss is taken before its last update, and so cannot vouch for that one.
+        # An epoch's loss is taken before its last update, so it says nothing about that one.
         return ending if self.trainer.is_finite() else Ending.DIVERGED
 
     def _end_epoch(self, loss: float) -> bool:

@@ -129,7 +129,8 @@ def _reading_data_in_place(step: Sequence[Operation]) -> list[Operation]:
     def direct(operation: Operation) -> Operation:
         if isinstance(operation, Map):
             return replace(operation, inputs=tuple(sources.get(x, x) for x in operation.inputs))
-        if isinstance(operation, Product) and operation.left.rest in sources:
+        has_ones = isinstance(operation, Product) and not operation.left.trimmed
+        if isinstance(operation, Product) and has_ones and operation.left.rest in sources:
             # The data lacks the column of ones, so the first row of the weights is added instead.
             inputs = (operation.right.first, *operation.epilogue.inputs)
             epilogue = Map(with_addend(operation.epilogue.formula), inputs, writes(operation))

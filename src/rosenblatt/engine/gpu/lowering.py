@@ -29,8 +29,8 @@ _PRIMITIVES: dict[str, str | Callable[..., Real]] = {
     "where": "tl.where({0}, {1}, {2})",
     **{name: f"tl.{name}({{0}})" for name in ["sqrt", "exp", "log", "sin", "cos", "erf"]},
     # The interpreter has no libdevice, so the rest are built from the above on every device.
-    "expm1": elementary.expm1_by_series,
-    "log1p": elementary.log1p_by_sum,
+    "expm1": elementary.expm1,
+    "log1p": elementary.log1p,
     "tanh": elementary.tanh,
     "expit": elementary.expit,
 }

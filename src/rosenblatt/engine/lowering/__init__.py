@@ -1,1 +1,1 @@
-"""From a model's graph to operations: which nodes share a kernel, the forward pass, and its gradient."""
+"""From a graph to operations: which nodes share a kernel, the forward pass, and its gradient."""

@@ -28,7 +28,7 @@ _DROPOUT = trace(lambda x, noise, share, boost: np.where(noise < share, 0, boost
 class Stage(NamedTuple):
     formula: Formula
     arguments: tuple[int | Noise | Scalar, ...]
-    """What the formula takes. A number stands for a node, which is stored unless it is `product`."""
+    """What the formula takes. A number stands for a node. All but the `product` are stored."""
     product: int | None
     """If there is one, it is the first argument."""
     is_mostly_zero: bool
@@ -36,7 +36,7 @@ class Stage(NamedTuple):
 
 
 def stages_of(graph: Graph, dropout: bool) -> dict[int, Stage]:
-    """Return each stage by the place of its last node. Other kinds of node are stored by themselves."""
+    """Return each stage by the place of its last node. Other kinds of node stand alone."""
     nodes = graph.nodes
     users: dict[int, list[int]] = defaultdict(list)
     last_of: dict[int, int] = {}

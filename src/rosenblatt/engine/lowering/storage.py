@@ -82,7 +82,7 @@ class Storage:
 
     def column_of_ones(self, rows: int) -> Matrix:
         """Return what turns a product into a sum."""
-        matrix = Matrix(f"{rows} ones", rows, 1)
+        matrix = Matrix("ones for the batch" if rows == BATCH else f"ones for {rows}", rows, 1)
         self.ones[matrix] = None
         return matrix
 

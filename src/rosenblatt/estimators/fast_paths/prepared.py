@@ -2,7 +2,7 @@
 
 They are kept outside the model, so that they are never pickled or compared, and for each thread.
 Setting an attribute of the model drops them. That misses a new item in a list such as `coefs_`, so
-each is also kept with the `sources` that it was made from, and is used only while they are the same.
+each is kept with the `sources` that it was made from, and is used only while they are the same.
 """
 
 import weakref

@@ -252,7 +252,7 @@ class MLPEstimator(CallbackSupportMixin, Predicting):
         return self._outputs(X, SUMS, layer_name(layer % count))
 
     def _input_gradients(self, X: Any, link: Link | None = None, end: str | None = None) -> Array:
-        """Return each output's slope in each input, as (rows, outputs, inputs) or (rows, inputs)."""
+        """Return the slopes in the inputs, as (rows, outputs, inputs) or as (rows, inputs)."""
         X, (formula, softmax) = self._rows(X), link or self._link()
         graph, parameters, _ = self._plan(X, link, None, end, False)
         count = graph.outputs

@@ -166,7 +166,7 @@ class MLPClassifier(ClassifierMixin, MLPEstimator):
                 X, None, finish=lambda p, _: self.classes_.take(p[:, 0] > 0.5, mode="clip")
             )
         chosen = self._outputs(X, finish=lambda p, _: (p > 0.5).astype(int))
-        return (getattr(self, "_sparse_labels", None) or np.asarray)(chosen)
+        return getattr(self, "_sparse_labels", np.asarray)(chosen)
 
     @from_one_fit
     def predict_proba(self, X: ArrayLike) -> Array:

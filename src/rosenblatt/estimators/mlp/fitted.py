@@ -50,17 +50,20 @@ class FittedMLP:
         if isinstance(self.output, str):
             model.out_activation_ = self.output
         else:
-            # The setting may have been changed since the fit, and then is not this formula's source.
+            # If the setting was changed after the fit, it is not this formula's source.
             given = getattr(model, "output_activation", None)
             model._traced["output_activation"] = given if given == self.output else (), self.output
             model.out_activation_ = "custom"
-        model._levels, model._sparse_labels = self.quantiles, self.sparse_labels
+        if self.quantiles is not None:
+            model._levels = self.quantiles
+        if self.sparse_labels is not None:
+            model._sparse_labels = self.sparse_labels
         if self.training is not None:
             model._training = self.training
 
 
 def network_of(model: MLPEstimator, parameters: Parameters) -> tuple[Graph, Parameters]:
-    """Return the graph that the model's settings make of these parameters, and them in its order."""
+    """Return the graph for the model's settings and these parameters, and them in its order."""
     graph = model._graph(weights.widths_of(parameters))
     return graph, weights.in_order(graph, parameters)
 

@@ -209,7 +209,8 @@ class MLPRegressor(RegressorMixin, MLPEstimator):
         return X, y
 
     def _task(self, y: Array) -> Task:
-        outputs, self._levels = 1 if y.ndim == 1 else y.shape[1], None
+        outputs = 1 if y.ndim == 1 else y.shape[1]
+        self.__dict__.pop("_levels", None)
         if self.loss == "poisson":
             if self.output_activation is not None:
                 raise ValueError(

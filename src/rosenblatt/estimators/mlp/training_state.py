@@ -68,7 +68,7 @@ class TrainingState:
         return self.ahead[1] if self.ahead and self.ahead[0] == checksum(kept.values()) else kept
 
     def optimiser_state(self, solver: str, parameters: Parameters) -> OptimiserState | None:
-        """Return the earlier state, unless the solver or the shape of the network has been changed."""
+        """Return the earlier state, unless the solver or the network's shape has been changed."""
         if self.optimiser is None or self.solver != solver:
             return None
         shapes = {name: array.shape for name, array in parameters.items()}

@@ -65,7 +65,7 @@ def in_order(graph: Graph, parameters: Parameters) -> Parameters:
     if found != wanted:
         name = min(name for name in wanted | found if wanted.get(name) != found.get(name))
         raise ValueError(
-            f"The layers that the settings ask for need {name!r} with shape {wanted.get(name)}, but "
+            f"The settings ask for {name!r} with shape {wanted.get(name)}, but "
             f"in extra_parameters_ it has {found.get(name)}. Change the settings back, or fit anew."
         )
     return {name: parameters[name] for name in wanted}

@@ -187,7 +187,7 @@ def _form(rule: str, penalty: str | None) -> Form:
 
 @lru_cache(maxsize=1024)
 def _shuffle_seed(class_seed: int) -> int:
-    """The result is remembered, because seeding a generator takes longer than learning a small class."""
+    """It is cached, because seeding a generator takes longer than learning a small class."""
     random = np.random.RandomState(class_seed)
     random.randint(1, _LARGEST_SEED)
     return random.randint(_LARGEST_SEED)

@@ -174,8 +174,8 @@ _LOWERINGS: dict[str, str | Callable[..., Real]] = {
     "where": "Where",
     "cos": _cos,
     "erf": _erf,
-    "expm1": elementary.expm1_by_tanh,
-    "log1p": elementary.log1p_by_quotient,
+    "expm1": elementary.expm1,
+    "log1p": elementary.log1p,
     # onnxruntime's Sigmoid is right only to 1e-7, which is too coarse for a small probability.
     "expit": elementary.expit,
     # The rest are not primitives of formulas, but the exporter's own code uses them.

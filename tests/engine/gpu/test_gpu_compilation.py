@@ -2,11 +2,10 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from gpu_helpers import model
-from helpers import classes, run_python, targets
+from helpers import TESTS, classes, run_python, targets
 
 WORKLOADS = {
     "small": ((16, 32, 32, 3), 32, 2),
@@ -63,11 +62,11 @@ def kernels(tmp_path_factory):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": cache}
     code = """
         import warnings
-        from test_gpu_compilation import report
+        from engine.gpu.test_gpu_compilation import report
         warnings.filterwarnings("error", module="triton")
         report()
     """
-    return json.loads(run_python(code, cwd=Path(__file__).parent, env=environment))
+    return json.loads(run_python(code, cwd=TESTS, env=environment))
 
 
 @pytest.mark.parametrize("case", WORKLOADS)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from helpers import TESTS
 from sklearn import metrics
 
 import rosenblatt
@@ -442,7 +443,7 @@ def test_a_missing_date_gives_no_warning(model):
         assert (ended.exit_code, ended.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("model_files/*/command")))
+@pytest.mark.parametrize("folder", sorted(TESTS.glob("model_files/*/command")))
 def test_a_model_of_each_format_version_still_serves(folder):
     model, data = folder / "model.safetensors", folder / "data.csv"
     now = pd.read_csv(io.StringIO(output("predict", model, data)))

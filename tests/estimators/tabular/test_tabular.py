@@ -1,7 +1,6 @@
 import datetime
 import pickle
 import tracemalloc
-from pathlib import Path
 from types import SimpleNamespace
 
 import joblib
@@ -10,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import run_python
+from helpers import SHARED_DATA, run_python
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
@@ -26,7 +25,7 @@ from rosenblatt.tables.columns import calendar
 from rosenblatt.training import table_net
 from rosenblatt.training.table_net import Recipe
 
-TABLES = Path(__file__).parents[2] / "shared/data/tables"
+TABLES = SHARED_DATA / "tables"
 
 
 def messy(rows, seed=0):

@@ -3,12 +3,11 @@
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from gpu_helpers import IS_INTERPRETED, assert_fits_as_on_the_cpu, model, torch
-from helpers import KINDS, assert_same_model, classes, problem, run_python, targets
+from helpers import KINDS, TESTS, assert_same_model, classes, problem, run_python, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -58,6 +57,13 @@ def test_activations_and_their_slopes_agree_with_numpy(name):
         expected = formula(z)
     for result, truth in zip(on_the_gpu(formula, z.astype(np.float32)), expected):
         assert_allclose(result, np.broadcast_to(truth, z.shape), rtol=1e-5, atol=2e-6)
+
+
+@pytest.mark.parametrize("units", [7, 70])
+def test_residual_connections_and_layer_normalization(units):
+    name, _, X, y = problem("multiclass", ROWS)
+    deep = {"residual": True, "normalization": "layer", "hidden_layer_sizes": (units,) * 2}
+    assert_fits_as_on_the_cpu(name, X, y, solver="sgd", dropout=0.1, **deep)
 
 
 def test_data_in_its_own_units():
@@ -240,6 +246,6 @@ def test_real_sizes_match_the_cpu_and_repeat_bit_for_bit(widths, batch, tf32):
 
 @needs_a_gpu
 def test_the_example_in_the_docs():
-    page, names = Path(__file__).parents[1] / "docs/gpu.md", {}
+    page, names = TESTS.parent / "docs/gpu.md", {}
     exec(re.search(r"^```py\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)[1], names)
     assert names["model"].score(names["X"] / 16, names["y"]) > 0.99

@@ -16,7 +16,6 @@ import uuid
 import warnings
 from contextlib import suppress
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ import safetensors.numpy
 import scipy.sparse
 import sklearn.linear_model
 import sklearn.neural_network
-from helpers import KINDS, classes, problem, run_python, targets
+from helpers import KINDS, TESTS, classes, problem, run_python, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from model_files import record
@@ -51,7 +50,7 @@ from rosenblatt.export.schema.training import Digest
 from rosenblatt.formulas.graph import PRIMITIVES
 
 SMALL = {"hidden_layer_sizes": (6, 4), "max_iter": 4, "batch_size": 32, "random_state": 0}
-RECORDS = sorted(Path(__file__).parent.glob("model_files/version_*/*.safetensors"))
+RECORDS = sorted(TESTS.glob("model_files/version_*/*.safetensors"))
 VERSION_1 = {path.stem: path for path in RECORDS if path.parent.name == "version_1"}
 
 
@@ -360,9 +359,10 @@ def test_every_estimator_is_on_record():
         assert {p.stem for p in RECORDS if p.parent.name == f"version_{version}"} == estimators
 
 
-def opened(name):
-    with safetensors.safe_open(VERSION_1[name], "numpy") as file:
-        return json.loads(file.metadata()["model"]), safetensors.numpy.load_file(VERSION_1[name])
+def opened(name, version=1):
+    path = TESTS / f"model_files/version_{version}/{name}.safetensors"
+    with safetensors.safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["model"]), safetensors.numpy.load_file(path)
 
 
 def forge(path, document, tensors, **metadata):
@@ -488,7 +488,7 @@ def places(node):
         ("MLPClassifier", "inputs", 2, "activation must be a formula of 1"),
         ("MLPClassifier", "solver", "newton", "'solver' parameter"),
         ("MLPRegressor", "activation", ["relu", "relu"], "each of the 1 hidden"),
-        ("TabularClassifier", "pooled", True, "level_rows must be"),
+        ("TabularClassifier", "pooled", True, "graph must be from .* levels"),
         ("TabularRegressor", "spread", 0, "above 0"),
     ],
 )
@@ -500,10 +500,11 @@ def test_a_true_checksum_does_not_excuse_a_false_description(name, field, value,
     assert_refused(forge(path, document, tensors), message)
 
 
+@pytest.mark.parametrize("version", [1, container.VERSION])
 @pytest.mark.parametrize("name", VERSION_1)
-def test_every_tensors_shape_is_checked(name, path):
-    document, tensors = opened(name)
-    any_length = ("history", "validation_errors", "misses", "widths_asked")
+def test_every_tensors_shape_is_checked(name, version, path):
+    document, tensors = opened(name, version)
+    any_length = ("history", "validation_errors", "misses", "residuals", "widths_asked")
     for key, tensor in tensors.items():
         if not any(word in key for word in any_length):
             grown = [np.concatenate([tensor, tensor], axis) for axis in range(tensor.ndim)]
@@ -511,7 +512,8 @@ def test_every_tensors_shape_is_checked(name, path):
                 grown.pop()
             if not key.endswith(".key"):
                 for wrong in [*grown, tensor[None], tensor[:0]]:
-                    assert_refused(forge(path, document, {**tensors, key: wrong}), "")
+                    forge(path, document, {**tensors, key: wrong}, format_version=str(version))
+                    assert_refused(path, "")
 
 
 @given(st.sampled_from([*VERSION_1]), st.randoms(use_true_random=True))
@@ -532,10 +534,11 @@ ODD = [None, True, -1, 0, 1, 3, 2**70, 10**400, 0.5, "", "x", "relu", "softmax",
 ODD += [{"$float": "nan"}, {"$tuple": 1}, {"$dict": [[[], 1]]}, {"$type": "float"}, {"$x": 1}]
 
 
-@given(st.sampled_from([*VERSION_1]), st.randoms(use_true_random=True))
+@pytest.mark.parametrize("version", [1, container.VERSION])
+@given(name=st.sampled_from([*VERSION_1]), random=st.randoms(use_true_random=True))
 @settings(max_examples=700)
-def test_a_forged_file_is_refused_or_is_a_working_model(path, name, random):
-    document, tensors = opened(name)
+def test_a_forged_file_is_refused_or_is_a_working_model(path, version, name, random):
+    document, tensors = opened(name, version)
     everywhere = [*places(document)]
     (node, key), (other, other_key) = random.choices(everywhere, k=2)
     match random.randrange(5):
@@ -551,7 +554,7 @@ def test_a_forged_file_is_refused_or_is_a_working_model(path, name, random):
         case _:
             node[key] = random.choice(ODD)
     try:
-        model = load(forge(path, document, tensors))
+        model = load(forge(path, document, tensors, format_version=str(version)))
     except ValueError as error:
         assert str(error).startswith("Cannot load")
         return

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rosenblatt.engine import predictor, steps
-from rosenblatt.engine.cpu import blocking, machine
+from rosenblatt.engine.cpu import blocking
 from rosenblatt.engine.cpu.orders import Orders
 from rosenblatt.engine.steps import Link
 from rosenblatt.engine.trainer import Data, LossSettings, Trainer
@@ -104,14 +104,6 @@ def engine_epoch(network, parameters, data, batch, threads=1):
         trainer.parameters = named(network, parameters)
         (loss,) = trainer.run(1, lambda _: RATE)
         return [*trainer.parameters.values()], loss
-
-
-@pytest.fixture(params=[False, True], ids=["along units", "along batch"])
-def both_layouts(request, monkeypatch):
-    monkeypatch.setattr(machine, "is_faster_along_batch", lambda *_: request.param)
-    machine._compile.cache_clear()
-    yield
-    machine._compile.cache_clear()
 
 
 @pytest.mark.parametrize("widths, rows, batch", SHAPES)

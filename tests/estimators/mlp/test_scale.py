@@ -4,7 +4,6 @@ import copy
 import itertools
 import pickle
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,7 +11,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.neural_network as reference
-from helpers import assert_same_model, both, classes, targets
+from helpers import SHARED_DATA, assert_same_model, both, classes, targets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,7 +27,7 @@ import rosenblatt
 from rosenblatt import Autoencoder, MLPClassifier, MLPRegressor
 from rosenblatt.training import statistics
 
-TABLES = Path(__file__).parents[2] / "shared/data/tables"
+TABLES = SHARED_DATA / "tables"
 UNITS, OFFSETS = np.array([1e-4, 1, 300, 5e4, 2]), np.array([0, -40, 1e3, 0, 2020])
 PLAIN, PLAIN_Y = targets(400)
 X, Y = PLAIN * UNITS + OFFSETS, 2e5 + 7e4 * PLAIN_Y

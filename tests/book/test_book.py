@@ -1,16 +1,15 @@
 """The book's functions, against plain NumPy, finite differences and the book's own examples."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
+from helpers import SHARED_DATA
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from rosenblatt import book
 from rosenblatt.book.weights import leaves
 
-FILES = Path(__file__).parents[2] / "shared/data/book"
+FILES = SHARED_DATA / "book"
 random = np.random.default_rng(0)
 X, Y = random.standard_normal((3, 37)), random.standard_normal((2, 37))
 SIGNS, LABELS = np.sign(Y[:1]), random.integers(4, size=(1, 37))

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from helpers import SHARED_DATA
 from PIL import Image
 
 from rosenblatt.cli import main
 from rosenblatt.gallery import Entry, datasets, page, runner
 
-BOOK_DATA = Path(__file__).parents[2] / "shared" / "data" / "book"
+BOOK_DATA = SHARED_DATA / "book"
 FILES = {
     "example_03_regression": "universal_regression_samples_0.csv",
     "example_04_autoencoder": "universal_autoencoder_samples_0.csv",

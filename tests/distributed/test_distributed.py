@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-from pathlib import Path
 
 import dask
 import dask.array as da
@@ -18,6 +17,7 @@ import sklearn.neural_network
 from dask.distributed import Client, LocalCluster, get_task_stream
 from helpers import (
     KINDS,
+    SHARED_DATA,
     assert_same_model,
     both,
     classes,
@@ -48,7 +48,7 @@ from rosenblatt.distributed import dealing, networks
 from rosenblatt.distributed.cluster import Cluster
 from rosenblatt.distributed.partitions import Block
 
-TABLES = Path(__file__).parents[2] / "shared/data/tables"
+TABLES = SHARED_DATA / "tables"
 UNEVEN = (7, 0, 70, 1, 42)
 IN_ORDER = {"n_models": 1, "mix": False}
 
@@ -323,10 +323,11 @@ def test_the_raised_rate_is_not_why_a_fit_diverges():
 
 
 @pytest.mark.parametrize("kind", [MLPRegressor, Autoencoder])
-def test_raw_units_are_standardised_as_on_one_machine(kind):
+@pytest.mark.parametrize("options", [{}, {"residual": True, "normalization": "layer"}], ids=str)
+def test_raw_units_and_deep_layers_are_as_on_one_machine(kind, options):
     X, y = targets()
     X, y = X * [1e-3, 1, 50, 1e4, 1] + 2020, 1e-3 * y
-    model = kind(hidden_layer_sizes=4, solver="lbfgs", max_iter=4, random_state=0)
+    model = kind(hidden_layer_sizes=(4, 4), solver="lbfgs", max_iter=4, random_state=0, **options)
     alone = clone(model).fit(X, y)
     distributed.fit(model, *spread(X, y, chunks=UNEVEN)[: 1 if kind is Autoencoder else 2])
     assert_allclose(model.loss_curve_, alone.loss_curve_, 1e-6)
