@@ -3,13 +3,15 @@
 No task keeps anything on its worker, so Dask can run any of them again, anywhere, to the same bits.
 """
 
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 from uuid import uuid4
 
 import dask.config
-from distributed import Future, futures_of, get_client, get_worker, wait
+from distributed import get_client, get_worker
 
 _FAN_IN = 8
 """The results that one task combines, so that no worker must hear from all the others."""
@@ -75,14 +77,18 @@ class Cluster:
         return list(self._client.compute(list(tasks), optimize_graph=False))
 
     def gather(self, futures: Any) -> Any:
-        pending: list[Future[Any]] = futures_of(futures)  # type: ignore[no-untyped-call]
-        while not any(future.status == "error" for future in pending):
-            try:
-                wait(pending, timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
-                break
-            except TimeoutError:
-                self._client.run_on_scheduler(_place_stranded_tasks)
-        return self._client.gather(futures)
+        finished = threading.Event()
+
+        def watch() -> None:
+            while not finished.wait(_PATIENCE_SECONDS):
+                with suppress(OSError):  # If the scheduler has gone, `gather` says so.
+                    self._client.run_on_scheduler(_place_stranded_tasks)
+
+        threading.Thread(target=watch, name="rosenblatt", daemon=True).start()
+        try:
+            return self._client.gather(futures)
+        finally:
+            finished.set()
 
 
 def _place_stranded_tasks(dask_scheduler: Any) -> None:

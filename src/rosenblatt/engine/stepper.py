@@ -48,7 +48,7 @@ class Stepper(Trainer):
         return callers_arrays(self._callers)
 
     def _routine(self, training: Routine) -> Routine:
-        return updates.in_place(self._storage.graph, self._storage.form, training)
+        return updates.in_place(self._graph, self._form, training)
 
     @property
     def state(self) -> OptimiserState:
@@ -74,7 +74,8 @@ class Stepper(Trainer):
         return not self._alarm[0]
 
     def run(self, epochs: int, rate: Callable[[Any], Any]) -> list[float]:
-        now, (planned, first, end) = rate(0.0), self._planned
+        now = rate(0.0)
+        planned, first, end = self._planned
         if not (now == planned and first <= self._updates < end):
             first = self._updates
             earlier = np.arange(first, first + _AHEAD)

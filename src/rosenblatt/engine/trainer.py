@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,39 @@ class _Slice(NamedTuple):
     chunks: Array
 
 
+class _Places(NamedTuple):
+    """Where a graph's parameters lie in training. Finding that takes longer than a small step."""
+
+    learned: list[Matrix]
+    parameters: dict[str, tuple[Matrix, int | slice]]
+    """For each name, a matrix and the index that gives the parameter its own shape."""
+    state: dict[str, dict[str, tuple[Matrix, int | slice]]]
+    shares: list[tuple[Matrix, slice, float]]
+    """Rows of the columns that hold shares of the decay and of the rate, with their values."""
+
+
+@lru_cache(maxsize=128)
+def _places(graph: Graph, form: InputForm, state: tuple[str, ...]) -> _Places:
+    storage = Storage(graph, form, training=True)
+    places = _Places(storage.learned(), {}, {name: {} for name in state}, [])
+    for parameter, matrix in storage.parameters().items():
+        index = 0 if len(parameter.shape) == 1 else slice(None)
+        places.parameters[parameter.name] = matrix, index
+        if not parameter.rate:
+            continue
+        for name in state:
+            places.state[name][parameter.name] = companion(matrix, name), index
+        # A layer's bias is the first row of one matrix, and its weights are the rest.
+        rows = slice(1) if matrix.first_row else slice(int(matrix.trimmed), None)
+        for column, share in [
+            (updates.penalised, parameter.decay),
+            (updates.rates, parameter.rate),
+        ]:
+            if share:
+                places.shares.append((column(matrix), rows, share))
+    return places
+
+
 class Trainer:
     """Minimises, batch by batch, `(sum(row weight * loss) + alpha / 2 * sum(weights²)) / rows`.
 
@@ -96,10 +129,12 @@ class Trainer:
     ) -> None:
         graph, self._rows = objective.graph, len(data.rows)
         form = InputForm.of(data.X, scaled=loss_settings.scaling is not None)
-        self._storage = storage = Storage(graph, form, training=True)
+        self._graph, self._form = graph, form
         self._optimiser, self._batch_size, self._updates = optimiser, batch_size, 0
         self._loss_settings, self._scalars = loss_settings, _scalars(objective, loss_settings)
-        self._matrices = storage.parameters()
+        self._places = _places(graph, form, optimiser.state)
+        self._lasting_views: dict[int, Parameters] = {}
+        self._is_on_cpu = device.name == "cpu"
         self._chunk = _chunk_size(batch_size, graph, form)
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
@@ -119,7 +154,7 @@ class Trainer:
         )
         routine = updates.training(objective, form, y.shape[1], update, self._chunks_per_batch > 1)
         # A parameter outside the dense layers takes several passes in each step.
-        others = sum(math.prod(p.shape) for p in graph.parameters) - graph.weight_count
+        others = graph.parameter_count - graph.weight_count
         work = 3 * self._chunk * work_per_row(graph, data.X)
         work += _UPDATE_WORK * (graph.weight_count + 4 * others) // self._chunks_per_batch
         self._pace = device.pace(work * y.itemsize // 4)
@@ -134,7 +169,7 @@ class Trainer:
         arrays = {"X": data.X, "y": y, "levels": data.levels, **self._externals()}
         if data.sample_weight is not None:
             arrays["sample_weight"] = data.sample_weight[:, None]
-        for weights, entries in zip(storage.learned(), history):
+        for weights, entries in zip(self._places.learned, history):
             arrays[updates.history(weights).name] = entries.reshape(len(entries), -1)
         self._machine.bind(arrays, self._orders.flat)
 
@@ -146,13 +181,9 @@ class Trainer:
         for matrix, values in constants.items():
             if matrix in self._machine:
                 self._machine[matrix][:] = np.reshape(values, (matrix.rows, -1))
-        for parameter, matrix in self._matrices.items():
-            # A layer's bias is the first row of one matrix, and its weights are the rest.
-            rows = slice(1) if matrix.first_row else slice(int(matrix.trimmed), None)
-            shares = {updates.penalised: parameter.decay, updates.rates: parameter.rate}
-            for column_of, share in shares.items():
-                if (column := column_of(matrix)) in self._machine:
-                    self._machine[column][rows] = share
+        for column, rows, share in self._places.shares:
+            if column in self._machine:
+                self._machine[column][rows] = share
 
     def _routine(self, training: Routine) -> Routine:
         return training
@@ -168,16 +199,16 @@ class Trainer:
 
     @property
     def parameters(self) -> Parameters:
-        return _copies(self._views())
+        return _copies(self._views(self._places.parameters))
 
     @parameters.setter
     def parameters(self, values: Parameters) -> None:
-        fill(self._views(), values)
+        fill(self._views(self._places.parameters), values)
 
     @property
     def live_state(self) -> dict[str, Parameters]:
         """Views of the optimiser's state, which hold until the next `run`."""
-        return {name: self._views(name) for name in self._optimiser.state}
+        return {name: self._views(matrices) for name, matrices in self._places.state.items()}
 
     @property
     def state(self) -> OptimiserState:
@@ -194,17 +225,16 @@ class Trainer:
         for name, views in self.live_state.items():
             fill(views, state.arrays[name])
 
-    def _views(self, state_name: str | None = None) -> Parameters:
-        """Return views of all the parameters, or of one kind of state of those that learn."""
-        views = {}
-        for parameter, matrix in self._matrices.items():
-            if state_name is None or parameter.rate:
-                array = self._machine[companion(matrix, state_name) if state_name else matrix]
-                views[parameter.name] = array[0] if len(parameter.shape) == 1 else array
+    def _views(self, places: dict[str, tuple[Matrix, int | slice]]) -> Parameters:
+        views = self._lasting_views.get(id(places))
+        if views is None:
+            views = {name: self._machine[matrix][at] for name, (matrix, at) in places.items()}
+            if self._is_on_cpu:  # A GPU lends copies, which hold only until the next `run`.
+                self._lasting_views[id(places)] = views
         return views
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(view).all() for view in self._views().values())
+        return all(np.isfinite(self._machine[matrix]).all() for matrix in self._places.learned)
 
     def run(self, epochs: int, rate: Callable[[Array], Array | float]) -> list[float]:
         """Run at least one epoch and at most `epochs`, and return the loss of each.

@@ -15,21 +15,21 @@ from typing import Any, TypeVar, cast
 Model = TypeVar("Model")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_locks: dict[int, RLock] = {}
+locks: dict[int, RLock] = {}
 """They are kept outside the models, which must stay fit to be pickled and compared."""
 
 if hasattr(os, "register_at_fork"):
     # The thread that holds a lock does not exist in the child, and would never release it.
-    os.register_at_fork(after_in_child=_locks.clear)
+    os.register_at_fork(after_in_child=locks.clear)
 
 
 def lock_of(model: object) -> RLock:
     """Return the lock that is held while the model's fitted state changes."""
     try:
-        return _locks[id(model)]
+        return locks[id(model)]
     except KeyError:
-        weakref.finalize(model, _locks.pop, id(model), None)
-        return _locks.setdefault(id(model), RLock())
+        weakref.finalize(model, locks.pop, id(model), None)
+        return locks.setdefault(id(model), RLock())
 
 
 def shallow_copy(model: Model) -> Model:
@@ -43,10 +43,10 @@ def from_one_fit(method: Method) -> Method:
     """Make a method of X answer from one fitted model, even if another thread replaces that."""
 
     @wraps(method)
-    def answer(self: Any, X: Any, *more: Any, **options: Any) -> Any:
+    def answer(self: object, X: Any, *more: Any, **options: Any) -> Any:
         state = self.__dict__
         try:
-            result = method(self, X, *more, **options) if more or options else method(self, X)
+            result = method(self, X, *more, **options)
             if self.__dict__ is state:
                 return result
         except Exception:
@@ -55,4 +55,15 @@ def from_one_fit(method: Method) -> Method:
         # It may have mixed two models. Nothing can replace the state of a copy.
         return method(shallow_copy(self), X, *more, **options)
 
-    return cast(Method, answer)
+    @wraps(method)
+    def answer_sooner(self: object, X: Any) -> Any:
+        """Passing further arguments on would add a twentieth to the time for one row."""
+        state = self.__dict__
+        try:
+            result = method(self, X)
+        except Exception:
+            if self.__dict__ is state:
+                raise
+        return result if self.__dict__ is state else answer(self, X)
+
+    return cast(Method, answer_sooner if method.__code__.co_argcount == 2 else answer)

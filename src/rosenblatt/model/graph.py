@@ -89,6 +89,10 @@ class Graph:
         return sum(math.prod(self.nodes[layer.operands[1]].shape) for layer in self.dense_layers)
 
     @cached_property
+    def parameter_count(self) -> int:
+        return sum(math.prod(parameter.shape) for parameter in self.parameters)
+
+    @cached_property
     def _hash(self) -> int:
         return hash(self.nodes)
 

@@ -1,7 +1,7 @@
 """The multilayer perceptron, which also serves as the autoencoder and as the book's networks."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -68,6 +68,7 @@ def layer_norm(net: Builder, z: int, name: str) -> int:
     return net.elementwise(normalised, z, mean, factor, gain, shift)
 
 
+@cache
 def layer_name(number: int) -> str:
     """Return the label of a layer's outputs, which also starts the names of its parameters."""
     return f"layer {number}"
@@ -78,6 +79,7 @@ def code_layer(layers: int) -> int:
     return layers // 2 - 1
 
 
+@cache
 def dense_names(number: int) -> tuple[str, str]:
     """Return the names of a layer's weights and bias."""
     return f"{layer_name(number)} weights", f"{layer_name(number)} bias"

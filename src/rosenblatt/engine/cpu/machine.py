@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import time
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,14 @@ class CompiledRoutine:
         def program(step: str, rows: int, tasks: int) -> Program:
             return record(routine.steps[step], self.layout, rows, tasks, ordered)
 
-        self.program = program
+        @cache
+        def place_of(matrix: Matrix) -> tuple[int, tuple[int, int], int, tuple[int, int]]:
+            """Return a private matrix's slot and shape, and its offset and strides in bytes."""
+            view, size = self.layout.view(matrix, capacity), setup.itemsize
+            strides = view.row_stride * size, view.column_stride * size
+            return view.slot, (view.rows, view.columns), view.offset * size, strides
+
+        self.program, self.place_of = program, place_of
         self.race = ThreadRace()
 
 
@@ -117,15 +124,11 @@ class Machine:
 
     def __getitem__(self, matrix: Matrix) -> Array:
         """Return a private matrix, without its padding, to read or write in place."""
-        if matrix not in self._arrays:
-            self._arrays[matrix] = self._as_array(self._layout.view(matrix, self._layout.capacity))
-        return self._arrays[matrix]
-
-    def _as_array(self, view: View) -> Array:
-        strides = view.row_stride * self._dtype.itemsize, view.column_stride * self._dtype.itemsize
-        buffer = self._buffers[view.slot].data
-        offset = view.offset * self._dtype.itemsize
-        return np.ndarray((view.rows, view.columns), self._dtype, buffer, offset, strides)
+        if (array := self._arrays.get(matrix)) is None:
+            slot, shape, offset, strides = self._compiled.place_of(matrix)
+            array = np.ndarray(shape, self._dtype, self._buffers[slot].data, offset, strides)
+            self._arrays[matrix] = array
+        return array
 
     def bind(self, arrays: dict[str, Any], order: Array | None = None) -> None:
         """Give every external matrix its array. The order may later be permuted, and only that."""

@@ -36,11 +36,10 @@ _WORK_THAT_THREADS_PAY_FOR = 2**22
 
 def sources(model: MLPEstimator) -> tuple[Any, ...]:
     """Return the objects that a stream is made from."""
-    fitted = model.__dict__
-    if "_training" not in fitted or "coefs_" not in fitted:
+    try:
+        return (model._training, model._training.rate, *model._weight_arrays())
+    except AttributeError:  # It is not fitted.
         return ()
-    training = fitted["_training"]
-    return training, training.rate, *model._weight_arrays()
 
 
 def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 from numpy import ndarray
 
 from ...arrays import Array
-from ..concurrency import lock_of
+from ..concurrency import lock_of, locks
 from . import plain, prepared
+from .prepared import recall
 
 Stream: TypeAlias = Callable[[Any, Array, Any], bool]
 """Given the model, X and y, it learns and says so, or else changes nothing."""
@@ -42,17 +43,22 @@ def _with_streams(stream_for: Callable[..., Any], sources: Callable[..., Any], p
         if type(y) is not ndarray and y is not None:
             y = plain.target(y) if plain.is_short(y) else None
             X = None if y is None else X
-        with lock_of(self):
+        # Calling `lock_of`, or a `with`, would each add 3% to the time for one row.
+        lock = locks.get(id(self)) or lock_of(self)
+        lock.acquire()
+        try:
             if type(X) is not ndarray or (others and not _changes_nothing(self, **others)):
                 return partial_fit(self, *given, **options)
             form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
-            stream = prepared.recall(self, form, sources(self))
-            if stream is None and prepared.recall(self, (form, "checked"), ()):
+            stream = recall(self, form, sources(self))
+            if stream is None and recall(self, (form, "checked"), ()):
                 stream = stream_for(self, X, y) or False
                 prepared.keep(self, form, sources(self), stream)
             if stream and stream(self, X, y):
                 return self
             partial_fit(self, *given, **options)
+        finally:
+            lock.release()
         if plain.is_short(X):
             prepared.keep(self, (form, "checked"), (), prepared.CHECKED)
         return self

@@ -33,7 +33,7 @@ _SHORTEST_ROW = 0.2
 _SMALLEST_SHARE = 0.02
 """For one column's spread, as a share of the root mean square over all columns."""
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 256, 2**15
+_SAMPLE_ROWS, _SAMPLE_VALUES = 256, 2**14
 """A sample has at least so many of each."""
 
 
