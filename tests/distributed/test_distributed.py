@@ -347,7 +347,7 @@ def test_every_row_is_dealt_once_with_its_target_and_weight(client, lengths, mod
     parts = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
     blocks = [dask.delayed(Block)(rows[:, None], rows % 2, 2.0 * rows) for rows in parts]
     training, held_out = dealing.BlockSequence(blocks, lengths, 8).split(0.25, True, 0)
-    shards, judged = dealing.settle(
+    shards, judged = dealing.place_on_workers(
         Cluster(models), training.mixed(1).cut(models, batch, 2), held_out.cut(models)
     )
     made = client.gather([shard.block for shard in shards + judged])

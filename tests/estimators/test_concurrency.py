@@ -157,3 +157,23 @@ def test_work_goes_on_after_the_main_script_has_ended(start):
     {start}
     """
     assert run_python(code).split() == ["True"] * 3
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[5]], ids=["MLP", "Tabular"])
+def test_callbacks_see_the_new_data_described_during_a_refit(model):
+    seen = []
+
+    class Spy:
+        def setup(self, estimator, context):
+            pass
+
+        teardown = setup
+
+        def on_fit_task_begin(self, estimator, context):
+            pass
+
+        def on_fit_task_end(self, estimator, context):
+            seen.append((len(estimator.classes_), estimator.n_features_in_))
+
+    clone(model).fit(X, y).set_callbacks(Spy()).fit(X[:, :3], y > 0)
+    assert len(seen) > 2 and set(seen) == {(2, 3)}

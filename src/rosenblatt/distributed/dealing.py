@@ -80,15 +80,15 @@ class BlockSequence(NamedTuple):
             return BlockSequence(
                 [delayed(partial(_shuffled, [seed]))(whole)], [rows], self.row_bytes
             )
-        hands = [
+        pieces = [
             delayed(partial(_deal, count, seed, start))(block)
             for block, start in zip(self.blocks, self.starts)
         ]
         with dask.config.set({"dataframe.convert-string": False}):
-            frame = dd.from_delayed(hands, meta=_frame([], 0, []), verify_meta=False)
+            frame = dd.from_delayed(pieces, meta=_frame([], 0, []), verify_meta=False)
             frame = frame.set_index("to", divisions=list(range(count + 1)))
             arrivals = frame.to_delayed(optimize_graph=False)
-        blocks = [delayed(partial(_pick_up, seed, i))(part) for i, part in enumerate(arrivals)]
+        blocks = [delayed(partial(_join_pieces, seed, i))(part) for i, part in enumerate(arrivals)]
         return BlockSequence(
             blocks, [len(range(i, rows, count)) for i in range(count)], self.row_bytes
         )
@@ -111,7 +111,7 @@ class BlockSequence(NamedTuple):
         return shards
 
 
-def settle(cluster: Cluster, *groups: list[Shard]) -> list[list[Shard]]:
+def place_on_workers(cluster: Cluster, *groups: list[Shard]) -> list[list[Shard]]:
     """Make the shards of all groups in one pass over the data, each at its model's home."""
     blocks = []
     for shard in (shard for shards in groups for shard in shards):
@@ -145,10 +145,10 @@ def _shuffled(seed: Sequence[int], block: Block) -> Block:
 def _deal(count: int, seed: int, start: int, block: Block) -> pd.DataFrame:
     """Row i of the stream, shuffled within its block, goes to block i % count."""
     order = np.random.default_rng([seed, 0, start]).permutation(block.X.shape[0])
-    hands = range(min(count, len(order)))
+    pieces = range(min(count, len(order)))
     # As bytes, dense and sparse rows of any width travel alike, in one column.
-    packets = [pickle.dumps(block.take(order[i::count])) for i in hands]
-    return _frame([(start + i) % count for i in hands], start, packets)
+    packets = [pickle.dumps(block.take(order[i::count])) for i in pieces]
+    return _frame([(start + i) % count for i in pieces], start, packets)
 
 
 def _frame(targets: list[int], start: int, packets: list[bytes]) -> pd.DataFrame:
@@ -157,10 +157,10 @@ def _frame(targets: list[int], start: int, packets: list[bytes]) -> pd.DataFrame
     return pd.DataFrame({"to": to, "start": np.full_like(to, start), "rows": rows})
 
 
-def _pick_up(seed: int, number: int, frame: pd.DataFrame) -> Block:
+def _join_pieces(seed: int, number: int, frame: pd.DataFrame) -> Block:
     # The shuffle delivers in order of arrival.
-    hands = [*map(pickle.loads, frame.sort_values("start")["rows"])]
-    return _shuffled([seed, 1, number], Block.joined(hands))
+    pieces = [*map(pickle.loads, frame.sort_values("start")["rows"])]
+    return _shuffled([seed, 1, number], Block.joined(pieces))
 
 
 def _cut(slices: list[slice], *blocks: Block) -> Block:

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from ..arrays import Array
 from ..engine.steps import Objective
@@ -27,7 +26,7 @@ from ..model.parameters import Parameters
 from ..training.progress import Judge, Verdict
 from ..training.validation import Baseline, Validation
 from .cluster import Cluster, threads
-from .dealing import BlockSequence, Shard, settle
+from .dealing import BlockSequence, Shard, place_on_workers
 from .partitions import Block, Partitions
 from .rounds import Rounds, Train, over_shards
 
@@ -102,16 +101,18 @@ class OnCluster:
             batch = solvers.batch_size(model, sys.maxsize)
             blocks = blocks.mixed(seed) if self._mix else blocks
             shards = blocks.cut(cluster.models, batch, _ROUND_BATCHES)
-        shards, self._judged = settle(cluster, shards, other.cut(cluster.models) if other else [])
+        shards, self._judged = place_on_workers(
+            cluster, shards, other.cut(cluster.models) if other else []
+        )
         self._rounds = Rounds(cluster, shards, np.random.default_rng(seed), model.shuffle)
         return blocks.starts[-1]
 
     def total_weight(self) -> float:
         return sum(shard.weight for shard in self._rounds.shards)
 
-    def statistics(self, sampled: bool) -> Statistics:
+    def statistics(self, target_cap: float | None, sampled: bool) -> Statistics:
         shards = [shard for shard in self._rounds.shards if shard.weight]
-        measure = partial(_statistics, not is_classifier(self._model), sampled)
+        measure = partial(_statistics, target_cap, sampled)
         statistics: Statistics = over_shards(self._cluster, shards, measure, Statistics.joined)
         return statistics
 
@@ -266,8 +267,8 @@ class ClusterTrainer:
         return -(-shard.rows // self._local.batch_size)
 
 
-def _statistics(has_real_targets: bool, sampled: bool, block: Block) -> Statistics:
-    return Statistics.of(block.data, has_real_targets, sampled)
+def _statistics(target_cap: float | None, sampled: bool, block: Block) -> Statistics:
+    return Statistics.of(block.data, target_cap, sampled)
 
 
 def _validation(

@@ -25,7 +25,7 @@ from ..estimators.perceptron.regressor import PerceptronRegressor
 from ..training.perceptron_loop import Learned, Stopping, run_epoch
 from ..training.statistics import Moments
 from .cluster import Cluster, threads
-from .dealing import BlockSequence, Shard, settle
+from .dealing import BlockSequence, Shard, place_on_workers
 from .partitions import Block, Partitions
 from .rounds import Rounds, over_shards
 
@@ -152,7 +152,7 @@ def _deal(
         blocks, other = blocks.split(fraction, True, splitting)
         judged = other.cut(cluster.models)
     blocks = blocks.mixed(mixing) if mix else blocks
-    shards, judged = settle(cluster, blocks.cut(cluster.models), judged)
+    shards, judged = place_on_workers(cluster, blocks.cut(cluster.models), judged)
     if not any(shard.weight for shard in shards):
         raise ValueError("Every training row has a weight of zero. Give some a weight.")
     return Rounds(cluster, shards, np.random.default_rng(mixing), model.shuffle), judged

@@ -34,7 +34,7 @@ _RECORDS_OF_TRAINING = {"n_iter_", "t_", "loss_", "best_loss_", "loss_curve_"}
 """Each `partial_fit` changes these, and no prepared call depends on them."""
 
 
-def _is_users(attribute: str) -> bool:
+def _is_public(attribute: str) -> bool:
     return not attribute.startswith("_") or attribute == "_skl_callbacks"
 
 
@@ -89,12 +89,12 @@ class Estimator(BaseEstimator):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Any change may outdate a prepared call, so the fast paths write to `__dict__`."""
-        if _is_users(name) and self.__dict__.get(name, self) is not value:
+        if _is_public(name) and self.__dict__.get(name, self) is not value:
             prepared.drop(self)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
-        if _is_users(name):
+        if _is_public(name):
             prepared.drop(self)
         super().__delattr__(name)
 
@@ -199,7 +199,7 @@ def _take_over(model: Estimator, drafted: dict[str, Any], earlier: dict[str, Any
         for name in removed:
             state.pop(name, None)
         object.__setattr__(model, "__dict__", state)
-        if any(map(_is_users, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
+        if any(map(_is_public, (changed.keys() | removed) - _RECORDS_OF_TRAINING)):
             prepared.drop(model)
 
 

@@ -32,21 +32,24 @@ class Callbacks:
             }
             for hook in ("on_fit_task_begin", "on_fit_task_end")
         )
-        self.state_now: Callable[[], dict[str, Any]] | None = None
-        """Gives the `__dict__` that the model would have if it stopped now."""
+        self.attributes_now: Callable[[], dict[str, Any]] | None = None
+        """Gives the fitted attributes that the model would have if it stopped now."""
+        self._trained = {"estimator": estimator}
         self._root.call_on_fit_task_begin(**self._at_begin)
+
+    def follow(self, draft: CallbackSupportMixin) -> None:
+        """Show the subtasks' callbacks the draft that is trained, which describes the data."""
+        self._trained = {"estimator": draft}
 
     def before_epoch(self) -> None:
         self._epoch = self._root.subcontext(task_name=self._subtask)
-        self._epoch.call_on_fit_task_begin(**self._at_begin)
+        self._epoch.call_on_fit_task_begin(**self._at_begin | self._trained)
 
     def after_epoch(self) -> bool:
-        end = self._epoch.call_on_fit_task_end
-        return bool(end(**self._at_end, reconstruction_attributes=self._attributes))
-
-    def _attributes(self) -> dict[str, Any] | None:
-        """scikit-learn sets these on a copy of the model, which may still hold an earlier fit."""
-        return None if self.state_now is None else {"__dict__": self.state_now()}
+        arguments = (
+            self._at_end | self._trained | {"reconstruction_attributes": self.attributes_now}
+        )
+        return bool(self._epoch.call_on_fit_task_end(**arguments))
 
     def after_fit(self) -> None:
         self._root.call_on_fit_task_end(**self._at_end, reconstruction_attributes={})

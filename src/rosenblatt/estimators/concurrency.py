@@ -56,7 +56,7 @@ def from_one_fit(method: Method) -> Method:
         return method(shallow_copy(self), X, *more, **options)
 
     @wraps(method)
-    def answer_sooner(self: object, X: Any) -> Any:
+    def answer_with_only_X(self: object, X: Any) -> Any:
         """Passing further arguments on would add a twentieth to the time for one row."""
         state = self.__dict__
         try:
@@ -66,4 +66,4 @@ def from_one_fit(method: Method) -> Method:
                 raise
         return result if self.__dict__ is state else answer(self, X)
 
-    return cast(Method, answer_sooner if method.__code__.co_argcount == 2 else answer)
+    return cast(Method, answer_with_only_X if method.__code__.co_argcount == 2 else answer)

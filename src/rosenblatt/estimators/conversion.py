@@ -1,4 +1,4 @@
-"""Fitted models from scikit-learn's classes to ours, and back. Training can go on in either."""
+"""Fitted models from scikit-learn's classes to ours, and back."""
 
 import copy
 from typing import Any
@@ -80,7 +80,8 @@ def to_sklearn(fitted: BaseEstimator) -> Any:
     """Turn our fitted MLP or Perceptron into scikit-learn's, for tools that go by the class.
 
     Options that only shaped training, such as `dropout` or the Huber loss, are left behind. A
-    model that scikit-learn could not make predict the same is a `ValueError`.
+    model that scikit-learn could not make predict the same is a `ValueError`. scikit-learn does
+    not standardise, so a model for which `scale` did so is fit for prediction, not for training on.
 
     Examples
     --------
@@ -150,7 +151,7 @@ def _shared_activation(fitted: BaseEstimator) -> str:
     obstacle = None
     if len(set(names)) > 1 or not set(names) <= {"identity", "logistic", "tanh", "relu"}:
         obstacle = f"activation={activation!r}"
-    elif fitted.residual or fitted.normalization:
+    elif fitted.residual or getattr(fitted, "extra_parameters_", None):
         obstacle = "residual connections or normalization"
     elif getattr(fitted, "output_activation", None) not in (None, "identity"):
         obstacle = "an output_activation"

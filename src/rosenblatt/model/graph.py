@@ -124,7 +124,7 @@ class Builder:
         self._names: set[str] = set()
 
     def input(self, columns: int) -> int:
-        """Add the rows of X. An MLP's may be sparse, so only dense layers should take them."""
+        """Add the rows of X."""
         return self._add_data(Node("input", (BATCH, columns)))
 
     def levels(self, columns: int) -> int:
@@ -146,6 +146,8 @@ class Builder:
         inputs, units = self._batch_columns(x), self.columns(weights)
         found = [getattr(self._nodes[i].parameter, "shape", None) for i in (weights, bias)]
         _require(found == [(inputs, units), (units,)], f"{inputs} inputs meet the layer {found}")
+        rates = [getattr(self._nodes[i].parameter, "rate", 0) for i in (weights, bias)]
+        _require(all(rates), "a dense layer's weights and bias cannot be fixed")
         return self._add(Node("dense", (BATCH, units), (x, weights, bias)))
 
     def elementwise(self, function: Callable[..., Real], *operands: int) -> int:

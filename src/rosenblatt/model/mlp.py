@@ -43,7 +43,12 @@ def mlp(
             outputs = net.dropout(net.elementwise(activations[i], z))
             x = net.elementwise(np.add, x, outputs) if is_residual else outputs
         net.label(x, layer_name(i))
-    return net.graph(x)
+    graph = net.graph(x)
+    # X may be sparse, and its scale and the target's are folded into dense layers' weights.
+    takers = {node.kind for node in graph.nodes if 0 in node.operands}
+    if {*takers, graph.nodes[-1].kind} != {"dense"}:
+        raise ValueError("In an MLP only dense layers may take X, and one must give the output.")
+    return graph
 
 
 def dense(net: Builder, x: int, units: int, name: str, bound: float) -> int:

@@ -375,3 +375,49 @@ def test_a_model_that_was_trained_unscaled_stays_so():
     theirs = reference.MLPRegressor(max_iter=2, random_state=0).fit(X, Y)
     ours = rosenblatt.from_sklearn(theirs).partial_fit(X, Y)
     assert_same_model(ours, copy.deepcopy(theirs).partial_fit(X, Y), 1e-9)
+
+
+# Outliers and constants
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute_error", "quantile"])
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e4])
+def test_outliers_do_not_defeat_a_robust_loss(loss, unit):
+    rows, y = targets(2000)
+    spoiled = np.where(np.arange(2000) % 100, y, 9999)
+    model = MLPRegressor(loss, huber_delta=unit, random_state=0).fit(rows, unit * spoiled)
+    assert model.score(rows, unit * y) > 0.95
+
+
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("unit, every", [(1, 2000), (1, 100), (1e3, 2000)])
+def test_a_code_such_as_9999_does_not_erase_its_column(storage, unit, every):
+    rows = unit * targets(2000)[0]
+    spoiled = rows.copy()
+    spoiled[::every, 0] = -9999 * unit
+    model = MLPClassifier(random_state=0).fit(storage(spoiled), rows[:, 0] > 0)
+    assert model.score(rows, rows[:, 0] > 0) > 0.95
+
+
+@pytest.mark.parametrize("cell, target", [(0, 200), (0, 9999), (-9999, 10)])
+def test_one_odd_row_in_a_stream_does_not_destroy_the_model(cell, target):
+    model = MLPRegressor(random_state=0).fit(PLAIN, PLAIN_Y + 10)
+    model.partial_fit([[cell, 0, 0, 0, 0]], [target])
+    assert model.score(PLAIN, PLAIN_Y + 10) > 0.9
+
+
+@pytest.mark.parametrize("constant, later", [(1e-17, 0.01), (0, 15_000), (2020, 2021)])
+def test_a_constant_column_that_changes_moves_no_prediction(constant, later):
+    before, after = (np.column_stack([X, np.full(400, value)]) for value in (constant, later))
+    model = MLPRegressor(max_iter=20, random_state=0).fit(before, Y)
+    assert_allclose(model.predict(after), model.predict(before))
+
+
+def test_a_warm_start_leaves_units_that_the_data_has_outgrown():
+    model = MLPRegressor(warm_start=True, random_state=0).fit(PLAIN[:50], np.full(50, 7.0))
+    assert model.fit(PLAIN, PLAIN_Y + 7).score(PLAIN, PLAIN_Y + 7) > 0.9
+
+
+def test_an_autoencoder_bears_a_tiny_constant_in_float32():
+    rows = np.column_stack([X, np.full(400, 1e-14)]).astype(np.float32)
+    assert np.isfinite(Autoencoder(max_iter=2).fit(rows).loss_)

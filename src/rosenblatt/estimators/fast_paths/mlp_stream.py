@@ -21,7 +21,7 @@ from ..mlp import solvers, weights
 from ..mlp.base import MLPEstimator
 from ..mlp.fitted import network_of
 from ..mlp.fitting import objective_of
-from ..mlp.standardising import Standardiser, is_outgrown
+from ..mlp.standardising import Standardiser
 from ..mlp.training_state import FEW_ROWS, fingerprint
 from ..mlp.units import ENOUGH_ROWS
 from . import prepared
@@ -77,7 +77,7 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
         training.progress,
         loop.losses,
     )
-    judged_by = model._judged_by(None)
+    stopping_settings = model._stopping_settings(None)
 
     def learn(model: MLPEstimator, X: Array, y: Any) -> bool:
         fitted = model.__dict__
@@ -90,7 +90,7 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
                 return False
         features[...] = X
         if statistics is not None:
-            if is_outgrown(statistics, training.rows_weighed, features, targets):
+            if not statistics.have_room_for(features, targets):
                 return False
             fill(trained, to_training_units(scaling, parameters))
         if redraws:
@@ -103,7 +103,7 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
         if scaling is not None:
             fill(parameters, to_callers_units(scaling, trained))
         training.optimiser = stepper.state
-        training.problem = (fingerprint(data), task, judged_by) if rows > FEW_ROWS else None
+        training.problem = (fingerprint(data), task, stopping_settings) if rows > FEW_ROWS else None
         training.weight_seen += rows
         training.rows_weighed += rows
         fitted["loss_curve_"] += losses

@@ -131,7 +131,7 @@ class MLPEstimator(CallbackSupportMixin, Predicting):
     def _training_state(self) -> TrainingState:
         return getattr(self, "_training", None) or TrainingState()
 
-    def _judged_by(self, validation_rows: Any) -> tuple[Any, ...]:
+    def _stopping_settings(self, validation_rows: Any) -> tuple[Any, ...]:
         """Return the settings that the best loss or score so far depends on."""
         if self._stops_early:
             scoring = self.scoring if isinstance(self.scoring, str | None) else "a function"

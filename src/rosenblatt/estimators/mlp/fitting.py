@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,9 @@ from ..given import Given
 from . import outcome, solvers, weights
 from .base import MLPEstimator, Task
 from .sources import InMemory, Source
-from .standardising import Standardiser
+from .standardising import ROBUST_TARGET_CAP, Standardiser
 from .training_state import FEW_ROWS, TrainingState
+from .units import ENOUGH_ROWS
 
 
 def fit(
@@ -49,6 +51,7 @@ def fit_from(
     solvers.check_combination(model, incremental)
     callbacks = Callbacks(model, 1 if incremental else model.max_iter, *given)
     with drafting(model) as draft:
+        callbacks.follow(draft)
         _Fit(draft, source_for(draft), incremental).run(callbacks)
     callbacks.after_fit()
 
@@ -72,15 +75,7 @@ class _Fit:
         graph, kept = self._starting_point(widths)
         training, rows = self._divide_rows()
         training.widths = list(widths)
-        scaling_of_kept, scaling = training.update_units(
-            model.scale,
-            Standardiser.of(self._data, graph, task.loss, task.constants),
-            source.statistics,
-            self._data,
-            self._is_fresh,
-            self._incremental,
-            source.total_weight(),
-        )
+        scaling_of_kept, scaling = self._choose_units(training, graph, kept)
         mean_weight = training.mean_weight(rows, source.total_weight())
         objective, settings = objective_of(
             model, graph, task, self._data, mean_weight, random, scaling
@@ -140,7 +135,7 @@ class _Fit:
     def _divide_rows(self) -> tuple[TrainingState, int]:
         """Set any validation rows aside. Return the state to go on from, and the rows left."""
         model, (own, given_for_validation) = self._model, self._source.fingerprints()
-        problem = own, self._task, model._judged_by(given_for_validation)
+        problem = own, self._task, model._stopping_settings(given_for_validation)
         training = model._training_state().continued(problem, self._incremental)
         training.progress.rows_seen = getattr(model, "t_", 0)
         if self._incremental and len(self._data.y) <= FEW_ROWS:
@@ -151,6 +146,29 @@ class _Fit:
                 (own[:2], model.validation_fraction), self._random
             )
         return training, self._source.divide(splitter, self._random, self._task.scoring)
+
+    def _choose_units(
+        self, training: TrainingState, graph: Graph, kept: Parameters
+    ) -> tuple[Scaling | None, Scaling | None]:
+        """Return the scaling that turns the `kept` weights into the start, and that to train in."""
+        task, data, weight = self._task, self._data, self._source.total_weight()
+        standardiser = Standardiser.of(data, graph, task.loss, task.constants)
+        # Accuracy judges classes, R² the losses that estimate a mean, and the loss all others.
+        target_cap = {"accuracy": None, "r2": np.inf, "loss": ROBUST_TARGET_CAP}[task.scoring]
+        summarise = partial(self._source.statistics, target_cap)
+        scalings = training.update_units(
+            self._model.scale,
+            standardiser,
+            summarise,
+            data,
+            self._is_fresh,
+            self._incremental,
+            weight,
+        )
+        is_settled = not self._incremental or len(data.y) >= ENOUGH_ROWS
+        if self._is_fresh and is_settled and training.units.statistics:
+            standardiser.ignore_constant_columns(training.units.statistics, kept)
+        return scalings
 
     def _train(
         self,
@@ -163,18 +181,18 @@ class _Fit:
         """Run the epochs, and store what was learned even if the user interrupts."""
         model, is_scaled = self._model, scaling is not None
 
-        def state_now() -> dict[str, Any]:
+        def attributes_now() -> dict[str, Any]:
             latest = weights.as_attributes(to_callers_units(scaling, run.latest))
-            return model.__dict__ | outcome.history(model, run, copy.copy) | latest
+            return outcome.history(model, run, copy.copy) | latest
 
-        callbacks.state_now = state_now
+        callbacks.attributes_now = attributes_now
         try:
             ending = run.run(callbacks if callbacks.are_set else None)
         except KeyboardInterrupt:
             outcome.store(model, run, training, graph, scaling, in_place=False)
             raise
         finally:
-            callbacks.state_now = None
+            callbacks.attributes_now = None
         if ending is Ending.DIVERGED and not model._stops_early:
             raise advice.divergence(model, self._data, is_scaled)
         outcome.store(model, run, training, graph, scaling, in_place=self._incremental)

@@ -65,8 +65,8 @@ def store(
     # The moments of weights that diverged would spoil the next call.
     is_reusable = isinstance(run, Loop) and run.trainer.is_finite()
     training.optimiser = run.trainer.state if is_reusable else None
-    training.ahead = None
+    training.last_weights = None
     if model._stops_early and is_reusable and not training.progress.stopped:
-        training.ahead = checksum(parameters.values()), to_callers_units(scaling, run.latest)
+        training.last_weights = checksum(parameters.values()), to_callers_units(scaling, run.latest)
     # The curves grow in place, or a long series of partial_fit calls would take quadratic time.
     model.__dict__.update(history(model, run, lambda curve: curve) | attributes, _training=training)

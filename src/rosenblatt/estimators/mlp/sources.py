@@ -44,7 +44,7 @@ class Source(Protocol):
     def total_weight(self) -> float:
         """Return the sum of the training rows' weights."""
 
-    def statistics(self, sampled: bool) -> Statistics:
+    def statistics(self, target_cap: float | None, sampled: bool) -> Statistics:
         """Summarise the training rows, or a sample of them."""
 
     def judge(self, objective: Objective, loss_settings: LossSettings) -> Judge | None:
@@ -96,8 +96,8 @@ class InMemory:
         rows, weights = self._data.rows, self._data.sample_weight
         return len(rows) if weights is None else float(weights[rows].sum())
 
-    def statistics(self, sampled: bool) -> Statistics:
-        return Statistics.of(self._data, not is_classifier(self._model), sampled)
+    def statistics(self, target_cap: float | None, sampled: bool) -> Statistics:
+        return Statistics.of(self._data, target_cap, sampled)
 
     def judge(self, objective: Objective, loss_settings: LossSettings) -> Judge | None:
         if (data := self._other) is None:

@@ -18,7 +18,8 @@ from ...engine.scaling import Scaling
 from ...engine.trainer import Data
 from ...formulas.losses import Loss
 from ...model.graph import Graph
-from ...training.statistics import ColumnStatistics
+from ...model.parameters import Parameters
+from ...training.statistics import ColumnStatistics, Moments
 
 _LARGEST_COLUMN = 20
 """For the mean and the spread of any one column."""
@@ -33,6 +34,12 @@ _SHORTEST_ROW = 0.2
 _SMALLEST_SHARE = 0.02
 """For one column's spread, as a share of the root mean square over all columns."""
 
+_INPUT_CAP, ROBUST_TARGET_CAP = 8, 2
+"""The second is for losses that ignore outliers. The squared error needs the whole spread."""
+_ROWS_FOR_QUARTILES = 16
+_FAR = 10
+"""In spreads from the mean."""
+
 _SAMPLE_ROWS, _SAMPLE_VALUES = 256, 2**14
 """A sample has at least so many of each."""
 
@@ -45,18 +52,24 @@ class Statistics(NamedTuple):
     """None for classes, which have no units."""
 
     @classmethod
-    def of(cls, data: Data, has_real_targets: bool, sampled: bool) -> Statistics:
-        """Summarise all the rows that have a weight, or only a sample of them."""
+    def of(cls, data: Data, target_cap: float | None, sampled: bool) -> Statistics:
+        """Summarise all the rows that have a weight, or only a sample of them.
+
+        `target_cap` is for `_resisting_outliers`, or None if the targets are classes.
+        """
         weights = data.sample_weight
         rows = data.rows if weights is None else data.rows[weights[data.rows] > 0]
 
-        def summary(values: Any) -> ColumnStatistics:
-            return ColumnStatistics.of(values, _sample(rows, values) if sampled else rows, weights)
+        def summary(values: Any, cap: float) -> ColumnStatistics:
+            sample = _sample(rows, values)
+            found = ColumnStatistics.of(values, sample if sampled else rows, weights)
+            return found if cap == np.inf else _resisting_outliers(found, values[sample], cap)
 
-        inputs = summary(data.X)
+        # A sample of X only says whether to look closer, so it can do without the quartiles.
+        inputs = summary(data.X, np.inf if sampled else _INPUT_CAP)
         if data.y is data.X:
             return cls(inputs, inputs)
-        return cls(inputs, summary(data.y) if has_real_targets else None)
+        return cls(inputs, None if target_cap is None else summary(data.y, target_cap))
 
     @property
     def is_finite(self) -> bool:
@@ -67,16 +80,45 @@ class Statistics(NamedTuple):
         targets = self.targets and other.targets and self.targets.joined(other.targets)
         return Statistics(self.inputs.joined(other.inputs), targets)
 
-    def weighing(self, weight: float) -> Statistics:
+    def with_total_weight(self, weight: float) -> Statistics:
         """Let these rows stand for others, of so much weight in all."""
 
         def stretched(columns: ColumnStatistics) -> ColumnStatistics:
             nonzero = columns.nonzero * (weight / columns.moments.weight)
-            return columns._replace(
-                moments=columns.moments._replace(weight=weight), nonzero=nonzero
-            )
+            moments = columns.moments._replace(weight=weight)
+            return columns._replace(moments=moments, nonzero=nonzero)
 
         return Statistics(stretched(self.inputs), self.targets and stretched(self.targets))
+
+    def are_outgrown_by(self, new: Statistics) -> bool:
+        """Say whether new rows lie far from these in some column, as a root mean square."""
+        for known, found in zip(self, new):
+            if known and found:
+                squares = found.moments.variance + (found.moments.mean - known.moments.mean) ** 2
+                if (np.sqrt(squares) > _reach(known)).any():
+                    return True
+        return False
+
+    def have_room_for(self, X: Array, y: Array) -> bool:
+        """Say quickly whether dense rows are sure not to outgrow these."""
+        return all(
+            (abs(values.reshape(len(y), -1) - known.moments.mean) <= _reach(known) / 2).all()
+            for known, values in zip(self, (X, y))
+            if known
+        )
+
+    def within_reach_of(self, earlier: Statistics) -> Statistics:
+        """Limit how far these rows, which may be outliers, can move the earlier statistics."""
+
+        def limited(new: ColumnStatistics, known: ColumnStatistics) -> ColumnStatistics:
+            # A column that was constant has no spread yet by which to measure.
+            reach = np.where(known.low < known.high, _reach(known), np.inf)
+            mean = new.moments.mean.clip(known.moments.mean - reach, known.moments.mean + reach)
+            variance = np.minimum(new.moments.variance, reach**2)
+            return new._replace(moments=Moments(new.moments.weight, mean, variance))
+
+        targets = self.targets and earlier.targets and limited(self.targets, earlier.targets)
+        return Statistics(limited(self.inputs, earlier.inputs), targets)
 
 
 class Standardiser(NamedTuple):
@@ -120,6 +162,12 @@ class Standardiser(NamedTuple):
             )
         return Scaling(self.graph, *self._input_units(inputs), *outputs)
 
+    def ignore_constant_columns(self, statistics: Statistics, parameters: Parameters) -> None:
+        """Zero their initial weights, which training cannot reach, in case one changes later."""
+        for layer in self.graph.first_layers:
+            weights, _ = self.graph.parameters_of(layer)
+            parameters[weights.name][~self._varies(statistics.inputs)] = 0
+
     def _inputs_hurt(self, inputs: ColumnStatistics) -> bool:
         spreads, varies = _judged_spreads(inputs), self._varies(inputs)
         usual_spread, usual_mean = (
@@ -151,8 +199,9 @@ class Standardiser(NamedTuple):
 
     def _input_units(self, inputs: ColumnStatistics) -> tuple[Array, Array]:
         weight, mean, variance = inputs.moments
-        # Should a constant column ever change, that is measured against its size.
-        centres, spreads = mean, np.where(self._varies(inputs), np.sqrt(variance), abs(mean))
+        # Should a constant column ever change, that is measured against its size, or against 1.
+        centres = mean
+        spreads = np.where(self._varies(inputs), np.sqrt(variance), np.maximum(abs(mean), 1))
         if self.is_sparse:
             # Standardised, a word that occurs once would outweigh all the others in its row.
             is_rare = _is_mostly_zero(inputs) & (inputs.nonzero > 0)
@@ -168,8 +217,8 @@ class Standardiser(NamedTuple):
         such as exp. A loss or link of the user's may fit neither, so each guess is tested.
         """
         _, mean, variance = targets.moments
-        least = np.sqrt(np.finfo(self.dtype).eps) * np.where(mean == 0, 1, abs(mean))
-        spread = np.where(self._varies(targets), np.sqrt(variance), least)
+        of_a_constant = 1e-3 * np.where(abs(mean) < 1e-9, 1, abs(mean))
+        spread = np.where(self._varies(targets), np.sqrt(variance), of_a_constant)
         constants = np.asarray(self.loss_constants)
 
         def slope(sums: Array, target: Array) -> Array:
@@ -196,23 +245,30 @@ class Standardiser(NamedTuple):
         return centres.astype(self.dtype).astype(float)
 
 
-def is_outgrown(statistics: Statistics, rows_so_far: int, X: Any, y: Array) -> bool:
-    """Say whether new rows would at least double the spread of some column or target."""
-    for columns, values in zip(statistics, (X, y)):
-        if columns is None:
-            continue
-        _, mean, variance = columns.moments
-        with np.errstate(all="ignore"):
-            if scipy.sparse.issparse(values):
-                new = ColumnStatistics.of(values, np.arange(len(y)), None).moments
-                squares = new.weight * (new.variance + (new.mean - mean) ** 2)
-            else:
-                gaps = values.reshape(len(y), -1) - mean
-                squares = np.einsum("ij,ij->j", gaps, gaps)
-            usual = variance + (1e-12 * mean) ** 2  # The mean of a constant column is rounded.
-            if (squares > usual * (3 * rows_so_far + 4 * len(y))).any():
-                return True
-    return False
+def _reach(columns: ColumnStatistics) -> Array:
+    """Return how far from its mean a column may go before its units no longer suit it."""
+    _, mean, variance = columns.moments
+    return np.asarray(_FAR * np.sqrt(variance) + 1e-12 * abs(mean))  # The mean is rounded.
+
+
+def _resisting_outliers(columns: ColumnStatistics, sample: Any, cap: float) -> ColumnStatistics:
+    """Keep each spread within `cap` times what the quartiles suggest, and then use the median.
+
+    One typing error, or a code such as 9999, would otherwise squeeze all other values together.
+    """
+    weight, mean, variance = columns.moments
+    dense = np.flatnonzero(~_is_mostly_zero(columns))
+    if sample.shape[0] < _ROWS_FOR_QUARTILES or not len(dense):
+        return columns
+    values = sample.reshape(sample.shape[0], -1)[:, dense]
+    values = values.toarray() if scipy.sparse.issparse(values) else values
+    with np.errstate(all="ignore"):
+        lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75], axis=0).astype(float)
+        most = (cap * (upper - lower) / 1.349) ** 2  # A normal's quartiles are 1.349 apart.
+    is_inflated = (most > 0) & (most < variance[dense]) & np.isfinite(variance[dense])
+    mean, variance = mean.copy(), variance.copy()
+    mean[dense[is_inflated]], variance[dense[is_inflated]] = median[is_inflated], most[is_inflated]
+    return columns._replace(moments=Moments(weight, mean, variance))
 
 
 def _sample(rows: Array, values: Any) -> Array:

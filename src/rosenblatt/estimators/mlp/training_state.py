@@ -34,7 +34,7 @@ class TrainingState:
     """All that the best loss or score depends on, besides the weights."""
     split: tuple[Any, dict[str, Any]] | None = None
     """Which data was split for validation, and the generator's state before that."""
-    ahead: tuple[int, Parameters] | None = None
+    last_weights: tuple[int, Parameters] | None = None
     """If early stopping ran out of epochs: a checksum of the best weights, and the last weights."""
     widths: list[int] | None = None
     """Those that the parameters asked for. Users may have pruned the weights since."""
@@ -53,19 +53,25 @@ class TrainingState:
         progress = copy.copy(self.progress)
         if incremental:
             return replace(
-                self, progress=progress, problem=problem, rate=copy.copy(self.rate), ahead=None
+                self,
+                progress=progress,
+                problem=problem,
+                rate=copy.copy(self.rate),
+                last_weights=None,
             )
         if progress.stopped or self.problem != problem:
             progress.forget_best()
             return TrainingState(progress, problem, self.split, units=self.units)
-        return TrainingState(progress, problem, self.split, self.ahead, units=self.units)
+        return TrainingState(progress, problem, self.split, self.last_weights, units=self.units)
 
     def resume_from(self, kept: Parameters) -> Parameters:
         """Return where training left off, unless the user has edited the `kept` weights since.
 
         Going back to the best each time, short warm fits could never cross a plateau.
         """
-        return self.ahead[1] if self.ahead and self.ahead[0] == checksum(kept.values()) else kept
+        if self.last_weights and self.last_weights[0] == checksum(kept.values()):
+            return self.last_weights[1]
+        return kept
 
     def optimiser_state(self, solver: str, parameters: Parameters) -> OptimiserState | None:
         """Return the earlier state, unless the solver or the network's shape has been changed."""
@@ -112,19 +118,24 @@ class TrainingState:
             is_tentative = incremental and len(data.y) < ENOUGH_ROWS
             self.units = first_units(scale, standardiser, summarise, is_tentative)
             return None, self.units.scaling(standardiser)
-        if not earlier.suits(scale, data):
-            # The model goes on computing the same function, but what was learned about its
-            # gradient and its loss is in other units.
+        if not earlier.suits(scale, data) or (not incremental and earlier.are_outgrown(summarise)):
             self.units = first_units(bool(scale), standardiser, summarise, False)
-            self.optimiser = self.ahead = None
+            # What was learned about the gradient and the loss is in other units.
+            self.optimiser = self.last_weights = None
             self.progress.forget_best()
-            return (self.units.scaling(standardiser),) * 2
-        if incremental:
+        elif incremental and earlier.statistics is not None:
             so_far = self.rows_weighed, self.weight_seen
-            self.units = revised_units(earlier, standardiser, summarise, data, *so_far)
-        # As behind a `StandardScaler` that has seen more rows, the weights keep their values in
-        # training units. Keeping the function instead could make them enormous there.
-        return earlier.scaling(standardiser), self.units.scaling(standardiser)
+            self.units = revised_units(earlier, standardiser, summarise(False), len(data.y), so_far)
+            # As behind a `StandardScaler` that has seen more rows, the weights keep their values in
+            # training units. Keeping the function instead could make the first layer's enormous.
+            # The last layer's only shrink, so once they are trained, they keep the function.
+            if self.rows_weighed >= ENOUGH_ROWS and self.units.statistics:
+                statistics = self.units.statistics._replace(inputs=earlier.statistics.inputs)
+                earlier = earlier._replace(statistics=statistics)
+            return earlier.scaling(standardiser), self.units.scaling(standardiser)
+        # The model goes on computing the same function, whatever the units.
+        scaling = self.units.scaling(standardiser)
+        return scaling, scaling
 
     def mean_weight(self, rows: int, weight: float) -> float:
         """Count in more training rows, and return the mean weight of all so far."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...engine.scaling import Scaling
 from ...engine.trainer import Data
-from .standardising import Standardiser, Statistics, is_outgrown
+from .standardising import Standardiser, Statistics
 
 ENOUGH_ROWS = 32
 """Until `partial_fit` has seen this many, they say too little about a column's spread."""
@@ -30,6 +30,9 @@ class Units(NamedTuple):
         if self.is_scaled and self.statistics:
             return standardiser.scaling(self.statistics)
         return None
+
+    def are_outgrown(self, summarise: Summarise) -> bool:
+        return self.statistics is not None and self.statistics.are_outgrown_by(summarise(True))
 
     def suits(self, scale: bool | str, data: Data) -> bool:
         """Say whether training can go on in these units. The user may have changed the model."""
@@ -57,20 +60,23 @@ def first_units(
 def revised_units(
     units: Units,
     standardiser: Standardiser,
-    summarise: Summarise,
-    batch: Data,
-    rows_so_far: int,
-    weight_so_far: float,
+    batch: Statistics,
+    rows: int,
+    earlier: tuple[int, float],
 ) -> Units:
-    """Count in a batch of `partial_fit`, if it is among the first or far unlike the others."""
-    if units.statistics is None:
+    """Count in a batch of `partial_fit`, if it is among the first or far unlike the others.
+
+    `earlier` has the number and the total weight of the rows before these.
+    """
+    assert units.statistics is not None
+    if earlier[0] >= ENOUGH_ROWS:
+        if not units.statistics.are_outgrown_by(batch):
+            return units
+        batch = batch.within_reach_of(units.statistics)
+    statistics = units.statistics.with_total_weight(earlier[1]).joined(batch)
+    if not statistics.is_finite:
         return units
-    is_young = rows_so_far < ENOUGH_ROWS or units.is_undecided
-    if not (is_young or is_outgrown(units.statistics, rows_so_far, batch.X, batch.y)):
-        return units
-    statistics = units.statistics.weighing(weight_so_far).joined(summarise(False))
-    is_tentative = rows_so_far + len(batch.y) < ENOUGH_ROWS
-    return _chosen(units.is_scaled, standardiser, statistics, is_tentative)
+    return _chosen(units.is_scaled, standardiser, statistics, earlier[0] + rows < ENOUGH_ROWS)
 
 
 def _chosen(

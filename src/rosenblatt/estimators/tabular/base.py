@@ -108,6 +108,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         started, recipe = time.perf_counter(), PRESETS[self.preset]
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
         with drafting(self) as draft:
+            callbacks.follow(draft)
             draft._learn(Given(X, y, sample_weight), X_val, y_val, started, callbacks)
         callbacks.after_fit()
         return self

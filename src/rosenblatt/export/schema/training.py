@@ -120,7 +120,10 @@ def restore(file: Section, parameters: Parameters) -> TrainingState:
             split.refuse("generator", "a random generator")
         training.split = Digest(split.text("data")), dict(random.get_state(legacy=False))
     if "latest_weights" in file:
-        training.ahead = checksum(parameters.values()), like_the_weights(file, "latest_weights")
+        training.last_weights = (
+            checksum(parameters.values()),
+            like_the_weights(file, "latest_weights"),
+        )
     return training
 
 
