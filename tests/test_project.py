@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -37,6 +39,11 @@ def test_the_demo_reaches_scikit_learns_accuracy():
     )
     assert theirs > 0.96
     assert ours == pytest.approx([theirs] * 2, abs=0.005)
+
+
+def test_the_command_also_runs_as_a_module():
+    command = [sys.executable, "-m", "rosenblatt", "--help"]
+    assert subprocess.check_output(command, text=True).startswith("Usage: rosenblatt [OPTIONS]")
 
 
 def test_importing_the_package_loads_nothing_heavy():
