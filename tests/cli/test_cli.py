@@ -241,10 +241,10 @@ def test_scored_rows_were_not_trained_on(random, monkeypatch, rows, fits):
     monkeypatch.setattr(kind, "predict", lambda m, X: scored.append(X) or real_predict(m, X))
     account = fit({"x": random.normal(size=rows), "y": random.normal(size=rows)})
     assert len(scored) == fits
-    assert len(trained[-1]) == rows
-    assert account["score"]["rows"] == sum(map(len, scored))
+    assert trained[-1].rows == rows
+    assert account["score"]["rows"] == sum(table.rows for table in scored)
     for seen, held_out in zip(trained, scored):
-        assert not {*seen["x"].to_pylist()} & {*held_out["x"].to_pylist()}
+        assert not {*seen.columns["x"]()} & {*held_out.columns["x"]()}
 
 
 @pytest.mark.parametrize("is_classes", [True, False])
@@ -393,7 +393,7 @@ def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
     assert "is an input" in error("export", model, "-o", model)
     assert "own name" in error("fit", new, "-t", "y", "-o", "old", "--report", "old")
     assert "No such file" in error("fit", new, "-t", "y", "-o", "old", "--report", "no/page.html")
-    assert "Row 502" in error("predict", model, "late.csv", "-o", "old")
+    assert "row 502" in error("predict", model, "late.csv", "-o", "old")
     assert {path: path.read_bytes() for path in [model, *tmp_path.iterdir()]} == before
 
 
@@ -405,9 +405,9 @@ def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
         ("x,y\n1,2\n", [], "at least 3 rows"),
         ("x,y\n1,a\n2,a\n3,a\n", [], "'a' in every row"),
         ("x,yy\n1,2\n", ["-t", "yyy"], "nearest is 'yy'"),
-        ("x,x,y\n1,2,3\n", [], "2 columns called 'x'"),
+        ("x,y,y\n1,2,3\n", [], "2 columns called 'y'"),
         ("y\n1\n2\n3\n", [], "no column to learn"),
-        ("x,y\n1,a\n2,b\n", ["--task", "regression"], "Row 2 has 'a'"),
+        ("x,y\n1,a\n2,b\n", ["--task", "regression"], "'y' has 'a' in row 2"),
         ("x,y\n1,2024-01-01\n", [], "holds dates"),
         ("x,y\n" + "".join(f"1,a{i}\n" for i in range(50)), [], "too many classes"),
         ("x,y\n1,2\n", ["--drop", "z"], "no column 'z'"),

@@ -295,13 +295,34 @@ def test_inputs_are_renamed_only_where_names_clash():
     assert_agrees(model, X)
 
 
-def test_each_spelling_of_a_gap_is_missing_unless_it_is_a_level():
-    X = {"text": ["", "None", None, "x"] * 30}
-    model = tabular(TabularRegressor).fit(X, [0, 1, 2, 3] * 30)
+def test_gaps_and_other_spellings_mean_what_they_do_in_predict():
+    X = {"text": ["", "None", None, "New York", "nEW  york ", "N/A", "007"] * 30}
+    model = tabular(TabularRegressor).fit(X, [0, 1, 0, 2, 2, 0, 3] * 30)
     proto = to_onnx(model)
-    assert "'<NA>' if missing" in proto.graph.input[0].doc_string
-    (result,) = session_of(proto).run(None, {"text": np.array(["", "None", "<NA>", "nan"], object)})
-    assert_allclose(result, model.predict({"text": ["", "None", None, None]}), atol=1e-4)
+    assert "'' if missing" in proto.graph.input[0].doc_string
+    texts = ["", "<NA>", "nan", "N/A", "?", "None", "nEW  york ", "NEW YORK", "7"]
+    (result,) = session_of(proto).run(None, {"text": np.array(texts, object)})
+    assert_allclose(result, model.predict({"text": texts}), atol=1e-4)
+    assert_allclose(result, [0, 0, 0, 0, 0, 1, 2, 2, 3], atol=0.2)
+
+
+def test_each_input_says_what_it_takes():
+    steps = np.arange(60)
+    moments = pd.date_range("2024-03-09", periods=60, freq="7h", tz="America/Chicago")
+    X = {
+        "mass": [f"{i % 9} kg" for i in steps],
+        "share": [f"{i % 7}%" for i in steps],
+        "clock": [f"{i % 24}:30" for i in steps],
+        "at": moments.to_series(),
+    }
+    model = tabular(TabularRegressor).fit(X, steps % 9 + steps % 7 + moments.hour)
+    proto = to_onnx(model)
+    about = ["A number in kg", "0.12 for 12%", "seconds, from midnight", "clock of America/Chicago"]
+    assert all(text in given.doc_string for text, given in zip(about, proto.graph.input))
+    wall = (moments.tz_localize(None) - pd.Timestamp(0)).total_seconds().to_numpy()
+    values = [1.0 * (steps % 9), steps % 7 / 100, 3600 * (steps % 24 + 0.5), wall]
+    (result,) = session_of(proto).run(None, dict(zip(X, values)))
+    assert_allclose(result, model.predict(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("levels", [[2**60, 2**60 + 1], [Decimal("0.1"), Decimal(2)]])
@@ -311,7 +332,8 @@ def test_levels_that_float64_may_not_hold(levels):
 
 
 def test_levels_that_would_be_confused_are_refused():
-    model = tabular(TabularRegressor).fit({"code": [1, "1", "a"] * 20}, [0, 1, 2] * 20)
+    X = {"code": [Decimal("0.1"), Decimal("0.10000000000000000001"), Decimal(3)] * 20}
+    model = tabular(TabularRegressor, categorical_features=[0]).fit(X, [0, 1, 2] * 20)
     with pytest.raises(ValueError, match=r"'code'.*cannot tell apart"):
         to_onnx(model)
 

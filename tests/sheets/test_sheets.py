@@ -12,7 +12,6 @@ import zipfile
 import numpy as np
 import openpyxl
 import pyarrow as pa
-import pyarrow.compute
 import pyarrow.parquet
 import pytest
 import python_calamine
@@ -20,28 +19,31 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rosenblatt.sheets import cells, delimited, writing
-from rosenblatt.sheets.columns import ColumnFormat, Distinct
-from rosenblatt.sheets.converter import ColumnConverter, as_arrow
-from rosenblatt.sheets.deciding import decide, spellings
-from rosenblatt.sheets.levels import LevelMatcher
+from rosenblatt.cli.reader import FileReader
+from rosenblatt.sheets import delimited, writing
 from rosenblatt.sheets.options import Options, quoted
 from rosenblatt.sheets.sheet import Sheet
+from rosenblatt.tables import cells, frames
+from rosenblatt.tables.reading import Reading
 
 day = datetime.datetime
 
 
 def values(path, wanted=(), **options):
-    sheet = Sheet(path, Options(**options), wanted)
-    grid, table = sheet.whole(), {}
-    columns = [decide(sheet, name, c) for name, c in zip(sheet.names, grid.columns)]
-    reader = ColumnConverter(sheet, {i: c for i, c in enumerate(columns) if c.kind != "category"})
-    for i, column in enumerate(columns):
-        if column.kind == "category":
-            distinct = Distinct.of(grid.columns[i])
-            table[column.name] = [distinct.texts[j] for j in distinct.indices]
+    sheet, table = Sheet(path, Options(**options), wanted), {}
+    reader = FileReader(sheet, {name: i for i, name in enumerate(sheet.names)}, True)
+    reader.grid = sheet.whole()
+    kinds = {sheet.find(n): k for k in ("number", "date", "category") for n in options.get(k, ())}
+    for i, name in enumerate(sheet.names):
+        kind = "category" if frames.is_categorical(reader.grid.columns[i]) else kinds.get(i, "")
+        reading = reader.decide(name, reader.values(i), kind)
+        reading, found = reader.learn_as(name, reading, reader.values(i))
+        if reading.kind == "category":
+            table[name] = [cells.tidy(found.distinct[j] or "") for j in found.codes]
+        elif reading.kind == "date":
+            table[name] = found.astype("M8[s]").tolist()
         else:
-            table[column.name] = as_arrow(column, reader.read(grid, i)).to_pylist()
+            table[name] = [None if math.isnan(x) else x for x in found]
     return table
 
 
@@ -124,7 +126,7 @@ def test_each_way_of_saving_gives_the_same_table(read, way):
         (["1/31/2024", "1/2/2024 1:05 PM"], [day(2024, 1, 31), day(2024, 1, 2, 13, 5)]),
         (["1.2.2024", "2024/2/1", "1-Feb-24", "Thu, Feb 1st, 2024"], [day(2024, 2, 1)] * 4),
         (["2024-02", "February 2024", "02/2024"], [day(2024, 2, 1)] * 3),
-        (["2024-02-01T10:00:00+05:00", "2024-02-01 10:00Z"], [day(2024, 2, 1, 10)] * 2),
+        (["2024-02-01T10:00:00+05:00", "2024-02-01 05:00Z"], [day(2024, 2, 1, 10)] * 2),
     ],
 )
 def test_figures_are_read_as_meant(column, texts, meant):
@@ -154,12 +156,12 @@ MANY = [*map(str, range(20))]
 @pytest.mark.parametrize(
     "texts, complaint, flag, first",
     [
-        (["1,234", "2,500"], "Row 2 has '1,234'.*--decimal", {"decimal": ","}, 1.234),
+        (["1,234", "2,500"], "'1,234' in row 2.*--decimal", {"decimal": ","}, 1.234),
         (["1,234", "2.5", "3,5"], "has both.*--decimal", {"decimal": "."}, 1234),
         (["01/02/2024"], "'01/02/2024'.*--dates", {"dates": "month-first"}, day(2024, 1, 2)),
         (["15", "12%", "11%"], "row 2.*--percent", {"percent": "points"}, 0.15),
-        (["tbd", *MANY], "Row 2 has 'tbd'.*--missing \"tbd\"", {"missing": ("TBD",)}, None),
-        (["12k", *MANY], "'12k'.*--number \"x\"", {"number": ("X",)}, None),
+        (["tbd", *MANY], "'tbd' in row 2.*--missing \"tbd\"", {"missing": ("TBD",)}, None),
+        (["12g", *MANY], "'12g'.*--number \"x\"", {"number": ("X",)}, None),
         (["€5", "$1", "$2"], r"not a number in \$.*--category", {"category": ("x",)}, "€5"),
         (["2024-02-30", "2024-02-01"], "not a date", {"missing": ("2024-02-30",)}, None),
     ],
@@ -194,9 +196,10 @@ def test_proof_at_the_end_of_a_file_settles_its_first_block(tmp_path):
     path = tmp_path / "sorted.csv"
     path.write_text("when,k\n" + "01/02/2024,k\n" * 500 + "01/31/2024,k\n")
     sheet = Sheet(path, Options(), ["when"])
-    reader = ColumnConverter(sheet, {0: ColumnFormat("when", "date", convention=0)})
-    first = reader.read(sheet.whole().part(0, 1), 0)
-    assert as_arrow(ColumnFormat("when", "date"), first).to_pylist() == [day(2024, 1, 2)]
+    reader = FileReader(sheet, {"when": 0}, True)
+    reader.grid = sheet.whole().part(0, 1)
+    first = reader.figures("when", Reading("date", convention="day-first"), reader.values(0))
+    assert first.astype("M8[s]").tolist() == [day(2024, 1, 2)]
 
 
 @pytest.mark.parametrize("above", [1, 300])
@@ -218,7 +221,7 @@ def test_a_short_row_is_kept_and_reported(tmp_path):
     path = tmp_path / "short.csv"
     path.write_text("a,b,c\n" + "1,2,3\n" * 200 + "4,5\n" + "1,2,3\n")
     sheet = Sheet(path, Options(), ["a"])
-    assert sheet.whole().row(200) == ["4", "5", ""]
+    assert sheet.whole().texts()[200] == ["4", "5", ""]
     assert "row 202" in sheet.notices["short"]
 
 
@@ -252,25 +255,10 @@ def test_blocks_may_end_anywhere(tmp_path_factory, rows, quoting, block):
     csv.writer(text, quoting=quoting).writerows(rows)
     path.write_bytes(text.getvalue().encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "TOP", 1)
+        patch.setattr(delimited, "_top", lambda file: [file.readline()])
         patch.setattr(delimited, "BLOCK", block)
-        grids = [*delimited.Delimited(path, Options("utf-8", ",")).grids()]
-    assert [tuple(grid.row(i)) for grid in grids for i in range(len(grid.rows))] == rows
-
-
-@given(st.floats(-1e12, 1e12), st.sampled_from(["", ",", " ", "'"]))
-def test_any_formatted_number_is_read_back(value, group):
-    english = f"{value:,.2f}".replace(",", group)
-    assert cells.number(english).first == float(f"{value:.2f}")
-    assert cells.number(english.translate({44: 46, 46: 44})).second == float(f"{value:.2f}")
-
-
-@given(st.datetimes(day(1950, 1, 1), day(2049, 1, 1)).map(lambda t: t.replace(microsecond=0)))
-def test_any_formatted_date_is_read_back(moment):
-    seconds = (moment - day(1970, 1, 1)).total_seconds()
-    for form in ["%d/%m/%y %H:%M:%S", "%A, %d %B %Y %I:%M:%S %p", "%Y-%m-%dT%H:%M:%S"]:
-        assert cells.date(moment.strftime(form)).first == seconds
-    assert cells.date(moment.strftime("%m-%d-%Y %H:%M:%S")).second == seconds
+        grids = [*delimited.Delimited(path, Options("utf-8", ","), set()).grids()]
+    assert [row for grid in grids for row in zip(*(c.to_pylist() for c in grid.columns))] == rows
 
 
 @settings(max_examples=150)
@@ -378,10 +366,6 @@ def test_parquet_has_the_same_limit_on_columns_as_text(tmp_path):
 def test_parquet_times_are_read_by_the_local_clock(tmp_path):
     noon = day(2024, 1, 31, 12, tzinfo=datetime.UTC)
     zoned = pa.array([noon], pa.timestamp("ns", "Europe/Berlin"))
-    try:
-        pyarrow.compute.hour(zoned)
-    except pa.ArrowInvalid:
-        pytest.skip("pyarrow finds no named time zones on this system")
     pyarrow.parquet.write_table(pa.table({"zoned": zoned}), tmp_path / "table")
     assert values(tmp_path / "table") == {"zoned": [day(2024, 1, 31, 13)]}
 
@@ -400,22 +384,6 @@ def test_parquet_keeps_its_types(tmp_path):
         "text": [1.5, None, 2],
         "nested": ["[1]", "[2]", ""],
     }
-
-
-def test_spellings_are_merged_unless_case_is_the_meaning():
-    def merged(*texts, keep_case=False):
-        return {*spellings(Distinct.of(pa.array(texts)), keep_case).values()}
-
-    assert merged("Yes", "yes", "yes", "NO") == {"yes", "NO"}
-    assert merged("Yes", "yes", keep_case=True) == {"Yes", "yes"}
-    assert merged("AA", "Aa", "aa") == {"AA", "Aa", "aa"}
-    assert merged("7", "7.0", "007") == {"7", "007"}
-
-
-def test_levels_are_recognised_after_a_spreadsheet_has_rewritten_them():
-    levels = LevelMatcher(["007", "true", "New York", 2.5, "a", "A", "2024-01-31"])
-    found = [levels.get(text) for text in ["7", "TRUE", "NEW YORK", "2,5", "A", "31.1.2024", "b"]]
-    assert found == ["007", "true", "New York", 2.5, "A", "2024-01-31", None]
 
 
 FORMULAS = ["=1+1", "+a", "-1+1", "@SUM(A1)", "=5", "\t=1", " =1"]

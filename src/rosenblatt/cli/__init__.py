@@ -20,7 +20,7 @@ def main() -> None:
       rosenblatt fit houses.csv --target price
       rosenblatt predict model.safetensors new.csv -o prices.csv
 
-    Tables may be CSV, TSV, xlsx or Parquet.
+    Tables may be CSV, TSV, xlsx, ods or Parquet.
     """
 
 

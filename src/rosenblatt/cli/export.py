@@ -2,22 +2,16 @@
 
 from pathlib import Path
 
-from .. import to_onnx
+from .. import load, to_onnx
 from ..export.atomic import replacing
 from . import terminal
 from .outputs import check_outputs
-from .saved import Saved
 
 
 def run(model: Path, output: Path, as_json: bool) -> None:
     check_outputs([output], [model])
-    saved = Saved(model)
-    converted = to_onnx(saved.model)
+    converted = to_onnx(load(model))
     graph = converted.graph
-    units = {c.name: c.unit for c in saved.fit_notes.columns}
-    for value in graph.input:
-        if unit := units.get(value.name):
-            value.doc_string += " 12% is 0.12." if unit == "%" else f" In {unit}."
     with replacing(output) as temporary:
         temporary.write_bytes(converted.SerializeToString())
     about = {value.name: value.doc_string for value in [*graph.input, *graph.output]}

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..arrays import Array
-from ..sheets import cells
-from ..sheets.columns import ColumnFormat, Distinct
-from ..sheets.converter import ColumnConverter, as_arrow
 from ..sheets.grid import Grid
-from ..sheets.levels import LevelMatcher
 from ..sheets.options import Options
 from ..sheets.sheet import Sheet
+from ..tables.frames import Table
+from ..tables.reading import Reading
+from .reader import FileReader
 from .saved import Saved
 from .terminal import plural
 
@@ -27,36 +25,34 @@ class Feed:
     """A sheet's rows, with each column read as the model learned it."""
 
     def __init__(
-        self, saved: Saved, path: Path, options: Options, target: ColumnFormat | None = None
+        self, saved: Saved, path: Path, options: Options, target: str | None = None
     ) -> None:
-        options = replace(options, missing=(*saved.fit_notes.missing, *options.missing))
         wanted = [*saved.used] if saved.is_named else []
-        if target:
-            wanted.append(target.name)
-        self.sheet = sheet = Sheet(path, options, wanted)
-        self._saved = saved
-        self._target = sheet.find(target.name) if target else None
-        self._places = self._by_name() if saved.is_named else self._by_position()
-        learned = {column.name: column for column in saved.fit_notes.columns}
-        columns = {
-            # A model saved from Python records no units, so a % sign needs --percent to settle it.
-            place: learned.get(name, ColumnFormat(name, saved.kinds[name], largest=np.inf))  # type: ignore[arg-type]
-            for name, place in self._places.items()
+        self.sheet = sheet = Sheet(path, options, [*wanted, target] if target else wanted)
+        self._saved, self.rows = saved, 0
+        if saved.fit_notes.unnamed_columns and not sheet.has_header:
+            self._number_columns(saved.fit_notes.unnamed_columns)
+        self._target = sheet.find(target) if target else None
+        places = self._by_name() if saved.is_named else self._by_position()
+        own_names = dict(zip(saved.kinds, getattr(saved.model, "column_kinds_", saved.kinds)))
+        self._places = {own_names[name]: place for name, place in places.items()}
+        figures = {
+            own_names[n]: place for n, place in places.items() if saved.kinds[n] != "category"
         }
-        if target and target.kind == "number":
-            columns[sheet.find(target.name)] = target
-        self._columns = {place: self._adapted(column) for place, column in columns.items()}
-        self._levels = {
-            column.name: LevelMatcher(saved.levels(column.name))
-            for column in columns.values()
-            if column.kind == "category"
-        }
-        self._are_texts = all(
-            isinstance(level, str | None) for name in self._levels for level in saved.levels(name)
-        )
-        self._unseen: dict[str, tuple[int, str]] = {}
-        self.converter = ColumnConverter(sheet, self._columns)
-        self.rows = 0
+        if self._target is not None and saved.classes is None:
+            figures[target] = self._target
+        self.reader = FileReader(sheet, figures, sheet.delimiter == saved.fit_notes.delimiter)
+
+    def _number_columns(self, count: int) -> None:
+        """Number the columns as in the training file, even if the target's has been left out."""
+        sheet, names = self.sheet, [f"column {i + 1}" for i in range(count)]
+        if len(sheet.names) == count - 1:
+            sheet.name_columns([[name for name in names if name != self._saved.fit_notes.target]])
+        elif len(sheet.names) != count:
+            raise ValueError(
+                f"{sheet.path.name} has {len(sheet.names)} columns and no header, but the training "
+                f"file had {count}. Give it the same columns, with or without the target."
+            )
 
     def _by_name(self) -> dict[str, int]:
         sheet, used = self.sheet, self._saved.used
@@ -68,7 +64,12 @@ class Feed:
                 f"{sheet.path.name} is missing the {plural('column', len(absent))} {listed}, "
                 f"which the model needs; unknown values may be blank. {sheet.hint(absent[0])}"
             )
-        places = {name: sheet.find(name) for name in used}
+        known = {column["name"] for column in (self._saved.account or {}).get("columns", ())}
+        # A name may be repeated if it was so in training.
+        repeated = {
+            name for name in used if f"{name}.1" in known or f"{name}.1" in self._saved.kinds
+        }
+        places = {n: sheet.positions(n)[0] if n in repeated else sheet.find(n) for n in used}
         if needed := [name for name, place in places.items() if place in sheet.dropped()]:
             raise ValueError(f"The model needs {needed[0]!r}, so --drop cannot leave it out.")
         if len({*places.values()}) < len(places):
@@ -89,34 +90,29 @@ class Feed:
             )
         return {name: place for name, place in zip(kinds, places) if kinds[name] != "ignored"}
 
-    def _adapted(self, column: ColumnFormat) -> ColumnFormat:
-        if self.sheet.is_named_in(self.sheet.options.number, column.name):
-            column = column._replace(is_lenient=True)
-        # Another delimiter means another program or country, and perhaps another decimal mark.
-        if column.kind == "number" and self.sheet.delimiter != self._saved.fit_notes.delimiter:
-            column = column._replace(convention=None)
-        return column
-
     def __iter__(self) -> Iterator[tuple[Grid, Any]]:
         """Yield blocks of rows, each with the X to give the model."""
         classes = self._saved.classes
         step = _OUTPUTS_AT_A_TIME // max(16, 0 if classes is None else len(classes)) + 1
         for block in _read_ahead(self.sheet.blocks()):
             for start in range(0, len(block.rows), step):
-                grid = block.part(start, start + step)
+                grid = self.reader.grid = block.part(start, start + step)
                 self.rows += len(grid.rows)
                 yield grid, self._table(grid) if self._saved.is_tabular else self._matrix(grid)
 
     def notes(self) -> Iterator[str]:
         yield from self.sheet.notices.values()
-        for name, (count, example) in self._unseen.items():
+        for name, (count, example) in self.reader.unseen.items():
             yield (
                 f"{name!r} has a value that the model has not learned, such as {example[:40]!r}, "
                 f"in {count:,} of {self.rows:,} rows."
             )
 
     def _matrix(self, grid: Grid) -> Array:
-        X = np.column_stack([self.converter.read(grid, place) for place in self._places.values()])
+        reader, reading = self.reader, Reading("number")
+        X = np.column_stack(
+            [reader.figures(name, reading, reader.values(i)) for name, i in self._places.items()]
+        )
         gaps = np.argwhere(~np.isfinite(X))
         if len(gaps):
             row, column = gaps[0]
@@ -127,36 +123,13 @@ class Feed:
             )
         return X
 
-    def _table(self, grid: Grid) -> Any:
-        table: dict[str, Any] = {}
-        for name, kind in self._saved.kinds.items():
-            if kind == "ignored":
-                table[name] = pa.nulls(len(grid.rows), pa.float64())
-            elif kind == "category":
-                table[name] = self._categories(name, Distinct.of(grid.columns[self._places[name]]))
-            else:
-                place = self._places[name]
-                table[name] = as_arrow(self._columns[place], self.converter.read(grid, place))
-        if self._are_texts and self._saved.is_named:
-            return pa.table(table)
-        return dict(zip(self._saved.model.column_kinds_, map(np.asarray, table.values())))
-
-    def _categories(self, name: str, distinct: Distinct) -> Any:
-        missing_texts = self.sheet.missing_texts
-        levels, unseen = [], []
-        gaps = cells.NO_VALUE | missing_texts
-        for i, text in enumerate(distinct.texts):
-            level = None if text.casefold() in missing_texts else self._levels[name].get(text)
-            if level is None and text.casefold() not in gaps:
-                unseen.append(i)
-                level = text
-            levels.append(level)
-        if unseen:
-            so_far, example = self._unseen.get(name, (0, distinct.texts[unseen[0]]))
-            self._unseen[name] = so_far + distinct.counts()[unseen].sum(), example
-        if self._are_texts:
-            return distinct.categories(levels)
-        return np.array(levels, object)[distinct.indices]
+    def _table(self, grid: Grid) -> Table:
+        # A column that the model ignores has no place, and is never read.
+        columns = {
+            name: partial(self.reader.values, self._places.get(name, 0), grid)
+            for name in self._saved.model.column_kinds_
+        }
+        return Table(len(grid.rows), dict(columns), reader=self.reader)
 
 
 def _read_ahead(blocks: Iterator[Grid]) -> Iterator[Grid]:

@@ -1,12 +1,12 @@
 """`rosenblatt fit`: judge trial models on rows that they never saw, then train on every row."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from sklearn.callback import FitCallback
 
 from .. import save
@@ -15,14 +15,18 @@ from ..estimators.tabular.base import PRESETS
 from ..estimators.tabular.classifier import TabularClassifier
 from ..estimators.tabular.regressor import TabularRegressor
 from ..export.atomic import replacing
-from ..sheets import cells
+from ..export.schema.tables import describe_reading
+from ..sheets.margins import TOTAL
 from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
+from ..tables import cells
+from ..tables.reading import Reading
+from ..tables.values import Coded
 from . import measures, page, show, suspects, terminal, trial
 from .ending import error_message
 from .outputs import check_outputs
 from .saved import FitNotes, checksum
-from .training_table import TrainingTable, read_table
+from .training_table import TrainingTable, is_missing, read_table
 
 _FEW_ROWS = 100
 _RARE = 5
@@ -46,9 +50,9 @@ def run(
     table = read_table(sheet, target, task, group)
     random = np.random.default_rng(seed)
     rows = np.arange(len(table.y))
-    hashes = suspects.row_hashes(table.features)
+    hashes = suspects.row_hashes(table.columns, len(rows))
     firsts = np.unique(hashes, return_index=True)[1]
-    are_copies = not suspects.repeat_by_chance(table.features, firsts)
+    are_copies = not suspects.repeat_by_chance(table.columns, len(rows), firsts)
     groups = table.groups
     if groups is None:
         groups = hashes if are_copies else rows
@@ -64,7 +68,7 @@ def run(
             model.set_callbacks(_NetCounter(advance))
             if is_used is None:
                 return model.fit(table.features, table.y).set_callbacks()
-            return model.fit(table.features.filter(is_used), table.y[is_used])
+            return model.fit(table.features.take(np.flatnonzero(is_used)), table.y[is_used])
 
         held_out = trial.run(table, folds, train)
         model = train(None)
@@ -82,7 +86,7 @@ def run(
     account = {
         "data": data.name,
         "task": table.task,
-        "target": table.target.name,
+        "target": table.target,
         "rows": len(rows),
         "rows_without_target": table.rows_without_target,
         "classes": dict(sorted(Counter(table.y).items())) if held_out.classes else None,
@@ -92,12 +96,12 @@ def run(
         "warnings": [*_warnings(table, score, unique_rows)],
     }
     fit_notes = FitNotes(
-        table.columns,
         table.target,
-        options.missing,
+        describe_reading(table.readings[table.target]),
         sheet.delimiter,
         None if held_out.classes else float(table.y.mean()),
         checksum(data),
+        None if sheet.has_header else len(sheet.names),
     )
     with replacing(output, rescue=True) as temporary:
         save(model, temporary, notes={"account": account, "reading": fit_notes._asdict()})
@@ -140,50 +144,61 @@ def _about_copies(count: int, are_copies: bool) -> str:
 
 
 def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[dict[str, Any]]:
-    importances = dict(zip(table.features.column_names, model.feature_importances_.tolist()))
-    columns = {column.name: column for column in table.columns}
-    for name in dict.fromkeys(sheet.names):
+    importances = dict(zip(table.columns, model.feature_importances_.tolist()))
+    for name in sheet.names:
         if name in table.left_out:
             yield {"name": name, "kind": "ignored", "detail": table.left_out[name]}
-        elif name in columns:
-            values = table.features[name].combine_chunks()
-            about = {"name": name, "kind": model.column_kinds_[name], "missing": values.null_count}
+        elif name in table.columns:
+            values = table.columns[name]
+            is_gap = is_missing(values)
+            about = {"name": name, "kind": model.column_kinds_[name], "missing": int(is_gap.sum())}
+            present = np.unique((values.codes if isinstance(values, Coded) else values)[~is_gap])
             if about["kind"] == "ignored":
-                is_constant = len(values.drop_null().unique()) == 1
-                yield {**about, "detail": "constant" if is_constant else "no value is common"}
+                yield about | {"detail": "constant" if len(present) == 1 else "no value is common"}
+                continue
+            if isinstance(values, Coded):
+                detail = _listed([values.distinct[code] for code in present])
             else:
-                detail = _summary(values, columns[name].unit)
-                yield {**about, "detail": detail, "importance": importances[name]}
+                detail = _range(present[[0, -1]], table.readings[name])
+            yield about | {"detail": detail, "importance": importances[name]}
 
 
-def _summary(values: pa.Array, unit: str) -> str:
-    if pa.types.is_dictionary(values.type):
-        levels = values.drop_null().unique().to_pylist()
-        listed = ", ".join(terminal.shortened(level, 15) for level in sorted(levels)[:3])
-        more = ", …" if len(levels) > 3 else ""
-        return f"{len(levels):,} {terminal.plural('value', len(levels))}: {listed}{more}"
-    present = np.asarray(values.drop_null())
-    ends = present.min(), present.max()
-    if pa.types.is_timestamp(values.type):
-        return " to ".join(np.datetime_as_string(ends, "D"))
-    if unit == "%":
+def _listed(levels: list[str]) -> str:
+    listed = ", ".join(terminal.shortened(level, 15) for level in sorted(levels)[:3])
+    more = ", …" if len(levels) > 3 else ""
+    return f"{len(levels):,} {terminal.plural('value', len(levels))}: {listed}{more}"
+
+
+def _range(ends: Array, reading: Reading) -> str:
+    if reading.kind == "date":
+        return " to ".join(np.datetime_as_string(np.floor(ends).astype("M8[s]"), "D"))
+    if reading.unit == "%":
         return " to ".join(f"{measures.figure(100 * end)}%" for end in ends)
     # Years and codes read badly with a comma.
     shown = [f"{end:.0f}" if 1000 <= abs(end) < 10_000 else measures.figure(end) for end in ends]
-    return f"{' to '.join(shown)} {unit}".rstrip()
+    return f"{' to '.join(shown)} {reading.unit}".rstrip()
 
 
 def _warnings(table: TrainingTable, score: dict[str, Any], unique_rows: Array) -> Iterator[str]:
     is_classification = table.task == "classification"
-    for name in suspects.leaks(table.features, table.y, is_classification, unique_rows):
+    for name in suspects.leaks(table.columns, table.y, is_classification, unique_rows):
         yield (
             f"{name!r} alone gives the target away. If it is not known in advance, it is a leak "
             f"and the score is too good: pass --drop {quoted(name)}."
         )
-    for name in (name for name, why in table.left_out.items() if why == "ID"):
+    yield from table.warnings
+    codes = {}
+    for name, values in reversed([(table.target, table.y), *table.columns.items()]):
+        if isinstance(values, Coded):
+            totals = [x for x in values.distinct if x and re.search(rf"(?i)(^|\s){TOTAL}:?$", x)]
+            if totals and len(values.distinct) > len(totals):
+                yield f"{name!r} has {totals[0][:40]!r}. If such rows sum others, delete them."
+        elif values.dtype == float and table.readings[name].kind == "number":
+            codes[suspects.code_for_missing(values)] = name
+    for code in filter(None, codes):
         yield (
-            f"{name!r} looks like an ID or free text, and was left out. To use it, name it in "
-            "--category, or if it holds amounts, in --number."
+            f"{codes[code]!r} is often {code:.15g}, far from its other values. If that stands for "
+            f"no value, pass --missing {code:.15g}."
         )
     class_sizes = Counter(table.y if is_classification else [])
     if rare := [label for label, size in class_sizes.items() if size < _RARE]:

@@ -19,9 +19,9 @@ def columns(flag: str, purpose: str) -> Callable[[Command], Command]:
 
 
 def _delimiter(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
-    given = "\t" if given in ("tab", "\\t") else given
+    given = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
     if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
-        raise click.BadParameter('Give one character, such as ";", or the word tab.')
+        raise click.BadParameter('Give one character, such as ";", or the word tab or space.')
     return given
 
 
@@ -57,8 +57,9 @@ def reading(command: Command) -> Command:
         click.option(
             "--header-row", metavar="N", type=int, help="The row of column names, from 1."
         ),
+        click.option("--no-header", is_flag=True, help="The table has no row of column names."),
         click.option(
-            "--delimiter", metavar="CHAR", callback=_delimiter, help='Such as ";" or tab.'
+            "--delimiter", metavar="CHAR", callback=_delimiter, help='Such as ";", tab or space.'
         ),
         click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1251."),
     ]

@@ -11,11 +11,11 @@ import pyarrow as pa
 from ..arrays import Array
 from ..export.atomic import replacing
 from ..sheets import writing
-from ..sheets.columns import as_text
 from ..sheets.options import Options
 from . import terminal
 from .feed import Feed
 from .outputs import check_outputs
+from .reader import as_text
 from .saved import Saved
 
 
@@ -66,7 +66,7 @@ def _batches(
         answers = _answers(saved, X)
         if clashes := answers.keys() & copied:
             raise ValueError(f"The output has its own {min(clashes)!r}. Rename that to --keep it.")
-        columns = [*answers.values(), *(as_text(grid.columns[i]) for i in kept)]
+        columns = [*answers.values(), *(as_text(feed.sheet.column(grid, i)) for i in kept)]
         yield pa.record_batch(columns, [*answers, *copied])
         advance(len(grid.rows))
     if not feed.rows:
@@ -85,6 +85,8 @@ def _answers(saved: Saved, X: Any) -> dict[str, pa.Array]:
         return _named("prediction", saved.call("predict", X))
     probabilities = saved.call("predict_proba", X)
     labels = saved.classes.tolist()
+    if saved.classes.dtype == object:  # Arrow has no type for some, such as intervals.
+        labels = [*map(str, labels)]
     if saved.is_tabular:
         answers = {"prediction": pa.array(labels).take(probabilities.argmax(axis=1))}
     else:

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..sheets import cells
-from ..sheets.columns import ColumnFormat, Distinct
-from ..sheets.grid import Grid
-from ..sheets.levels import LevelMatcher
 from ..sheets.options import Options
+from ..tables import cells, levels
+from ..tables.values import Coded
 from . import measures, terminal
 from .feed import Feed
 from .saved import Saved, checksum
@@ -21,22 +19,20 @@ def run(model: Path, data: Path, target: str | None, as_json: bool, options: Opt
     saved = Saved(model)
     if not hasattr(saved.model, "predict"):
         raise ValueError("An autoencoder has no target. predict gives each row's error.")
-    learned = saved.fit_notes.target
-    if learned and not target:
-        target = learned.name
+    target = target or saved.fit_notes.target
     if not target:
         raise ValueError(f"{model.name} does not record its target's name. Pass --target.")
-    column = learned or ColumnFormat(target, "number" if saved.classes is None else "category")
-    feed = Feed(saved, data, options, column._replace(name=target))
-    place = feed.sheet.find(target)
+    feed = Feed(saved, data, options, target)
+    reader, reading, place = feed.reader, saved.target_reading, feed.sheet.find(target)
     parts = []
     with terminal.progress("Scoring", None, "rows") as advance:
-        for grid, X in feed:
+        for _, X in feed:
             if saved.classes is None:
-                truth = feed.converter.read(grid, place)
+                truth = reader.figures(target, reading, reader.values(place))
                 part, is_known = [truth, _one_output(saved, X)], np.isfinite(truth)
             else:
-                truth = _true_classes(saved.classes, feed, grid, place)
+                labels = reader.categories(target, reading, reader.values(place))
+                truth = _true_classes(saved.classes, labels, reader.notes)
                 part, is_known = [truth, *_choices(saved, X, truth)], truth >= 0
             parts.append([values[is_known] for values in part])
             advance(len(truth))
@@ -67,22 +63,21 @@ def _one_output(saved: Saved, X: Any) -> Array:
     return values.ravel()
 
 
-def _true_classes(classes: Array, feed: Feed, grid: Grid, place: int) -> Array:
+def _true_classes(classes: Array, labels: Coded, notes: dict[str, str]) -> Array:
     """Return each row's class number: -1 if it has none, and `len(classes)` if it is unknown."""
-    numbers = {label: i for i, label in enumerate(classes.tolist())}
-    levels = LevelMatcher(numbers)
-    distinct = Distinct.of(grid.columns[place])
+    known = levels.Levels(classes.tolist())
+    are_numbers = all(cells.number(str(label)) for label in known.values)
     found = []
-    gaps = cells.NO_VALUE | feed.sheet.missing_texts
-    for text in distinct.texts:
-        if (label := levels.get(text)) is not None or text.casefold() in gaps:
-            found.append(numbers.get(label, -1))
-        else:
-            found.append(len(classes))
-            feed.sheet.notices.setdefault(
+    for label in labels.distinct:
+        text = cells.tidy(str(label))
+        number = known.find(text if isinstance(label, str) else label)
+        if number is None and not (levels.is_gap(label) or (are_numbers and cells.is_gap(text))):
+            number = len(classes)
+            notes.setdefault(
                 "class", f"Labels that the model never saw, such as {text[:40]!r}, count as errors."
             )
-    return np.array(found)[distinct.indices]
+        found.append(-1 if number is None else number)
+    return np.array(found)[labels.codes]
 
 
 def _choices(saved: Saved, X: Any, truth: Array) -> list[Array]:

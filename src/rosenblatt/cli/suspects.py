@@ -1,46 +1,33 @@
-"""What would make a score too good to be true: IDs, leaks and repeated rows."""
+"""What would make a score misleading: leaks, repeated rows, and codes that stand for a gap."""
 
-import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ..arrays import Array
+from ..tables.values import Coded, take
 
-_ID_WORDS = {"id", "uuid", "guid"}
-_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
-_TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
+Columns = dict[str, Array | Coded]
+
 _LEAK_ROWS = 4000
 
 
-def is_id(name: str, values: pa.Array, is_alone: bool) -> bool:
-    """Whether a column only identifies rows. Numbers must have an ID's name, or count the rows."""
-    words = re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    is_called_id = bool(_ID_WORDS & {*words[:1], *words[-1:]})
-    rows = len(values) - values.null_count
-    if pa.types.is_dictionary(values.type):
-        share = pc.count_distinct(values.indices).as_py() / rows
-        return bool(share > 0.3 if is_called_id and rows >= 20 else share > 0.95 and rows >= 10)
-    if not pa.types.is_floating(values.type):
-        return False
-    numbers = np.asarray(values.drop_null())
-    if not (np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
-        return False
-    count = len(pc.unique(numbers))
-    if is_called_id:
-        return count == rows or count > max(20, 0.3 * rows)
-    if count < 0.98 * rows or is_alone or _TIME_WORDS & {*words}:
-        return False
-    counts_rows = np.ptp(numbers) == count - 1 and not 1700 < numbers.min() < 2100  # Not years.
-    return rows >= 20 and bool(counts_rows or _COUNTER_WORDS & {*words[-1:], *words[:1]})
+def code_for_missing(numbers: Array) -> float | None:
+    """Return a repeated whole number, such as -999, that lies far beyond all the others."""
+    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    for end, rest in [(0, values[1:]), (-1, values[:-1])] if len(values) > 5 else []:
+        code = float(values[end])
+        # Codes such as 99 and -999 are so usual that a smaller distance is enough.
+        distance = np.ptp(rest) * (1 if set(f"{abs(code):g}") <= {*"9."} else 10)
+        if counts[end] > 2 and code and abs(code - rest[end]) > distance:
+            return code
+    return None
 
 
-def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterator[str]:
+def leaks(columns: Columns, y: Array, is_classes: bool, rows: Array) -> Iterator[str]:
     """Yield each column from which alone a tree predicts other rows' targets almost exactly.
 
     `rows` are in random order, and hold no copies.
@@ -59,44 +46,44 @@ def leaks(features: pa.Table, y: Array, is_classes: bool, rows: Array) -> Iterat
         return
     # A step function follows even a copy of the target only so closely.
     allowed = constant * (0.03 if is_classes else 0.03 + 4 / half)
-    for name, values in zip(features.column_names, features.take(rows).columns):
-        x = np.unique(_bits(values, by_value=True), return_inverse=True)[1][:, None]
+    for name, values in columns.items():
+        x = np.unique(_floats(take(values, rows)), return_inverse=True)[1][:, None]
         tree = DecisionTreeClassifier() if is_classes else DecisionTreeRegressor()
         if error(tree.fit(x[:half], y[:half]).predict(x[half:])) <= allowed:
             yield name
 
 
-def row_hashes(features: pa.Table) -> Array:
+def row_hashes(columns: Columns, rows: int) -> Array:
     """Return a hash of each row. Equal rows get equal hashes."""
-    hashes = np.zeros(len(features), np.uint64)
-    for values in features.columns:
-        hashes = (hashes ^ _bits(values)) * np.uint64(0x9E3779B97F4A7C15)
+    hashes = np.zeros(rows, np.uint64)
+    for values in columns.values():
+        hashes = (hashes ^ _floats(values).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(32)
     return hashes
 
 
-def _bits(column: pa.ChunkedArray, by_value: bool = False) -> Array:
-    values = column.combine_chunks()
-    if pa.types.is_dictionary(values.type):
-        sums = [zlib.crc32(text.encode()) for text in values.dictionary.to_pylist()]
-        return np.array([*sums, 1], np.uint64).take(np.asarray(values.indices.fill_null(len(sums))))
-    if pa.types.is_timestamp(values.type):
-        values = values.cast(pa.int64()).cast(pa.float64(), safe=False)
-    floats = np.asarray(values.fill_null(-np.inf))
-    return floats if by_value else (floats + 0.0).view(np.uint64)
+def _floats(column: Array | Coded) -> Array:
+    """Return a float for each value. Equal values get the same bits, in any format of file."""
+    if isinstance(column, Coded):
+        # Each format has its own way to write true and false.
+        texts = [str(text) for text in column.distinct]
+        texts = [text.lower() if text.lower() in ("true", "false") else text for text in texts]
+        sums = [zlib.crc32(text.encode()) for text in texts]
+        return np.array(sums, float)[column.codes]
+    return np.where(np.isnan(column), -np.inf, column + 0.0)
 
 
-def repeat_by_chance(features: pa.Table, firsts: Array) -> bool:
+def repeat_by_chance(columns: Columns, rows: int, firsts: Array) -> bool:
     """Whether the columns have so few values that new rows will repeat old ones too.
 
     `firsts` holds the index of each distinct row.
     """
-    if len(firsts) <= min(20, len(features) / 5):
+    if len(firsts) <= min(20, rows / 5):
         return True
     expected_matches = float(len(firsts))
-    for values in features.take(firsts).columns:
-        counts = np.unique(_bits(values), return_counts=True)[1]
-        if len(counts) > max(min(100, len(features) / 5), len(features) / 20):
+    for values in columns.values():
+        counts = np.unique(_floats(take(values, firsts)), return_counts=True)[1]
+        if len(counts) > max(min(100, rows / 5), rows / 20):
             return False
         expected_matches *= ((counts / len(firsts)) ** 2).sum()
     return expected_matches >= 0.25

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -88,33 +89,37 @@ def warn(notes: Iterable[str]) -> None:
 
 def say_table(rows: Sequence[Sequence[str]], alignment: str) -> None:
     """Print a table between blank lines. `alignment` has a < or a > for each column."""
-    from rich.cells import cell_len
-
     rows = [[shortened(first), *map(printable, rest)] for first, *rest in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows)]
+    widths = [max(map(_width, column)) for column in zip(*rows)]
     say()
     for row in rows:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths)]
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths)]
         cells = [c + gap if a == "<" else gap + c for c, gap, a in zip(row, gaps, alignment)]
         say("  " + "  ".join(cells).rstrip())
     say()
 
 
+def _width(text: str) -> int:
+    """Count a terminal's cells: two for a wide character, and none for an accent that combines."""
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.category(letter) in ("Mn", "Cf") for letter in text)
+
+
 @contextmanager
 def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar, which shows only on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich import console, progress
+    """Yield a function that advances a count, which shows only on a terminal and is then erased."""
+    done, line = 0, ""
 
-    count = f"{{task.completed:,}} {unit}"
-    parts = [title, progress.BarColumn(), count, progress.TimeElapsedColumn()]
-    with progress.Progress(
-        *parts,  # type: ignore[arg-type]
-        console=console.Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda steps: bar.advance(task, steps)
+    def advance(steps: int) -> None:
+        nonlocal done, line
+        done += steps
+        if sys.stderr.isatty():
+            line = f"{title}: {done:,}{f' of {total:,}' if total else ''} {unit}"
+            click.echo(f"\r{line}", nl=False, err=True)
+
+    advance(0)
+    try:
+        yield advance
+    finally:
+        if line:
+            click.echo(f"\r{' ' * len(line)}\r", nl=False, err=True)

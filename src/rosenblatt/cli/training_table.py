@@ -1,20 +1,17 @@
-"""From a training file to typed features and a target, with an account of each decision."""
+"""From a training file to features and a target, with an account of each decision."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..arrays import Array
-from ..sheets import cells
-from ..sheets.columns import ColumnFormat, Distinct
-from ..sheets.converter import ColumnConverter, as_arrow
-from ..sheets.deciding import decide, spellings
-from ..sheets.grid import Grid
 from ..sheets.options import quoted
 from ..sheets.sheet import Sheet
-from . import suspects
+from ..tables import cells, frames, kinds, levels
+from ..tables.reading import Reading
+from ..tables.values import Coded, coded
+from .reader import AlreadyRead, FileReader, as_text
 
 MAX_CLASSES = 1000
 _FEW_CLASSES = 12
@@ -26,54 +23,62 @@ class TrainingTable:
     """The rows of a training file that have a target, ready for a model."""
 
     task: str
-    target: ColumnFormat
+    target: str
     y: Array
-    features: pa.Table
-    columns: list[ColumnFormat]
+    features: frames.Table
+    columns: dict[str, Array | Coded]
+    """The features as the model sees them, with the spellings of a category merged."""
+    readings: dict[Any, Reading]
+    """Those of the features and the target."""
     left_out: dict[str, str]
     """The columns that are not used, each with the reason."""
     groups: Array | None
     rows_without_target: int
+    warnings: list[str]
 
 
 def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -> TrainingTable:
-    options = sheet.options
+    options, names = sheet.options, sheet.names
     place = sheet.find(target)
-    grid = sheet.whole()
-    left_out = {sheet.names[i]: "--drop" for i in sheet.dropped()}
+    left_out = {names[i]: "--drop" for i in sheet.dropped()}
     if group is not None:
-        left_out[sheet.names[sheet.find(group)]] = "--group"
-    if sheet.names[place] in left_out:
+        left_out[names[sheet.find(group)]] = "--group"
+    if names[place] in left_out:
         raise ValueError(f"{target!r} is the target, so --drop and --group cannot name it.")
-    columns = {
-        sheet.find(name): decide(sheet, name, values)
-        for i, (name, values) in enumerate(zip(sheet.names, grid.columns))
-        if name not in left_out and i != place
-    }
-    task, columns[place] = _task(sheet, place, grid.columns[place], task)
-    converter = ColumnConverter(sheet, columns)
-    y, target_column = _target(sheet, converter, grid, place, columns.pop(place))
-    has_target = np.isfinite(y) if task == "regression" else np.not_equal(y, None)  # type: ignore[call-overload]
-    grid, y = grid.where(has_target), y[has_target]
-    _check_target(sheet.names[place], y, task)
+    flags = {"number": options.number, "date": options.date, "category": options.category}
+    declared = {names[sheet.find(name)]: kind for kind in flags for name in flags[kind]}
+    places = {name: i for i, name in enumerate(names) if name not in left_out}
+    may_be_figures = {name: i for name, i in places.items() if declared.get(name) != "category"}
+    reader = FileReader(sheet, may_be_figures, is_like_training=True)
+    reader.grid = sheet.whole()
+    for name, i in places.items():
+        if frames.is_categorical(reader.grid.columns[i]):
+            declared.setdefault(name, "category")
 
-    features, kept = {}, []
-    for i, column in columns.items():
-        if column.kind == "category":
-            values = _categories(sheet, column.name, Distinct.of(grid.columns[i]), cells.NO_VALUE)
+    target = names[places.pop(names[place])]
+    reading, y = _target(reader, place, declared.get(target, ""), task)
+    task = "regression" if reading.kind == "number" else "classification"
+    has_target = np.isfinite(y) if task == "regression" else np.not_equal(y, None)  # type: ignore[call-overload]
+    reader.grid, y = reader.grid.where(has_target), y[has_target]
+    _check_target(target, y, task)
+
+    features, columns = {}, {}
+    readings: dict[Any, Reading] = {target: reading}
+    for name, i in places.items():
+        given = reader.values(i)
+        reading = reader.decide(name, given, declared.get(name, ""))
+        readings[name], values = reader.learn_as(name, reading, given)
+        column = values
+        if isinstance(values, Coded):
+            column = _merged(reader, name, values, cells.NO_VALUE)
+        if is_missing(column).all():
+            if name != f"column {i + 1}":
+                left_out[name] = "empty"
+        elif name not in declared and kinds.is_id(name, reading.kind, values, len(places) == 1):
+            left_out[name] = "ID"
+            reader.warn_of_id(name, reading)
         else:
-            floats = converter.read(grid, i)
-            values, column = as_arrow(column, floats), converter.learned(i, floats)
-        if values.null_count == len(values):
-            if column.name != f"column {i + 1}":
-                left_out[column.name] = "empty"
-        elif not sheet.is_named_in(options.number + options.category, column.name) and (
-            suspects.is_id(column.name, values, is_alone=len(columns) == 1)
-        ):
-            left_out[column.name] = "ID"
-        else:
-            features[column.name] = values
-            kept.append(column)
+            features[name], columns[name] = values, column
     if not features:
         reasons = "".join(f"; {name!r}: {why}" for name, why in [*left_out.items()][:5])
         raise ValueError(
@@ -82,71 +87,82 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
         )
     groups = None
     if group is not None:
-        distinct = Distinct.of(grid.columns[sheet.find(group)])
-        groups = np.unique(distinct.texts, return_inverse=True)[1][distinct.indices]
-    table = pa.table(features)
-    without_target = int((~has_target).sum())
-    return TrainingTable(task, target_column, y, table, kept, left_out, groups, without_target)
+        texts, codes = _texts(reader, sheet.find(group))
+        groups = np.unique(texts, return_inverse=True)[1][codes]
+    table = frames.Table.of(
+        len(y),
+        features,
+        kinds={name: readings[name].kind for name in features},
+        reader=AlreadyRead(readings, options.keep_case),
+    )
+    lacking = int((~has_target).sum())
+    return TrainingTable(
+        task, target, y, table, columns, readings, left_out, groups, lacking, reader.warnings
+    )
 
 
-def _task(sheet: Sheet, place: int, values: pa.Array, task: str | None) -> tuple[str, ColumnFormat]:
-    name = sheet.names[place]
-    as_classes = "classification", ColumnFormat(name, "category")
-    if task == "classification":
-        return as_classes
-    column = decide(sheet, name, values)
-    if task == "regression" or sheet.is_named_in(sheet.options.number, name):
-        return "regression", column._replace(kind="number")
-    if column.kind == "date":
+def is_missing(column: Array | Coded) -> Array:
+    if isinstance(column, Coded):
+        return np.array([value is None for value in column.distinct])[column.codes]
+    return np.isnan(column)
+
+
+def _texts(reader: FileReader, place: int) -> Coded:
+    texts, codes = coded(as_text(reader.sheet.column(reader.grid, place)))
+    return Coded([*map(cells.tidy, texts)], codes)
+
+
+def _target(reader: FileReader, place: int, kind: str, task: str | None) -> tuple[Reading, Array]:
+    """Return the target's reading, and its numbers or labels. A label that is missing is None."""
+    name, values = reader.sheet.names[place], reader.values(place)
+    if task == "regression" and not kind:
+        reading = reader.decide(name, values, "number")._replace(is_lenient=False)
+    else:
+        reading = reader.decide(name, values, "category" if task == "classification" else kind)
+    if reading.kind == "date":
         raise ValueError(
             f"The target {name!r} holds dates. Predict a number of days instead, or pass "
             "--task classification."
         )
-    texts = Distinct.of(values[: 100 * MAX_CLASSES]).texts
-    if column.kind == "number" and len(texts) <= 4 * _FEW_CLASSES:
-        numbers = [*filter(None, map(cells.number, Distinct.of(values).texts))]
-        different = {np.fmax(number.first, number.second) for number in numbers}
-        are_whole = all(np.fmin(*number[:2]) % 1 == 0 and not number.unit for number in numbers)
-        are_few = len(different) <= min(_FEW_CLASSES, len(values) / 2)
-        if len(different) <= 2 or (are_whole and are_few):
-            return as_classes
-    return ("regression", column) if column.kind == "number" else as_classes
-
-
-def _target(
-    sheet: Sheet, converter: ColumnConverter, grid: Grid, place: int, column: ColumnFormat
-) -> tuple[Array, ColumnFormat]:
-    if column.kind == "number":
-        floats = converter.read(grid, place)
-        return floats, converter.learned(place, floats)
-    distinct = Distinct.of(grid.columns[place])
+    if reading.kind == "number":
+        reading, floats = reader.learn_as(name, reading, values)
+        different = np.unique(floats[~np.isnan(floats)])
+        are_whole = (different == np.floor(different)).all() and not reading.unit
+        are_few = len(different) <= min(_FEW_CLASSES, len(floats) / 2)
+        if task or kind or not (len(different) <= 2 or (are_whole and are_few)):
+            return reading, floats
+    reading = reader.adapted(name, Reading("category"))
+    texts = reader.categories(name, reading, _texts(reader, place))
     # A class may be called NA or None. Among numbers, though, that is a gap.
-    words = [text for text in distinct.texts if text.casefold() not in cells.NO_NUMBER]
-    are_numbers = all(map(cells.number, words)) and len(words) > 1
-    gaps = cells.NO_NUMBER if are_numbers else cells.SPREADSHEET_ERRORS | {""}
-    labels = _categories(sheet, column.name, distinct, gaps)
-    for label in labels.dictionary.to_pylist():
-        if label.casefold() in cells.NO_VALUE:
-            sheet.notices["label"] = (
-                f"{label!r} in {column.name!r} counts as a class. If it means that the class is "
-                f"not known, pass --missing {quoted(label)}."
-            )
-    return np.asarray(labels.dictionary_decode(), object), column
+    words = [text for text in texts.distinct if text and not cells.is_gap(text)]
+    gaps = cells.SPREADSHEET_ERRORS | {""}
+    if len(words) > 1 and all(map(cells.number, words)):
+        gaps |= {text.casefold() for text in {*texts.distinct} - {*words, None}}
+    labels = _merged(reader, name, texts, gaps)
+    for label in filter(levels.is_gap, filter(None, labels.distinct)):
+        reader.notes["label"] = (
+            f"{label!r} in {name!r} counts as a class. If it means that the class is not known, "
+            f"pass --missing {quoted(label)}."
+        )
+    return reading, np.array(labels.distinct, object)[labels.codes]
 
 
-def _categories(sheet: Sheet, name: str, distinct: Distinct, gaps: frozenset[str]) -> Any:
-    gaps |= sheet.missing_texts
-    spelled = spellings(distinct, sheet.options.keep_case)
-    levels = [None if text.casefold() in gaps else spelled[text] for text in distinct.texts]
-    for text, level in zip(distinct.texts, levels):
+def _merged(reader: FileReader, name: str, values: Coded, gaps: frozenset[str]) -> Coded:
+    """Return the column as tidy text, with each spelling replaced by the commonest of its kind."""
+    order = np.argsort(-values.counts(), kind="stable")
+    texts = [values.distinct[i] for i in order]
+    texts = [None if value is None else cells.tidy(str(value)) for value in texts]
+    merged = levels.merge_spellings(texts, gaps, reader.keep_case)
+    for text, level in zip(texts, merged):
         if level not in (None, text) and text.casefold() == level.casefold():
-            sheet.notices.setdefault(
+            reader.notes.setdefault(
                 "case",
                 f"Spellings that differ only in case, as {level[:40]!r} and {text[:40]!r} do in "
                 f"{name!r}, count as one. --keep-case keeps them apart.",
             )
             break
-    return distinct.categories(levels)
+    distinct, codes = Coded.of(name, merged)
+    return Coded(distinct, codes[np.argsort(order)][values.codes])
 
 
 def _check_target(name: str, y: Array, task: str) -> None:

@@ -44,13 +44,13 @@ def run(data: TrainingTable, folds: list[Array], train: Callable[[Array], Any]) 
     parts = []
     for is_held_out in folds:
         seen = truth[~is_held_out]
-        X = data.features.filter(is_held_out)
+        X = data.features.take(np.flatnonzero(is_held_out))
         if classes is None:
-            constant = np.full(len(X), seen.mean())
+            constant = np.full(X.rows, seen.mean())
             predicted = train(~is_held_out).predict(X)
         else:
             shares = np.bincount(seen, minlength=len(classes)) / len(seen)
-            constant = np.tile(shares, (len(X), 1))
+            constant = np.tile(shares, (X.rows, 1))
             predicted = constant.copy()
             if np.count_nonzero(shares) > 1:
                 predicted[:, shares > 0] = train(~is_held_out).predict_proba(X)

@@ -98,6 +98,21 @@ class Estimator(BaseEstimator):
             prepared.drop(self)
         super().__delattr__(name)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Store a dict as pairs unless its keys are text, since skops would change them."""
+        state = dict(super().__getstate__())
+        paired = [
+            name
+            for name, value in state.items()
+            if type(value) is dict and not all(type(key) is str for key in value)
+        ]
+        return state | {name: [*state[name].items()] for name in paired} | {"_paired": paired}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = state | {name: dict(state[name]) for name in state.get("_paired", ())}
+        state.pop("_paired", None)
+        super().__setstate__(state)
+
     def _plain(self, X: Any, reset: bool = False) -> Any:
         """Return X as a matrix that this model can take if it is finite, or None if in doubt."""
         names = getattr(self, "feature_names_in_", None)

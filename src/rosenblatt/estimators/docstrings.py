@@ -142,6 +142,9 @@ time_limit : float or None, default=None
     depends on the clock.
 categorical_features : list of str or int, optional
     The names, positions or boolean mask of the columns whose numbers are only codes.
+numeric_features : list of str or int, optional
+    Likewise, the columns that are amounts though they look like IDs or codes. Words among their
+    numbers count as missing.
 n_jobs : int or None, default=None
     The most threads to use. None means the cores that this process may use.
 random_state : int, RandomState or None, default=None

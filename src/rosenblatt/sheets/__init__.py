@@ -1,5 +1,4 @@
-"""Files as people save them: from CSV, spreadsheets and Parquet to typed columns, and back.
+"""Files as people save them: from CSV, spreadsheets and Parquet to columns of cells, and back.
 
-`delimited` and `workbook` give grids of text, `sheet` and `margins` find the table in a grid,
-`cells` reads one value, `deciding` says what a column is, and `converter` converts it.
+`delimited`, `workbook` and `parquet` give grids, and `sheet` and `margins` find the table in one.
 """

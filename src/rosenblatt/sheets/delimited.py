@@ -2,71 +2,72 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import chain
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
+from ..tables import cells
+from . import margins
 from .grid import Grid
 from .options import Options
 
 BLOCK = 1 << 22
 """How many characters are read at a time."""
-TOP = 100
-"""The header is looked for in this many first rows."""
 MAX_COLUMNS = 20_000
 
-# A few accents are too little evidence to choose among all encodings, so only these are tried.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# A few accents are too little evidence to choose among all encodings, so only these are tried,
+# after any byte order mark. The last is Windows-1252 with a character for every byte.
+_ENCODINGS = ["utf-8", "cp1252", "palmos"]
+_DELIMITERS = ["\t", ";", "|", ",", "  ", " "]
+"""Two spaces stand for two or more, and one for any number. Of equally good ones the first wins."""
 
 
 class Delimited:
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, wanted: set[str]) -> None:
         self._path = path
         with path.open("rb") as file:
-            start = file.read(BLOCK)
-        found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=BLOCK)["encoding"]
-        self.encoding = options.encoding or ("utf-8" if found in (None, "ascii") else found)
-        self.delimiter = options.delimiter or self._detect_delimiter()
+            start = file.read(BLOCK) + file.readline()
+        start += bytes(8 - len(start) % 4)  # The line may end within a character of UTF-16.
+        found = UnicodeDammit(start, user_encodings=_ENCODINGS).original_encoding
+        self.encoding = options.encoding or str(found)
+        with path.open(encoding=self.encoding, errors="replace") as text:
+            lines = _top(text)
+        if lines and lines[0].count("\0") > len(lines[0]) / 3:
+            raise self._not_text()
+        self.delimiter = options.delimiter or _detect_delimiter(lines, wanted)
 
-    def _detect_delimiter(self) -> str:
-        with self._path.open(encoding=self.encoding, errors="replace") as file:
-            lines = file.readlines(1500) + [file.readline(20_000) for _ in range(5)]
-        sample = "".join(lines)[:100_000].replace("\0", "")
-        dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-        if dialect is None:
-            raise ValueError(
-                f"It is not clear what separates the cells of {self._path.name}. "
-                'If it is CSV, say so, as in --delimiter ";".'
-            )
-        return str(dialect.delimiter or ",")  # A single column has none.
+    def _not_text(self) -> ValueError:
+        return ValueError(
+            f"{self._path.name} is not xlsx or Parquet, nor {self.encoding} text throughout. If it "
+            "is CSV, name its encoding, as in --encoding cp1252, latin-1 or utf-16-le."
+        )
 
     def grids(self) -> Iterator[Grid]:
         try:
             with self._path.open(encoding=self.encoding) as file:
                 # Titles are narrower than the table, so the top is never a plain block.
-                grid = self._irregular("".join(file.readline() for _ in range(TOP)), file, 1)
+                grid = self._irregular("".join(_top(file)), file, 1)
                 while len(grid.rows):
                     yield grid
                     text = file.read(BLOCK) + file.readline()
                     first = grid.rows[-1] + 1
                     grid = self._plain(text, first) or self._irregular(text, file, first)
         except UnicodeError:
-            raise ValueError(
-                f"{self._path.name} is not xlsx or Parquet, nor {self.encoding} text throughout. "
-                "If it is CSV, name its encoding, as in --encoding cp1252."
-            ) from None
+            raise self._not_text() from None
 
     def _plain(self, text: str, first: int) -> Grid | None:
         """Parse quickly, if every line is a row and all are equally wide."""
         has_quotes = '"' in text
-        if has_quotes and f'{self.delimiter} "' in text:
+        if self.delimiter[0] == " " or (has_quotes and f'{self.delimiter} "' in text):
             return None
         # A quote that is still open swallows the empty line that is added here.
         data = (text.removesuffix("\n") + "\n\n" if has_quotes else text).encode()
@@ -104,7 +105,7 @@ class Delimited:
                 spanned.append(line)
                 yield line
 
-        reader = csv.reader(recorded_lines(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = _reader(recorded_lines(), self.delimiter)
         rows: list[list[str]] = []
         try:
             while reader.line_num < len(lines):
@@ -125,3 +126,37 @@ class Delimited:
                 f"cell, or has a cell of over {csv.field_size_limit():,} characters. Correct it."
             ) from None
         return Grid.of_rows(rows, first)
+
+
+def _top(file: TextIO) -> list[str]:
+    """Return the lines in which to look for the header: 100, or more if they are short."""
+    lines = [*islice(file, 100), *file.readlines(50_000)]
+    return [line.removeprefix("\ufeff") for line in lines]
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
+    if delimiter == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    elif delimiter == "  ":
+        lines, delimiter = (re.sub(r"\s\s+", "\t", line.strip()) + "\n" for line in lines), "\t"
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _detect_delimiter(lines: list[str], wanted: set[str]) -> str:
+    """Choose by the wanted names that each finds, its rows of one width, and then its figures."""
+    lines, scores = [line for line in lines if line.strip()], {}
+    for delimiter in filter("".join(lines).__contains__, _DELIMITERS):
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            rows.extend(_reader(lines, delimiter))
+        found = [len(wanted & {*map(cells.folded, row)}) * (len(row) > 1) for row in rows]
+        names = max(found, default=0)
+        body = rows[found.index(names) if names else len(rows) // 2 :] or [[]]
+        width, count = Counter(map(len, body)).most_common(1)[0]
+        figures = sum(margins.is_figure(cells.tidy(c)) for row in body[-20::4] for c in row[:20])
+        scores[delimiter] = names, count / len(body) if width > 1 else 0, figures
+    names, share, _ = max(scores.values(), default=(0, 0, 0))
+    if not names and (not share or wanted & {cells.folded(line).strip('"') for line in lines}):
+        return "\t" if "," in scores else ","  # It is a single column, and must not be split.
+    good = [delimiter for delimiter in scores if scores[delimiter][:2] >= (names, 0.8 * share)]
+    return max(good, key=lambda delimiter: scores[delimiter][2])

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..tables.cells import tidy
 
 
 class Grid(NamedTuple):
@@ -21,8 +22,10 @@ class Grid(NamedTuple):
         columns = [pa.array(column, pa.string()) for column in zip_longest(*rows)]
         return cls(columns or [pa.nulls(len(rows), pa.string())], first + np.arange(len(rows)))
 
-    def row(self, index: int) -> list[str]:
-        return [column[index].as_py() or "" for column in self.columns]
+    def texts(self) -> list[list[str]]:
+        """Return the rows, with each cell tidy."""
+        columns = [column.to_pylist() for column in self.columns]
+        return [[tidy(cell) if cell else "" for cell in row] for row in zip(*columns)]
 
     def part(self, start: int, stop: int | None = None) -> Self:
         return type(self)([column[start:stop] for column in self.columns], self.rows[start:stop])

@@ -15,6 +15,7 @@ class Options:
     delimiter: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+    no_header: bool = False
     decimal: str | None = None
     dates: str | None = None
     percent: str | None = None

@@ -11,7 +11,6 @@ import pyarrow.parquet
 from .grid import Grid
 
 _CELLS_AT_A_TIME = 1 << 19
-_TEXT_TYPES = pa.large_string(), pa.string_view()
 
 
 def names(path: Path) -> list[str]:
@@ -23,8 +22,7 @@ def grids(path: Path) -> Iterator[Grid]:
     first = 1
     with _opened(path) as file:
         for batch in file.iter_batches(1 + _CELLS_AT_A_TIME // max(8, len(file.schema_arrow))):
-            columns = [c.cast("str") if c.type in _TEXT_TYPES else c for c in batch.columns]
-            yield Grid(columns, first + np.arange(len(batch)))
+            yield Grid(batch.columns, first + np.arange(len(batch)))
             first += len(batch)
 
 

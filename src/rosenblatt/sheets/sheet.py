@@ -1,6 +1,7 @@
 """Find the table in a file: its header, and the rows that are data."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,24 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from . import cells, margins, parquet, workbook
-from .delimited import MAX_COLUMNS, TOP, Delimited
+from ..tables import cells
+from . import margins, parquet, workbook
+from .delimited import MAX_COLUMNS, Delimited
 from .grid import Grid
 from .options import Options, quoted
+from .workbook_process import UNCALCULATED
 
 
 class Sheet:
     """A table with named columns, which can be read any number of times.
 
-    `wanted` are names that the header should have, and help to find it. Without any, a table that
-    begins with numbers is taken to have no header.
+    `wanted` are names that the header should have, and help to find it. A column without a name is
+    called "column 3", and the second one called "Other" becomes "Other.1", as in pandas.
     """
 
     def __init__(self, path: Path, options: Options, wanted: Sequence[str] = ()) -> None:
         self.path, self.options = path, options
-        self.missing_texts = frozenset(map(cells.folded, options.missing))
         self.delimiter: str | None = None
-        self.names: list[str] = []
+        self.has_header = True
         self.notices: dict[str, str] = {}
         """What the user should hear about how the file was read, one sentence for each topic."""
         self._wanted = {*map(cells.folded, wanted)}
@@ -35,34 +37,58 @@ class Sheet:
             raise ValueError(f"{path} is not a regular file. Save the table to a file first.")
         with path.open("rb") as file:
             signature = file.read(4)
-        self._is_parquet = signature == b"PAR1"
-        if self._is_parquet:
-            self.names = [*map(cells.tidy, parquet.names(path))]
-        elif signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        self.is_parquet = signature == b"PAR1"
+        self._is_workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+        if self.is_parquet:
+            headers = [[*map(cells.tidy, parquet.names(path))]]
+        elif self._is_workbook:
             grid = self._chosen_sheet()
             self._grids = lambda: iter([grid])
-            self._read_header(grid)
+            headers = self._read_header(grid)
         else:
-            text = Delimited(path, options)
+            text = Delimited(path, options, self._wanted)
             self.delimiter, self._grids = text.delimiter, text.grids
             if not options.encoding and not text.encoding.casefold().startswith("utf"):
-                self.notices["encoding"] = (
-                    f"Read as {text.encoding} text. If letters look wrong, pass --encoding."
-                )
-            self._read_header(next(text.grids(), Grid.of_rows([], 1)))
-        if len(self.names) > MAX_COLUMNS:
+                self.notices["encoding"] = "Read as cp1252. If letters look wrong, pass --encoding."
+            headers = self._read_header(next(text.grids(), Grid.of_rows([], 1)))
+        if len(headers[0]) > MAX_COLUMNS:
             raise ValueError(
-                f"{path.name} has {len(self.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                f"{path.name} has {len(headers[0]):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Save it with only the columns that are needed."
             )
-        self._places: dict[str, list[int]] = {}
-        for i, name in enumerate(self.names):
-            self._places.setdefault(name.casefold(), []).append(i)
+        self.name_columns(headers)
+
+    def name_columns(self, headers: list[list[str]]) -> None:
+        """Take names from the first header. A column answers to its cell in the others too."""
+        self.names: list[str] = []
+        self._places: dict[tuple[bool, str], list[int]] = {}
+        taken = set[str]()
+        for i, texts in enumerate(zip(*headers)):
+            first, *others = filter(None, [*texts, "" if texts[0] else f"column {i + 1}"])
+            name, count = first, 0
+            while name in taken or (count and name in headers[0]):
+                name, count = f"{first}.{count + 1}", count + 1
+            taken.add(name)
+            self.names.append(name)
+            for text in {first, name}:
+                self._places.setdefault((True, text), []).append(i)
+            for text in {*map(str.casefold, [first, name, *others])}:
+                self._places.setdefault((False, text), []).append(i)
 
     def positions(self, name: str) -> list[int]:
         """Return the columns of this name, or else those that differ from it only in case."""
-        alike = self._places.get(cells.folded(name), [])
-        return [i for i in alike if self.names[i] == cells.tidy(name)] or alike
+        exact = self._places.get((True, cells.tidy(name)))
+        return exact or self._places.get((False, cells.folded(name)), [])
+
+    def column(self, grid: Grid, position: int) -> pa.Array:
+        """Return a column whose values are needed, and so must be known."""
+        values = grid.columns[position]
+        if self._is_workbook and (i := pc.index(values, UNCALCULATED).as_py()) >= 0:
+            raise ValueError(
+                f"Row {grid.rows[i]:,} of column {self.names[position]!r} is a formula that was "
+                f"never calculated. Open {self.path.name} in a spreadsheet, recalculate, and save."
+            )
+        return values
 
     def find(self, name: str) -> int:
         found = self.positions(name)
@@ -74,28 +100,24 @@ class Sheet:
             raise ValueError(f"{self.path.name} has no column {name!r}. {self.hint(name)}")
         return found[0]
 
-    def is_named_in(self, given: Sequence[str], name: str) -> bool:
-        """Whether one of a flag's values refers to the column `name`."""
-        return any(self.find(other) in self.positions(name) for other in given)
-
     def dropped(self) -> list[int]:
         return [i for name in self.options.drop for i in self.positions(name) or [self.find(name)]]
 
     def hint(self, absent: str) -> str:
         if "," in absent and all(map(self.positions, absent.split(","))):
             return "For several columns, repeat the flag."
-        if close := difflib.get_close_matches(absent, self.names, 1, 0.75):
+        if close := self.has_header and difflib.get_close_matches(absent, self.names, 1, 0.75):
             return f"The nearest is {close[0]!r}."
         listed = ", ".join(repr(name[:40]) for name in self.names[:12])
         listed += ", …" if len(self.names) > 12 else ""
-        if self._is_parquet:
+        if self.is_parquet:
             return f"It has {listed}."
-        flags = "--header-row or --delimiter" if self.delimiter else "--header-row"
+        flags = "--header-row, --no-header" + (" or --delimiter" if self.delimiter else "")
         return f"It has {listed}. If those are not its column names, pass {flags}."
 
     def blocks(self) -> Iterator[Grid]:
         """Yield the rows of data, a few megabytes at a time. No block is empty."""
-        if self._is_parquet:
+        if self.is_parquet:
             yield from parquet.grids(self.path)
             return
         pending, last_row = None, None
@@ -111,7 +133,7 @@ class Sheet:
                     f"{grid.rows[gaps[0]] - 1:,}.",
                 )
             last_row = grid.rows[-1]
-            if pending is not None and min(len(pending.rows), len(grid.rows)) <= TOP:
+            if pending is not None and min(len(pending.rows), len(grid.rows)) <= margins.TAIL:
                 grid = _joined([pending, grid])  # A footer is judged by the rows above it.
             elif pending is not None:
                 yield self._padded(pending)
@@ -148,36 +170,65 @@ class Sheet:
     def _has_table(self, grid: Grid) -> bool:
         return len(grid.columns) > 1 and any(margins.matches(margins.top(grid)[:-1], self._wanted))
 
-    def _read_header(self, grid: Grid) -> None:
-        top = margins.top(grid)
-        filled = [sum(map(bool, row)) for row in top]
-        if not any(filled):
+    def _read_header(self, grid: Grid) -> list[list[str]]:
+        """Find where the data begins, and return the rows of names, with the main one first."""
+        top, chosen = margins.top(grid), self.options.header_row
+        if not any(map(any, top)):
             raise ValueError(f"{self.path.name} is empty.")
-        if (chosen := self.options.header_row) is None:
-            index = margins.header_row(top, self._wanted)
-        elif 0 < chosen <= len(top) and filled[chosen - 1]:
-            index = chosen - 1
-        else:
+        if chosen is not None and not (0 < chosen <= len(top) and any(top[chosen - 1])):
             raise ValueError(
-                f"Row {chosen} holds no names. --header-row takes one of the first {TOP} rows."
+                f"Row {chosen} holds no names. --header-row takes one of the first {len(top)} rows."
             )
-        header = top[index]
-        self._header = grid.row(index)
-        if self.delimiter:
-            # In text, a cell beyond the last name means that a delimiter has split another.
-            header = header[: max(i for i, name in enumerate(header) if name) + 1]
-        is_counting = header == [*map(str, range(len(header)))] and len(header) > 1
-        if not (self._wanted or chosen or is_counting) and all(map(margins.is_figure, header)):
-            header = [""] * len(header)
-            self._header = []
-            index -= 1
-        self.names = [name or f"column {i}" for i, name in enumerate(header, start=1)]
+        index = chosen - 1 if chosen else margins.header_row(top, self._wanted)
+        header, below = top[index], [row for row in top[index + 1 :] if any(row)]
+        self._header = [column[index].as_py() for column in grid.columns]
+        width = len(header) - self._header.count(None)
+        if self._has_row_names(width, below):
+            header, width = ["", *header[:-1]], width + 1
+            self.notices["row names"] = "The header is one cell short, so column 1 has no name."
         self._first_row = index + 2
-        if any(filled[: max(0, index)]):
+        if self.options.no_header or (not chosen and self._is_data(header, below)):
+            self.has_header, self._first_row = False, index + 1
+            self.notices["header"] = (
+                f"The data begins in row {index + 1}, with no header, so the columns are called "
+                f"'column 1' and so on. If that row has names, pass --header-row {index + 1}."
+            )
+            return [[""] * width]
+        if any(map(any, top[:index])):
             self.notices["header"] = f"Took the column names from row {index + 1}."
-        if margins.are_units(top[index + 1 : index + 22]):
-            self.notices["units"] = f"Skipped row {self._first_row}, which holds units."
+        headers = [header]
+        while len(headers) < 4 and margins.is_subheader(top[self._first_row - 1 :] or [[]]):
+            headers.append(top[self._first_row - 1])
+            self.notices["units"] = f"Skipped units or further names up to row {self._first_row}."
             self._first_row += 1
+        if index and margins.filled(top[index - 1]) > 1:
+            headers.append(top[index - 1])
+        # In text, a rare cell beyond the last name means that a delimiter has split another.
+        while self.delimiter and not any(row[width - 1] for row in headers):
+            if 5 * sum(bool(row[width - 1]) for row in below) > len(below):
+                break
+            width -= 1
+        return [row[:width] for row in headers]
+
+    def _has_row_names(self, width: int, below: margins.Rows) -> bool:
+        """Whether rows begin with a name of their own that the header lacks, as R writes them."""
+        if not (below and 1 < width == len(below[0]) - 1):
+            return False
+        are_distinct = len({row[0] for row in below}) == len(below)
+        return are_distinct and sum(bool(row[-1]) for row in below) > 0.8 * len(below)
+
+    def _is_data(self, row: list[str], below: margins.Rows) -> bool:
+        """Whether the row that should have the names is data. Years can be names, if wanted."""
+        are_numbered = [re.fullmatch(r"column \d+", name) for name in self._wanted]
+        if row == [*map(str, range(max(2, len(row))))] or not margins.is_data(
+            [row, *below], any(are_numbered) and all(are_numbered)
+        ):
+            return False
+        named = [i for i, cell in enumerate(row) if cell.casefold() in self._wanted]
+        if not named or (len(named) == 1 and row[named[0]] in (r[named[0]] for r in below)):
+            return True
+        self.notices["doubt"] = "The header looks like a row of data. If it is, pass --no-header."
+        return False
 
     def _fitted(self, grid: Grid) -> Grid:
         """Return the grid with one column for each name, and no empty rows or repeated headers."""
@@ -195,8 +246,10 @@ class Sheet:
         kept = np.ones(len(grid.rows), bool)
         if width > 1:  # In a single column, a blank is a missing value.
             kept[_rows_where(grid, lambda _, column: _is_blank(column))] = False
-            if self._header:
-                repeats = _rows_where(grid, lambda i, column: _is_equal(column, self._header[i]))
+            if self.has_header:
+                repeats = _rows_where(
+                    grid, lambda i, column: _is_equal(column, self._header[i] or "")
+                )
                 kept[repeats] = False
         return grid.where(kept)
 
@@ -204,16 +257,20 @@ class Sheet:
         end = len(grid.rows)
         if len(grid.columns) == 1:
             return grid.part(0, np.flatnonzero(~_is_blank(grid.columns[0])).max(initial=0) + 1)
-        while end > 1 and margins.is_footer(grid.part(max(0, end - TOP), end)):
-            end -= 1
+        if (kept := margins.data_rows(grid)) < end:
             self.notices["footer"] = (
-                f"Skipped the totals or notes from row {grid.rows[end]:,} to the end."
+                f"Skipped the totals or notes from row {grid.rows[kept]:,} to the end."
             )
-        return grid.part(0, end)
+        return grid.part(0, kept)
 
     def _padded(self, grid: Grid) -> Grid:
         if len(grid.columns) > 1 and grid.columns[-1].null_count:
             row = grid.rows[pc.index(grid.columns[-1].is_null(), True).as_py()]
+            if (self.delimiter or "").startswith(" "):
+                raise ValueError(
+                    f"Row {row:,} has fewer cells than the header, and spaces do not show which "
+                    "is missing. Write NA in its place."
+                )
             self.notices.setdefault(
                 "short",
                 f"Some rows have fewer cells than the header, first row {row:,}. Their last "

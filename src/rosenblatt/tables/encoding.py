@@ -2,110 +2,48 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from ..arrays import Array
-from . import columns
+from . import dates, kinds
 from .bins import Bins
-from .frames import Coded, Table, Values, take
+from .frames import Table
+from .levels import Levels, is_gap
+from .reader import Reader
+from .reading import Reading
+from .values import Coded, coded, take
 
-MAX_LEVELS = 1000
-
-
-@dataclass(frozen=True)
-class Levels:
-    numbers: dict[Any, int]
-    other: int
-    """The number of the pool of rare levels, where unseen ones go too; -1 for no level at all."""
-
-    @classmethod
-    def learn(cls, values: Coded) -> Levels | None:
-        """None if they tell no rows apart, as with a constant, or an ID once it is pooled."""
-        sizes, firsts = np.bincount(values.codes), np.full(len(values.distinct), len(values.codes))
-        np.minimum.at(firsts, values.codes, np.arange(len(values.codes)))
-        seen = np.flatnonzero(sizes)
-        sizes, firsts = sizes[seen], firsts[seen]
-        counts: Counter[Any] = Counter()
-        # Ties go by the first row, which does not depend on the library that held the table.
-        for i in np.lexsort([firsts, -sizes])[: 2 * MAX_LEVELS]:
-            counts[columns.as_level(values.distinct[seen[i]])] += sizes[i]
-        fewest = 2 if len(values.codes) < 10_000 else 5
-        common = [level for level, count in counts.most_common(MAX_LEVELS) if count >= fewest]
-        has_pool = len(common) < len(counts)
-        if len(common) + has_pool < 2:
-            return None
-        return cls({level: i for i, level in enumerate(common)}, len(common) if has_pool else -1)
-
-    def __len__(self) -> int:
-        return len(self.numbers) + (self.other >= 0)
-
-    def find(self, value: Any) -> int:
-        """Text and numbers stand for each other, since a trip through a CSV file swaps them."""
-        if (number := self.numbers.get(value)) is not None:
-            return number
-        if not isinstance(value, str):
-            return self.numbers.get(columns.as_level(value), self._spelled.get(value, self.other))
-        amount = columns.as_number(value) if self._are_numbers else None
-        return (
-            self.numbers.get(amount, self.other)
-            if amount is not None
-            else self.spellings.get(value, self.other)
-        )
-
-    @cached_property
-    def spellings(self) -> dict[str, int]:
-        """Levels in another case, or without leading zeros, listed so that ONNX can have them.
-
-        In a code of one or two letters, case is the meaning.
-        """
-        found: dict[str, int] = {}
-        for level, i in reversed(self.numbers.items()):  # Of two, the commoner wins.
-            if isinstance(level, str) and level.isdecimal():
-                found[level.lstrip("0") or "0"] = i
-            elif isinstance(level, str) and len(level) > 2:
-                found |= dict.fromkeys(
-                    [level.lower(), level.upper(), level.title(), level.capitalize()], i
-                )
-        return found
-
-    @cached_property
-    def _spelled(self) -> dict[float, int]:
-        """The numbers that texts spell. Of 7 and 007, the commoner wins."""
-        texts = [(level, i) for level, i in self.numbers.items() if isinstance(level, str)]
-        return {x: i for text, i in reversed(texts) if (x := columns.as_number(text)) is not None}
-
-    @cached_property
-    def _are_numbers(self) -> bool:
-        return not any(isinstance(level, str) for level in self.numbers)
-
-    def codes(self, values: Coded, first: int) -> Array:
-        """Each row's level, numbered from `first`, or -1."""
-        own = np.array([*map(self.find, values.distinct)], np.int32)
-        return np.asarray(np.where(own < 0, own, own + first)[values.codes])
+NUMBERS = {"category": 0, "number": 1, "date": 5}
+"""How many numbers each kind of column gives."""
+_TELLING_ROWS = 20
+"""Where training had rare levels, fewer rows than this may all be new by chance."""
 
 
 class Column(NamedTuple):
-    kind: str
+    reading: Reading
     bins: list[Bins | None]
     """For each of the numbers that it gives."""
     levels: Levels | None
     """Its categories, or for numbers and dates with gaps, whether one is missing."""
 
     @classmethod
-    def learn(cls, name: Hashable, kind: str, values: Values) -> Column:
-        numbers, levels = _split(name, kind, values)
-        bins = [*map(Bins.learn, numbers)]
-        if bins == [None] and np.isinf(numbers[0]).any():
-            return cls.learn(name, "category", values)  # Only its infinities tell rows apart.
-        has_levels = not numbers or np.isnan(numbers[0]).any()
-        return cls(kind, bins, Levels.learn(levels()) if has_levels else None)
+    def learn(cls, reading: Reading, values: Array | Coded, keep_case: bool) -> Column:
+        """Take what the reading gave."""
+        if isinstance(values, Coded):
+            return cls(reading, [], Levels.learn(values, keep_case))
+        bins = [*map(Bins.learn, _numbers(reading, values))]
+        if bins == [None] and np.isinf(values).any():  # Only its infinities tell rows apart.
+            return cls.learn(reading._replace(kind="category"), coded(values), keep_case)
+        has_gaps = np.isnan(values).any()
+        return cls(reading, bins, Levels.learn(_gaps(values), keep_case) if has_gaps else None)
+
+    @property
+    def kind(self) -> str:
+        return self.reading.kind
 
     @property
     def is_used(self) -> bool:
@@ -126,31 +64,31 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, learned: dict[Hashable, Column]) -> None:
-        self.columns = learned
-        self.bins = [bins for column in learned.values() for bins in column.bins if bins]
-        self.level_count = sum(len(column.levels or ()) for column in learned.values())
+    def __init__(self, columns: list[tuple[Hashable, Column]], has_labels: bool) -> None:
+        self.columns, self.has_labels = dict(columns), has_labels
+        self.used = [name for name, column in columns if column.is_used]
+        self.bins = [bins for _, column in columns for bins in column.bins if bins]
+        self.level_count = sum(len(column.levels or ()) for _, column in columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Store only lists, since skops changes a dict's keys unless they are text."""
+        return Encoder, ([*self.columns.items()], self.has_labels)
 
     @classmethod
-    def learn(
-        cls, table: Table, categorical: Collection[Hashable], rows: Array | slice = slice(None)
-    ) -> Encoder:
-        learned = {}
+    def learn(cls, table: Table, reader: Reader, rows: Array | slice) -> Encoder:
+        learned, is_alone = [], len(table.columns) == 1
         for name, read in table.columns.items():
-            values = read()
-            kind = "category" if name in categorical else columns.kind_of(values)
-            if (
-                kind == "category"
-                and name not in categorical
-                and (text := columns.unread_figure(values))
-            ):
-                raise ValueError(
-                    f"Column {name!r} is text such as {text!r}, whose size or date would be lost. "
-                    "Convert it, as with read_csv(decimal=...) or to_datetime, or list it in "
-                    "categorical_features."
-                )
-            learned[name] = Column.learn(name, kind, take(values, rows))
-        return cls(learned)
+            reading, values = reader.learn(name, read(), table.kinds.get(name, ""))
+            values = take(values, rows)
+            # A bare array holds what its maker chose as features.
+            may_be_id = table.has_labels and name not in table.kinds
+            if may_be_id and kinds.is_id(name, reading.kind, values, is_alone):
+                if not kinds.is_called_id(name):
+                    reader.warn_of_id(name, reading)
+                learned.append((name, Column(reading, [None] * NUMBERS[reading.kind], None)))
+            else:
+                learned.append((name, Column.learn(reading, values, reader.keep_case)))
+        return cls(learned, table.has_labels)
 
     def kinds(self) -> dict[Hashable, str]:
         return {n: c.kind if c.is_used else "ignored" for n, c in self.columns.items()}
@@ -169,11 +107,11 @@ class Encoder:
         positions = np.zeros((rows, max(1, len(self.bins))), np.float32)
         return Encoded(positions, np.zeros((rows, categories), np.int32))
 
-    def encode(self, table: Table, beyond: list[tuple[int, Array, Array]] | None = None) -> Encoded:
+    def encode(
+        self, table: Table, reader: Reader, beyond: list[tuple[int, Array, Array]] | None = None
+    ) -> Encoded:
         """`beyond` receives each number that leaves its range, with `Bins.mirrored` of it."""
-        if absent := [
-            n for n, column in self.columns.items() if column.is_used and n not in table.columns
-        ]:
+        if absent := [name for name in self.used if name not in table.columns]:
             raise ValueError(
                 f"The column {absent[0]!r} is missing, and the model was trained with it. "
                 "Add it, with nulls where its values are unknown."
@@ -182,24 +120,44 @@ class Encoder:
         for name, column, numbers_place, code_place in self.places():
             if not column.is_used:
                 continue
-            numbers, levels = _split(name, column.kind, table.columns[name]())
-            used = [(bins, values) for bins, values in zip(column.bins, numbers) if bins]
-            for j, (bins, values) in enumerate(used, numbers_place.start):
-                encoded.positions[:, j] = bins.positions(values)
-                if beyond is not None and (mirrored := bins.mirrored(values)):
-                    beyond.append((j, *mirrored))
+            reading, values = column.reading, table.columns[name]()
+            if reading.kind == "category":
+                values = reader.categories(name, reading, values)
+            else:
+                values = reader.figures(name, reading, values)
+                used = [(b, x) for b, x in zip(column.bins, _numbers(reading, values)) if b]
+                for j, (bins, numbers) in enumerate(used, numbers_place.start):
+                    encoded.positions[:, j] = bins.positions(numbers)
+                    if beyond is not None and (mirrored := bins.mirrored(numbers)):
+                        beyond.append((j, *mirrored))
             if column.levels is not None:
-                encoded.codes[:, code_place.start] = column.levels.codes(levels(), first)
+                values = values if isinstance(values, Coded) else _gaps(values)
+                own = _level_numbers(name, column, column.levels, values, reader)
+                own[own >= 0] += first
+                encoded.codes[:, code_place.start] = own[values.codes]
                 first += len(column.levels)
         return encoded
 
 
-def _split(name: Hashable, kind: str, values: Values) -> tuple[list[Array], Callable[[], Coded]]:
-    """A column's numbers, and a function that gives its levels."""
-    if kind == "category":
-        return [], lambda: columns.as_levels(values)
-    if kind == "number":
-        numbers = [columns.as_numbers(name, values)]
-    else:
-        numbers = columns.calendar(columns.as_times(name, values))
-    return numbers, lambda: Coded([False, True], np.isnan(numbers[0]).astype(np.intp))
+def _numbers(reading: Reading, floats: Array) -> list[Array]:
+    return dates.calendar(floats) if reading.kind == "date" else [floats]
+
+
+def _gaps(floats: Array) -> Coded:
+    return Coded([False, True], np.isnan(floats).astype(np.intp))
+
+
+def _level_numbers(
+    name: Hashable, column: Column, levels: Levels, values: Coded, reader: Reader
+) -> Array:
+    """Return the level of each distinct value, or -1. The reader hears of those that are new."""
+    found = [*map(levels.find, values.distinct)]
+    if column.kind == "category" and None in found:
+        counts = values.counts()
+        present = [i for i in np.flatnonzero(counts).tolist() if not is_gap(values.distinct[i])]
+        if unseen := [i for i in present if found[i] is None]:
+            rows = int(counts[unseen].sum())
+            is_telling = rows >= (_TELLING_ROWS if levels.is_pooled else 2)
+            is_odd = is_telling and len(unseen) == len(present) and levels.values != [None]
+            reader.met_unseen(name, values.distinct[unseen[0]], rows, is_odd)
+    return np.array([levels.other if i is None else i for i in found], np.int32)

@@ -1,15 +1,22 @@
 """Encode a single row, as a server gets it, into buffers that are used again and again."""
 
+import datetime
 import math
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..engine.cpu.locator import locator
-from . import columns
+from . import dates, zones
 from .encoding import Encoder
-from .frames import is_column, is_missing
+from .reader import Reader
+from .reading import Reading
+from .values import Coded, is_column, is_missing
+
+_REALS = (int, float, np.integer, np.floating)
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class RowEncoder:
@@ -17,11 +24,16 @@ class RowEncoder:
 
     def __init__(self, encoder: Encoder) -> None:
         used = {name: column for name, column in encoder.columns.items() if column.is_used}
-        self._numbers = [name for name, column in used.items() if column.kind == "number"]
-        self._dates = [name for name, column in used.items() if column.kind == "date"]
+        self._numbers = [(n, c.reading) for n, c in used.items() if c.kind == "number"]
+        self._dates = [(n, c.reading) for n, c in used.items() if c.kind == "date"]
+        self._checks = [
+            (i, reading.missing_figures(), 2 * reading.largest if reading.unit == "%" else math.inf)
+            for i, (_, reading) in enumerate(self._numbers)
+            if reading.missing or reading.unit == "%"
+        ]
         # Numbers are read first and all at once, and each date then gives several.
         places, count = {}, 0
-        for name in [*self._numbers, *self._dates]:
+        for name, _ in [*self._numbers, *self._dates]:
             places[name], count = count, count + len(used[name].bins)
         self._values = np.zeros(count)
         self._picks = np.array(
@@ -31,7 +43,7 @@ class RowEncoder:
         self._lookups, first = [], 0
         for name, column in used.items():
             if (levels := column.levels) is not None:
-                self._lookups.append((name, places.get(name), levels, first))
+                self._lookups.append((name, places.get(name), column.reading, levels, first))
                 first += len(levels)
 
         blank = encoder.blank(1)
@@ -47,22 +59,28 @@ class RowEncoder:
             self.positions[0],
         )
 
-    def encode(self, row: Mapping[Hashable, Any]) -> bool:
+    def encode(self, row: Mapping[Hashable, Any], allow_unseen: bool = True) -> bool:
         """False if it is no plain row. The encoder of whole tables then knows what to do."""
         try:
             values = [
-                value if type(value := row[name]) is float else _as_number(value)
-                for name in self._numbers
+                value if type(value := row[name]) is float else _number(name, reading, value)
+                for name, reading in self._numbers
             ]
-            for name in self._dates:
-                values += columns.calendar(np.datetime64(columns.as_time(name, row[name]), "us"))
+            for i, codes_for_gaps, largest in self._checks:
+                if values[i] in codes_for_gaps or abs(values[i]) > largest:
+                    return False
+            for name, reading in self._dates:
+                values += dates.calendar(np.float64(_date(name, reading, row[name])))
             codes = []
-            for name, place, levels, first in self._lookups:
+            for name, place, reading, levels, first in self._lookups:
                 level = row[name] if place is None else math.isnan(values[place])
                 if (code := levels.numbers.get(level)) is None:
                     if is_column(level):
                         return False
-                    code = levels.find(None if is_missing(level) else level)
+                    code = levels.find(None if is_missing(level) else reading.level(level))
+                    code = levels.other if code is None else code
+                    if code < 0 and not allow_unseen:
+                        return False
                 codes.append(code if code < 0 else first + code)
         except (KeyError, TypeError, ValueError, OverflowError):
             return False
@@ -84,7 +102,36 @@ class RowEncoder:
         return bool(((self._picked < self._limits[0]) | (self._picked > self._limits[1])).any())
 
 
-def _as_number(value: Any) -> float:
-    if is_column(value) or (number := columns.as_number(value)) is None:
+def _number(name: Hashable, reading: Reading, value: Any) -> float:
+    if value is None:
+        return math.nan
+    if isinstance(value, _REALS) and not isinstance(value, np.timedelta64):
+        return float(value)
+    if type(value) is str and reading.convention != "," and _PLAIN_NUMBER.fullmatch(value):
+        return float(value)
+    return _read(name, reading, value)
+
+
+def _date(name: Hashable, reading: Reading, value: Any) -> float:
+    if value is None:
+        return math.nan
+    is_plain = isinstance(value, str | datetime.date | np.datetime64) and not reading.missing
+    moment = dates.date(value, reading.last_year) if is_plain and value == value else None
+    if not moment or moment.first != moment.second:
+        return _read(name, reading, value)
+    if moment.offset is None or not reading.zone:
+        return moment.first
+    return moment.first - moment.offset + zones.offset(reading.zone, moment.first - moment.offset)
+
+
+def _read(name: Hashable, reading: Reading, value: Any) -> float:
+    """Read a value as a column of one row. Errors and warnings are left to whole tables."""
+    if is_column(value):
         raise ValueError
-    return number
+    if is_missing(value):
+        return math.nan
+    return float(Reader(_refuse).figures(name, reading, Coded([value], np.zeros(1, np.intp)))[0])
+
+
+def _refuse(warning: str) -> None:
+    raise ValueError(warning)

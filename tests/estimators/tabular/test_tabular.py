@@ -21,7 +21,7 @@ from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.pacing import Pace
 from rosenblatt.estimators.tabular import base
 from rosenblatt.tables.bins import Bins
-from rosenblatt.tables.columns import calendar
+from rosenblatt.tables.dates import as_seconds, calendar
 from rosenblatt.training import table_net
 from rosenblatt.training.table_net import Recipe
 
@@ -275,7 +275,7 @@ def test_memory_does_not_grow_with_levels():
         (lambda m: m.fit(FRAME, Y[1:]), "1999"),
         (lambda m: TabularClassifier().fit(FRAME, ["a"] * 2000), "one class, 'a'"),
         (lambda m: m.fit(FRAME.rename(columns={"id": "city"}), Y), "called 'city'"),
-        (lambda m: m.fit(FRAME.assign(size=["n/a", *Y[1:]]), Y), "'size'.*'n/a'"),
+        (lambda m: m.fit(FRAME.assign(size=["tbd", *Y[1:]]), Y), "'size'.*'tbd'"),
         (lambda m: m.fit(FRAME.drop(columns="code"), Y), "'code'"),
         (lambda m: m.predict(NEW.drop(columns="city")), "'city' is missing"),
         (lambda m: m.predict(NEW.assign(size="large")), "'size'.*'large'"),
@@ -374,7 +374,7 @@ def test_the_calendar_agrees_with_pandas(span, gaps):
     times = pd.Series(np.datetime64(0, "us") + hours.astype("m8[h]")).shift(int(gaps))
     on = times.dt
     expected = [on.day_of_year - 1, on.day - 1, on.day_of_week, on.hour]
-    assert_array_equal(calendar(times.to_numpy())[1:], expected)
+    assert_array_equal(calendar(as_seconds(times.to_numpy()))[1:], expected)
 
 
 DAYS = [datetime.date(2024, 1, day) for day in (1, 9, 20)]
@@ -453,8 +453,12 @@ def test_bad_labels_and_class_weights_are_refused():
 
 
 def test_text_is_read_as_dates_only_where_that_is_certain(model):
-    as_text = FRAME.assign(when=FRAME["when"].dt.strftime("%Y-%m-%d"))
-    assert_array_equal(clone(model).fit(as_text, Y).predict(NEW), model.predict(NEW))
-    for spelled in [FRAME["when"].dt.strftime("%d/%m/%Y"), [f"{i},5 €" for i in range(2000)]]:
-        with pytest.raises(ValueError, match=r"'when' is text such as .* categorical_features"):
+    for form in ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y"]:
+        as_text = FRAME.assign(when=FRAME["when"].dt.strftime(form))
+        assert_array_equal(clone(model).fit(as_text, Y).predict(NEW), model.predict(NEW))
+    for spelled in [
+        [f"0{i % 9 + 1}/02/{1900 + i // 20}" for i in range(2000)],
+        [f"1,{i % 999:03}" for i in range(2000)],
+    ]:
+        with pytest.raises(ValueError, match=r"'when' has .* could have .* categorical_features"):
             clone(model).fit(FRAME.assign(when=spelled), Y)

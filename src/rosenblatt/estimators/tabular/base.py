@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import compress, starmap
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,10 +22,13 @@ from ...engine.trainer import Data
 from ...tables import frames
 from ...tables.bins import bin_statistics
 from ...tables.encoding import Encoded, Encoder
+from ...tables.reader import Reader
 from ...tables.row import RowEncoder
+from ...tables.values import is_missing
 from ...training import time_limit
 from ...training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
 from ...training.time_limit import Plan
+from .. import advice
 from ..base import N_JOBS, Estimator, drafting, interval
 from ..callbacks import Callbacks
 from ..fast_paths import prepared
@@ -61,6 +64,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         "preset": [StrOptions(set(PRESETS))],
         "time_limit": [None, *interval(Real, 0, closed="neither")],
         "categorical_features": [None, "array-like"],
+        "numeric_features": [None, "array-like"],
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
     }
@@ -118,7 +122,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         X, y, sample_weight = rows
         self._forget()
         table = _checked_table(X)
-        y = _checked_target(y, table.rows, "y")
+        y = checked_target(y, table.rows, "y")
         weights = (
             None
             if sample_weight is None
@@ -135,8 +139,13 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                 y[sample],
                 None if weights is None else weights[sample],
             )
-        self._learn_columns(table, slice(None) if weights is None else weights > 0)
-        encoded = judged = self._encoder.encode(table)
+        reader = table.reader or Reader(
+            warn, lambda _: ((n, f()) for n, f in table.columns.items())
+        )
+        self._learn_columns(
+            table, reader, slice(None) if weights is None else np.flatnonzero(weights)
+        )
+        encoded = judged = self._encoder.encode(table, reader)
         data = self._data(encoded, y, weights)
         statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
         categories = encoded.codes.shape[1]
@@ -146,7 +155,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         given = None
         if X_val is not None:
             judged = self._encode(X_val)
-            given = self._data(judged, _checked_target(y_val, len(judged.codes), "y_val"), None)
+            given = self._data(judged, checked_target(y_val, len(judged.codes), "y_val"), None)
 
         plan = self._plan(problem, len(data.rows), time.perf_counter() - started)
         if given is None:
@@ -163,48 +172,55 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         self.validation_curves_ = [net.validation_curve for net in nets]
         self._nets = nets
 
-    def _learn_columns(self, table: frames.Table, rows: Array | slice) -> None:
+    def _learn_columns(self, table: frames.Table, reader: Reader, rows: Array | slice) -> None:
         names = list(table.columns)
-        marked = set(table.categorical)
-        given = [] if self.categorical_features is None else list(self.categorical_features)
+        kinds = dict(table.kinds)
+        kinds |= dict.fromkeys(self._columns_in("numeric_features", names), "number")
+        kinds |= dict.fromkeys(self._columns_in("categorical_features", names), "category")
+        self._encoder = Encoder.learn(table._replace(kinds=kinds), reader, rows)
+        self.n_features_in_ = len(names)
+        self.column_kinds_ = self._encoder.kinds()
+        if table.has_labels and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
+
+    def _columns_in(self, parameter: str, names: list[Hashable]) -> list[Hashable]:
+        """Return the columns that a parameter lists by name, by position or as a mask."""
+        given = [] if getattr(self, parameter) is None else list(getattr(self, parameter))
         if given and all(isinstance(item, bool | np.bool_) for item in given):
             if len(given) != len(names):
                 raise ValueError(
-                    f"categorical_features is a mask of {len(given)} values, but X has "
-                    f"{len(names)} columns. Give one for each, or the columns' names."
+                    f"{parameter} is a mask of {len(given)} values, but X has {len(names)} "
+                    "columns. Give one for each, or the columns' names."
                 )
-            given = [*compress(names, given)]
-        for name in given:
-            if name not in table.columns and name not in range(len(names)):
-                raise ValueError(
-                    f"categorical_features names {name!r}, which is not a column of X."
-                )
-            marked.add(name if name in table.columns else names[name])
-        self._encoder = Encoder.learn(table, marked, rows)
-        self.n_features_in_ = len(names)
-        self.column_kinds_ = self._encoder.kinds()
-        if table.is_named:
-            self.feature_names_in_ = np.array(names, object)
+            return [*compress(names, given)]
+        known = set(names)
+        if unknown := [x for x in given if x not in known and x not in range(len(names))]:
+            raise ValueError(f"{parameter} names {unknown[0]!r}, which is not a column of X.")
+        return [name if name in known else names[name] for name in given]
 
     def _encode(self, X: Any, beyond: list[tuple[int, Array, Array]] | None = None) -> Encoded:
         if not hasattr(self, "_nets"):  # scikit-learn's check builds the tags, which is slow.
             check_is_fitted(self, "_encoder")
-        table = frames.read(X)
-        own = self._encoder.columns
-        is_labelled = all(list(names) != [*range(len(names))] for names in (table.columns, own))
-        if not (is_labelled or frames.are_records(X)):
-            if len(table.columns) != self.n_features_in_:
+        given, encoder = frames.read(X), self._encoder
+        table = given.renamed(encoder.used)
+        has_all = table.columns.keys() >= {*encoder.used}
+        # Labels such as 0, 1, 2 may be names, or only places.
+        are_places = any(
+            [*names] == [*range(len(names))] for names in (given.columns, encoder.columns)
+        )
+        is_by_name = given.has_labels and encoder.has_labels and (has_all or not are_places)
+        if not (is_by_name or frames.are_records(X)):
+            if len(given.columns) != self.n_features_in_:
                 raise ValueError(
-                    f"X has {len(table.columns)} features, but {type(self).__name__} is expecting "
+                    f"X has {len(given.columns)} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input."
                 )
-            if table.columns.keys() != self._encoder.columns.keys():
-                table = table._replace(
-                    columns=dict(zip(self._encoder.columns, table.columns.values()))
-                )
+            table = given
+            if given.columns.keys() != encoder.columns.keys():
+                table = given._replace(columns=dict(zip(encoder.columns, given.columns.values())))
         if not table.rows:
             raise ValueError("X has 0 sample(s). Pass at least one row.")
-        return self._encoder.encode(table, beyond)
+        return encoder.encode(table, table.reader or Reader(warn), beyond)
 
     def _data(self, encoded: Encoded, y: Array, weights: Array | None) -> Data:
         y, weights = self._encode_target(y, weights)
@@ -288,16 +304,15 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
         """Return `_mean` far sooner for a row as a plain dict, or a few in a list. Else None."""
         records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
-        if type(records[0]) is not dict or not (
-            hasattr(self, "_nets") and hasattr(self, "feature_names_in_")
-        ):
+        if type(records[0]) is not dict or not hasattr(self, "_nets"):
             return None
         sources = self._nets, self._encoder
         ready = prepared.recall(self, "row", sources)
         row, sums, runs = ready or prepared.keep(self, "row", sources, self._for_one_row())
-        means = []
+        means: list[Array] = []
         for record in records:
-            is_plain = type(record) is dict and row.encode(record)
+            # A batch whose levels are all new gets a warning, which whole tables give.
+            is_plain = type(record) is dict and row.encode(record, len(records) == 1 or bool(means))
             if not is_plain or (within_range and row.is_beyond_range):
                 return None
             for run in runs:
@@ -322,18 +337,22 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         return tags
 
 
+def warn(message: str) -> None:
+    advice.warn(message, UserWarning)
+
+
 def _checked_table(X: Any) -> frames.Table:
     table = frames.read(X)
     rows, columns = table.rows, len(table.columns)
     if not columns or rows < 2:
         raise ValueError(
             f"Found {rows} sample(s) and {columns} feature(s) (shape=({rows}, {columns})) while a "
-            "minimum of 1 is required, and of 2 rows."
+            "minimum of 1 is required, and of 2 rows. A Series counts as one row."
         )
     return table
 
 
-def _checked_target(y: Any, rows: int, name: str) -> Array:
+def checked_target(y: Any, rows: int, name: str) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     label = getattr(y, "name", None) or name
@@ -342,14 +361,14 @@ def _checked_target(y: Any, rows: int, name: str) -> Array:
     items = np.asarray(y, object).ravel() if isinstance(y, list | tuple) else values
     if len(values) != rows:
         raise ValueError(f"X has {rows} rows, but {name} has {len(values)}. They must match.")
-    missing = (
-        np.array([*map(frames.is_missing, items)]) if items.dtype == object else items != items
-    )
+    missing = np.array([*map(is_missing, items)]) if items.dtype == object else items != items
     if missing.any():
         raise ValueError(
             f"The target {label!r} is missing (NaN) in {missing.sum()} of {rows} rows, first in "
             f"row {missing.argmax()}. Drop those rows."
         )
+    if values.dtype == object and all(isinstance(item, Real | np.bool_) for item in values):
+        return np.array(values.tolist())  # Dropping the gaps among booleans leaves them as objects.
     return values
 
 

@@ -5,13 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.optimize
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from ...arrays import Array
+from ...tables.levels import Levels
+from ...tables.values import Coded
 from .. import docstrings, labels
 from ..concurrency import from_one_fit
 from ..sklearn_private import StrOptions
-from .base import HeldOut, TabularEstimator
+from .base import HeldOut, TabularEstimator, checked_target
 from .fitted import ClassTarget
 
 
@@ -53,6 +57,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         *,
         time_limit: float | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        numeric_features: Sequence[str | int] | None = None,
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -76,8 +81,16 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             likeliest = self._mean(self._encode(X), lambda block: block.argmax(axis=1))
         return np.asarray(self.classes_[likeliest])
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy. A label is recognised in any type, so 1 finds the class "1"."""
+        predicted, levels = self.predict(X), Levels(self.classes_.tolist())
+        distinct, codes = Coded.of("y", checked_target(y, len(predicted), "y").tolist())
+        truth = np.array([-1 if i is None else i for i in map(levels.find, distinct)])[codes]
+        chosen = labels.class_numbers(predicted, self.classes_)
+        return float(accuracy_score(truth, chosen, sample_weight=sample_weight))
+
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[ClassTarget, int]:
-        self.classes_ = labels.classes_of(y)
+        self.classes_ = _sorted_objects(y) if y.dtype == object else labels.classes_of(y)
         if len(self.classes_) < 2:
             raise ValueError(
                 f"The target has only one class, {self.classes_.tolist()[0]!r}, so there is "
@@ -112,3 +125,12 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         found = scipy.optimize.minimize_scalar(log_loss, bounds=(0.35, 4), options={"xatol": 0.01})
         self._target = ClassTarget(float(found.x))
         self.validation_score_ = float(np.average(sums.argmax(axis=1) == y, weights=weights))
+
+
+def _sorted_objects(y: Array) -> Array:
+    """Return the classes among labels such as text, dates or the intervals of `pandas.cut`."""
+    try:
+        classes = sorted(set(y))
+    except TypeError as error:
+        raise ValueError(f"The target mixes types of label ({error}). Give them one.") from None
+    return np.array(classes) if isinstance(classes[0], str) else np.fromiter(classes, object)

@@ -1,19 +1,23 @@
 """Real targets from a raw table, with no tuning."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from ...arrays import Array
 from ...tables.encoding import Encoded
+from ...tables.reader import Reader
+from ...tables.reading import Reading
+from ...tables.values import values_of
 from .. import docstrings
 from ..concurrency import from_one_fit
-from .base import HeldOut, TabularEstimator
+from .base import HeldOut, TabularEstimator, checked_target, warn
 from .fitted import RealTarget
 
 _SKEWED = 2.5
@@ -55,6 +59,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         *,
         time_limit: float | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        numeric_features: Sequence[str | int] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -98,6 +103,12 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         lowest = 0 if target.is_skewed else -np.inf
         return np.column_stack([np.maximum(centres - reach, lowest), centres + reach])
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R². The targets are read as in `fit`, so durations count in seconds."""
+        predicted = self.predict(X)
+        truth = _real(checked_target(y, len(predicted), "y"))
+        return float(r2_score(truth, predicted, sample_weight=sample_weight))
+
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[RealTarget, int]:
         y = _real(y)
         if weights is not None:
@@ -127,15 +138,21 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         )
 
 
+class _TargetReader(Reader):
+    def advice(self, topic: str, name: Hashable, reading: Reading, cell: Any = None) -> str:
+        return "The target must be real numbers or durations. For classes use TabularClassifier."
+
+
 def _real(y: Array) -> Array:
-    try:
-        if y.dtype.kind == "c":
-            raise TypeError("Complex data not supported")
+    """Return the targets as floats. Durations become seconds, and text is read as a column's is."""
+    if y.dtype.kind == "c":
+        raise ValueError("The target must be real numbers. Complex data not supported.")
+    if y.dtype.kind in "biuf":
         values = y.astype(float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"The target must be real numbers ({error}). For classes use TabularClassifier."
-        ) from None
+    else:
+        reader, column = _TargetReader(warn), values_of("y", y)
+        reading = reader.decide("y", column, "number")._replace(is_lenient=False)
+        values = reader.figures("y", reading, column, is_training=True)
     if not (abs(values) < 1e150).all():
-        raise ValueError("The target contains infinity, or a value too large. Drop those rows.")
+        raise ValueError("The target has a gap, infinity, or a value too large. Drop those rows.")
     return values

@@ -6,10 +6,12 @@ Versions 2 and 3 only added fields, which may be absent. So one step serves vers
 from typing import Any
 
 from ..schema.section import Section
-from . import to_version_4
+from . import to_version_4, to_version_5
 
 
 def migrate(description: dict[str, Any], version: int) -> None:
     """Change the description in place. Its shapes are checked afterwards, as any file's are."""
     if version < 4:
         to_version_4.migrate(Section(description))
+    if version < 5:
+        to_version_5.migrate(Section(description))

@@ -14,15 +14,17 @@ from ...formulas.activations import IDENTITY
 from ...formulas.binning import scale, share_passed
 from ...formulas.graph import Real
 from ...formulas.tracing import trace
+from ...tables import cells, dates
 from ...tables.bins import REACH, Bins
-from ...tables.columns import as_time, calendar
-from ...tables.encoding import Column, Encoder, Levels
+from ...tables.dates import DAY
+from ...tables.encoding import Column, Encoder
+from ...tables.levels import Levels
+from ...tables.reading import Reading
 from .graph import ML_DOMAIN, Graph, Value
 
 MISSING_TEXTS = ("", "<NA>", "None", "nan")
 """A tensor of strings has no null. The last three are what `str` makes of Python's."""
 
-_DAY = 86_400
 _SCALE, _SHARE = trace(scale, 3), trace(share_passed, 3)
 _NO_BINS = Bins(0, 1, -np.inf, np.inf, np.zeros(1))
 """For the constant that the nets are given when a table has no numbers."""
@@ -73,13 +75,15 @@ def encode(graph: Graph, encoder: Encoder, outputs: Sequence[str]) -> Table:
     used: list[Value] = []
     codes, first = [], 0
     for x, (name, column) in zip(inputs, encoder.columns.items()):
+        for code in column.reading.missing_figures() if x.dtype != object else ():
+            x = np.where(np.equal(x, code), np.nan, x)
         if any(column.bins):
             parts = _calendar(x) if column.kind == "date" else [x]
             used += [part for part, bins in zip(parts, column.bins) if bins]
         if column.levels is not None:
             # The levels of a number say whether it is missing.
             levels = x if column.kind == "category" else np.isnan(x).astype(float)
-            codes.append(_codes(name, levels, column.levels, first))
+            codes.append(_codes(name, levels, column.reading, column.levels, first))
             first += len(column.levels)
     used = used or [graph.node("Expand", 0.0, inputs[0].then("Shape"))]
     return Table(
@@ -112,38 +116,53 @@ def _input_names(columns: Iterable[Hashable], outputs: Sequence[str]) -> list[st
 
 
 def _input(graph: Graph, name: str, column: Column) -> Value:
-    levels = [x for x in (column.levels.numbers if column.levels else ()) if x is not None]
+    levels = [x for x in (column.levels.values if column.levels else ()) if x is not None]
     if column.kind == "category" and (not levels or _reals(levels) is None):
         missing = next((text for text in MISSING_TEXTS if text not in levels), None)
-        dtype, about = (
-            np.dtype(object),
-            f"A category as text{_examples(levels)}; {missing!r} if missing.",
-        )
+        examples = ", ".join(f"{str(level)!r:.30}" for level in levels[:3])
+        what = f"A category as text, such as {examples}" if levels else "A category as text"
+        dtype, about = np.dtype(object), f"{what}; {missing!r} if missing."
     else:
-        is_date = column.kind == "date" or (levels and isinstance(levels[0], datetime.date))
-        what = "Seconds since 1970" if is_date else f"A {column.kind}"
-        dtype, about = np.dtype(float), f"{what}; NaN if missing."
+        dtype, about = np.dtype(float), f"{_meaning(column.reading, levels)}; NaN if missing."
     return graph.input(name, dtype, about=about if column.is_used else "Ignored.")
 
 
-def _examples(levels: list[Any]) -> str:
-    return f", such as {', '.join(f'{str(level)!r:.30}' for level in levels[:3])}" * bool(levels)
+def _meaning(reading: Reading, levels: list[Any]) -> str:
+    """Say what an input of floats holds."""
+    if reading.kind == "date" or (levels and isinstance(levels[0], datetime.date)):
+        clock = f"clock of {reading.zone}" if reading.zone else "local clock"
+        return f"Seconds since 1970 by the {clock}"
+    if reading.kind == "category":
+        return "A category as a number, with 1 for true and a duration in seconds"
+    units = {"": "", "%": ", with 0.12 for 12%", "s": " of seconds, from midnight for a time"}
+    return "A number" + units.get(reading.unit, f" in {reading.unit}")
 
 
-def _codes(name: Hashable, x: Real, levels: Levels, first: int) -> Real:
-    known = {level: first + i for level, i in levels.numbers.items()}
-    other = first + levels.other if levels.other >= 0 else -1
-    missing = known.pop(None, other)
-    keys = _texts(known) if x.dtype == object else _reals([*known])
+def _codes(name: Hashable, x: Real, reading: Reading, levels: Levels, first: int) -> Real:
+    def code(value: Any) -> int:
+        found = levels.find(reading.level(value) if reading.kind == "category" else value)
+        return other if found is None else first + found
+
+    other = first + levels.other if levels.is_pooled else -1
+    known = [level for level in levels.values if level is not None]
+    keys = _texts(known) if x.dtype == object else _reals(known)
     if keys is None or len(set(keys.tolist())) < len(known):
         raise ValueError(
             f"Column {name!r} has levels that ONNX cannot tell apart, such as 1 and '1'. "
             "Give the column one type, and fit again."
         )
-    codes = dict(zip(keys.tolist(), known.values()))
+    codes: dict[Any, int] = {}
     if x.dtype == object:
-        spellings = {text: first + i for text, i in levels.spellings.items()}
-        codes = {**spellings, **dict.fromkeys(MISSING_TEXTS, missing), **codes}
+        # A graph can only look text up, so it lists the spellings that are likely to come.
+        texts = [*_texts(levels.numbers), *cells.NO_VALUE, "NaN", "NaT", *reading.missing]
+        spellings = [spelling for text in texts for spelling in _spellings(text)]
+        codes = {text: code(text) for text in sorted(spellings)}
+        codes |= dict.fromkeys(MISSING_TEXTS, code(None))
+    else:
+        rounded = [float(np.float32(key)) for key in keys if abs(key) < 1e38]
+        others = [v for v, _ in levels.spellings if isinstance(v, int | float)] + rounded
+        codes = {key: code(key) for key in others}
+    codes |= zip(keys.tolist(), map(code, known))
     found = x.then(
         "LabelEncoder",
         domain=ML_DOMAIN,
@@ -152,9 +171,13 @@ def _codes(name: Hashable, x: Real, levels: Levels, first: int) -> Real:
         values_tensor=numpy_helper.from_array(np.array([*codes.values()], np.int64)),
         default_tensor=numpy_helper.from_array(np.array([other], np.int64)),
     )
-    if x.dtype == object:
-        return found
-    return np.where(np.isnan(x), missing, found)
+    return found if x.dtype == object else np.where(np.isnan(x), code(None), found)
+
+
+def _spellings(text: str) -> list[str]:
+    tidy = cells.tidy(text)
+    digits = (tidy.lstrip("0") or "0") if tidy.isdecimal() else tidy
+    return [text, digits, tidy.lower(), tidy.upper(), tidy.title(), tidy.capitalize()]
 
 
 def _texts(values: Iterable[Any]) -> Array:
@@ -164,7 +187,7 @@ def _texts(values: Iterable[Any]) -> Array:
 def _reals(values: list[Any]) -> Array | None:
     """The values in float64, if all are dates, all durations, or all numbers that it can hold."""
     if all(isinstance(value, datetime.date | np.datetime64) for value in values):
-        return np.asarray(calendar(np.array([as_time("", x) for x in values], "M8[us]"))[0])
+        return np.array([moment.first for moment in map(dates.date, values) if moment])
     if all(isinstance(value, datetime.timedelta) for value in values):
         return np.array([value.total_seconds() for value in values])
     if all(isinstance(value, numbers.Real | np.bool_ | Decimal) for value in values) and not any(
@@ -176,7 +199,7 @@ def _reals(values: list[Any]) -> Array | None:
 
 def _calendar(seconds: Real) -> list[Real]:
     """What `calendar` gives. Years here start on 1 March, so that a leap day comes last."""
-    days, time = _divided(seconds, _DAY)
+    days, time = _divided(seconds, DAY)
     day = _divided(days + 719_468, 146_097)[1]  # Of the cycle of 400 years that began in year 0.
     leaps = _divided(day, 1460)[0] - _divided(day, 36_524)[0] + _divided(day, 146_096)[0]
     year = _divided(day - leaps, 365)[0]

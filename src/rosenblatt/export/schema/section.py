@@ -29,6 +29,10 @@ class Section:
         found = f"{value.dtype} of shape {value.shape}" if is_array else f"{value!r:.60}"  # type: ignore[union-attr]
         raise ValueError(f"{self._place}{name} must be {wanted}, but is {found}")
 
+    def with_defaults(self, defaults: dict[str, Any]) -> Section:
+        given = {name: value for name, value in self.fields.items() if value is not None}
+        return Section(defaults | given, self._place)
+
     def section(self, name: str) -> Section:
         return Section(self.fields.get(name), f"{self._place}{name}.")
 

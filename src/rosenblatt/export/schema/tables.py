@@ -10,19 +10,19 @@ from ...engine.operations import BINS
 from ...estimators.tabular.base import TabularEstimator
 from ...estimators.tabular.fitted import ClassTarget, FittedTable, RealTarget
 from ...tables.bins import Bins
-from ...tables.encoding import Column, Encoder, Levels
+from ...tables.encoding import NUMBERS, Column, Encoder
+from ...tables.levels import Levels
+from ...tables.reading import CONVENTIONS, Reading
 from ...training.table_net import Net
 from . import common, graph
 from .section import Section
-
-_NUMBERS = {"category": 0, "number": 1, "date": 5}
-"""How many numbers each kind of column gives."""
 
 
 def describe(model: TabularEstimator) -> dict[str, Any]:
     fitted = FittedTable.of(model)
     return {
         "columns": [_describe_column(*pair) for pair in fitted.encoder.columns.items()],
+        "has_labels": fitted.encoder.has_labels,
         "nets": [*map(_describe_net, fitted.nets)],
         "target": asdict(fitted.target),
         "importances": np.asarray(model.feature_importances_, float),
@@ -65,12 +65,43 @@ def _describe_column(name: Any, column: Column) -> dict[str, Any]:
 
     fields = {
         "name": name,
-        "kind": column.kind,
+        **describe_reading(column.reading),
         "numbers": [number(bins) if bins else {} for bins in column.bins],
     }
     if column.levels is None:
         return fields
-    return {**fields, "levels": [*column.levels.numbers], "pooled": column.levels.other >= 0}
+    spellings = [*map(list, column.levels.spellings)]
+    return fields | {
+        "levels": column.levels.values,
+        "pooled": column.levels.is_pooled,
+        "spellings": spellings or None,
+    }
+
+
+def describe_reading(reading: Reading) -> dict[str, Any]:
+    """Return the fields that differ from their defaults."""
+    defaults = Reading("")._asdict()
+    return {name: value for name, value in reading._asdict().items() if value != defaults[name]}
+
+
+def restore_reading(fields: Section) -> Reading:
+    kind = fields.choice("kind", CONVENTIONS)
+    fields = fields.with_defaults(Reading(kind)._asdict())
+    missing = fields.fields["missing"]
+    if not (isinstance(missing, tuple) and all(isinstance(text, str) for text in missing)):
+        fields.refuse("missing", "a tuple of texts")
+    if fields.count("last_year") not in range(50, 10_000):
+        fields.refuse("last_year", "a year")
+    return Reading(
+        kind,
+        fields.text("unit"),
+        fields.number("largest"),
+        fields.choice("convention", [None, *CONVENTIONS[kind]]),
+        fields.flag("is_lenient"),
+        missing,
+        fields.text("zone") if "zone" in fields else None,
+        fields.count("last_year"),
+    )
 
 
 def _restore_encoder(file: Section) -> Encoder:
@@ -78,19 +109,20 @@ def _restore_encoder(file: Section) -> Encoder:
     columns = {column.fields.get("name"): _restore_column(column) for column in sections}
     if len(columns) < len(sections):
         raise ValueError("two columns have the same name")
-    return Encoder(columns)
+    return Encoder([*columns.items()], file.flag("has_labels"))
 
 
 def _restore_column(column: Section) -> Column:
-    kind, levels = column.choice("kind", _NUMBERS), None
-    numbers = column.sections("numbers", _NUMBERS[kind])
+    reading, levels = restore_reading(column), None
+    numbers = column.sections("numbers", NUMBERS[reading.kind])
     if "levels" in column:
-        values = column.items("levels")
-        places = {level: i for i, level in enumerate(values)}
-        if len(places) < len(values):
+        spellings = column.items("spellings") if "spellings" in column else []
+        levels = Levels(column.items("levels"), column.flag("pooled"), spellings)
+        if len(set(levels.values)) < len(levels.values):
             column.refuse("levels", "all different")
-        levels = Levels(places, len(places) if column.flag("pooled") else -1)
-    return Column(kind, [_restore_bins(n) if n.fields else None for n in numbers], levels)
+        if not all(type(i) is int and 0 <= i < len(levels.values) for _, i in spellings):
+            column.refuse("spellings", "pairs of a value and a level's position")
+    return Column(reading, [_restore_bins(n) if n.fields else None for n in numbers], levels)
 
 
 def _restore_bins(number: Section) -> Bins:

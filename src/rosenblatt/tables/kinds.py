@@ -1,0 +1,192 @@
+"""Decide from a column's training rows what it is."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array
+from . import cells, dates, zones
+from .cells import Figure
+from .levels import is_gap
+from .reading import Reading
+from .values import Coded, Values, coded, is_text
+
+_SAMPLE = 3000
+FEW = 10
+"""Up to this many whole numbers with a word among them, as in 1, 2, 3 and 4+, are categories."""
+_CODE = re.compile(r"(?=.*\d)([A-Za-z]|\d[\d.-]*[A-Z])[-\w./]*")
+_DIGIT = re.compile(r"\d")
+_DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date|datum)(?![a-z])|[a-z]Date")
+
+_ID_WORDS = {"id", "uuid", "guid"}
+_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
+_TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
+
+
+def decide(
+    name: Hashable, values: Values, given: Reading, has_types: bool
+) -> tuple[Reading, Any | None]:
+    """Fill in the kind, if it is not given, and the unit or the time zone.
+
+    A few stray cells do not change the kind; converting reports them. If more of them make a column
+    of figures into categories, one is returned too. Where the source `has_types`, digits that
+    were kept as text are codes, such as postcodes.
+    """
+    if not given.kind and _DATE_NAME.search(str(name)) and _are_day_numbers(values, given):
+        return given._replace(kind="date"), None
+    if isinstance(values, np.ndarray):
+        kind = given.kind or ("date" if values.dtype.kind == "M" else "number")
+        return given._replace(kind=kind, unit="s" if values.dtype.kind == "m" else ""), None
+    if isinstance(values, pa.TimestampArray):
+        return given._replace(kind=given.kind or "date", zone=values.type.tz), None
+    if given.kind == "category":
+        return given, None
+    if not given.kind and not has_types and is_text(values) and _are_plain_numbers(values):
+        return given._replace(kind="number"), None
+
+    values = coded(values)
+    counts = _sample(values, given)
+    numbers, moments = {}, {}
+    for value in counts:
+        if isinstance(value, bool | np.bool_) or not _may_be_figure(value):
+            continue
+        if number := cells.number(value):
+            numbers[value] = number
+        elif moment := dates.date(value):
+            moments[value] = moment
+    as_numbers = given._replace(kind="number", unit=_unit(numbers))
+    as_dates = given._replace(kind="date", zone=_zone(moments))
+    if given.kind:
+        return as_numbers if given.kind == "number" else as_dates, None
+
+    as_categories = given._replace(kind="category")
+    has_fractions = any(n.first % 1 > 0 or n.second % 1 > 0 for n in numbers.values())
+    if not (numbers or moments) or (not has_fractions and _has_codes(values, has_types)):
+        return as_categories, None
+    # Mixed currencies count as numbers here, so that converting them reports the mixture.
+    fitting = {v for v, n in numbers.items() if cells.is_currency(n.unit) or as_numbers.figure(v)}
+    reading, fits = (
+        (as_numbers, fitting) if len(fitting) >= len(moments) else (as_dates, {*moments})
+    )
+    strays = [value for value in counts if value not in fits]
+    if not strays:
+        return reading, None
+    if reading is as_numbers and _are_codes(strays):
+        return as_categories, None
+    share = sum(counts[value] for value in strays) / counts.total()
+    is_varied = len(counts) - len(strays) > FEW or reading is as_dates or has_fractions
+    if is_varied and share <= (0.5 if len(strays) <= 3 else 0.1):
+        return reading, None
+    are_mostly_figures = sum(counts[value] for value in numbers | moments) > counts.total() / 2
+    return as_categories, strays[0] if are_mostly_figures else None
+
+
+def _may_be_figure(value: Any) -> bool:
+    """Rule out most words quickly."""
+    return not isinstance(value, str) or bool(_DIGIT.search(value)) or "inf" in value.lower()
+
+
+def _sample(values: Coded, given: Reading) -> Counter[Any]:
+    """Count some of the distinct values, with text made tidy, and without gaps."""
+    counts, step = Counter[Any](), 1 + len(values.distinct) // _SAMPLE
+    for value, count in zip(values.distinct[::step], values.counts()[::step].tolist()):
+        if isinstance(value, str) and cells.is_gap(value := cells.tidy(value)):
+            continue
+        if count and value is not None and not given.is_users_gap(value):
+            counts[value] += count
+    return counts
+
+
+def _are_day_numbers(values: Values, given: Reading) -> bool:
+    figures = [*map(cells.number, _sample(coded(values), given))]
+    return bool(figures) and all(
+        figure and not figure.unit and dates.from_number(figure.either) for figure in figures
+    )
+
+
+def _are_plain_numbers(text: pa.Array) -> bool:
+    if Reading("number").at_once(text, lambda: ".") is None:
+        return False
+    text = pc.ascii_trim_whitespace(text)
+    candidates = text.filter(pc.starts_with(text, "0"))
+    is_long = pc.greater(pc.binary_length(candidates), 1)
+    return not pc.any(pc.and_(is_long, pc.ascii_is_decimal(candidates))).as_py()
+
+
+def _has_codes(values: Coded, has_types: bool) -> bool:
+    """Whether any cell is like 007, or digits were kept as text for no other reason."""
+    texts = [value.strip() for value in values.distinct if isinstance(value, str)]
+    is_all_text = len(texts) + values.distinct.count(None) == len(values.distinct)
+    if has_types and is_all_text and "".join(texts).isdecimal():
+        return True
+    return any(text[:1] == "0" and len(text) > 1 and text.isdecimal() for text in texts)
+
+
+def _are_codes(strays: list[Any]) -> bool:
+    """Whether the strays among numbers are codes, as V57 is, and not words or slips like 1O5."""
+    codes = [value for value in strays if isinstance(value, str) and _CODE.fullmatch(value)]
+    are_many = len(codes) > 3 or any(code[0].isalpha() for code in codes)
+    return are_many and 2 * len(codes) >= len(strays)
+
+
+def _unit(numbers: dict[Any, Figure]) -> str:
+    """Return the column's unit. Cells may omit a sign such as %, but not letters: 12g is not 12."""
+    units = Counter(number.unit for number in numbers.values())
+    if len(units) > 1 and units.keys() <= cells.SECONDS.keys():
+        return "s"
+    for unit, count in units.most_common():
+        if unit in cells.MULTIPLES:  # 300K is 300,000, but a column such as 300 K is in kelvins.
+            if len(unit) == 1 and all(str(value).endswith(f" {unit}") for value in numbers):
+                return unit
+        elif unit == "%" or cells.is_currency(unit) or count >= 0.9 * units.total():
+            return unit
+    return ""
+
+
+def _zone(moments: dict[Any, Figure]) -> str | None:
+    for value in moments:
+        if name := getattr(getattr(value, "tzinfo", None), "key", None):
+            return str(name)
+    zoned = [(m.either - m.offset, m.offset) for m in moments.values() if m.offset is not None]
+    return zones.fitting(zoned) if zoned else None
+
+
+def is_called_id(name: Hashable) -> bool:
+    words = _words(name)
+    return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
+
+
+def is_id(name: Hashable, kind: str, values: Array | Coded, is_alone: bool) -> bool:
+    """Whether a column only identifies rows. Numbers must have an ID's name, or count the rows."""
+    if isinstance(values, Coded):
+        counts = values.counts()
+        commonest = np.argsort(-counts)[:10]  # Gaps do not count, and only common ones matter.
+        counts[[i for i in commonest if is_gap(values.distinct[i])]] = 0
+        rows = counts.sum()
+        least = 0.3 if rows >= 20 and is_called_id(name) else 0.95
+        return bool(rows >= 10 and np.count_nonzero(counts) > least * rows)
+    if kind != "number" or not len(values) > 0 or abs(float(values[0])) % 1 > 0:
+        return False
+    numbers, words = values[~np.isnan(values)], _words(name)
+    rows, is_named = len(numbers), is_called_id(name)
+    if not is_named:
+        if rows < 20 or is_alone or _TIME_WORDS.intersection(words):
+            return False
+        low, high = float(numbers.min()), float(numbers.max())
+        counts_rows = 0.98 * rows <= high - low + 1 <= rows and not 1700 < low < 2100  # Not years.
+        is_counter = name == "column 1" or _COUNTER_WORDS.intersection(words[:1] + words[-1:])
+        if not (counts_rows or is_counter):
+            return False
+    if not (rows and np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
+        return False
+    count = len(pc.unique(numbers))
+    return count == rows or count > max(20, 0.3 * rows) if is_named else count >= 0.98 * rows
+
+
+def _words(name: Hashable) -> list[str]:
+    return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())

@@ -1,0 +1,156 @@
+"""A column's categories, and how a value is recognised as one of them."""
+
+from __future__ import annotations
+
+import datetime
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import cells, dates
+from .values import Coded
+
+MAX_LEVELS = 1000
+_TRUTHS = {"true": 1, "false": 0}
+
+
+class Levels:
+    """Numbers a column's common values. Rare and unseen ones share the last number, if pooled."""
+
+    def __init__(
+        self, values: list[Any], is_pooled: bool = False, spellings: Sequence[Any] = ()
+    ) -> None:
+        self.values, self.is_pooled = values, is_pooled
+        self.spellings = [(value, number) for value, number in spellings]
+        """Other values of the training rows, each with the number of the level that it is."""
+        self.numbers = dict(self.spellings) | {value: i for i, value in enumerate(values)}
+        self.other = len(values) if is_pooled else -1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Store only lists, since skops changes a dict's keys unless they are text."""
+        return Levels, (self.values, self.is_pooled, self.spellings)
+
+    def __len__(self) -> int:
+        return len(self.values) + self.is_pooled
+
+    @classmethod
+    def learn(cls, values: Coded, keep_case: bool) -> Levels | None:
+        """Return None if the levels tell no rows apart, as with a constant."""
+        sizes, firsts = values.counts(), np.full(len(values.distinct), len(values.codes))
+        np.minimum.at(firsts, values.codes, np.arange(len(values.codes)))
+        # Ties go by the first row, which does not depend on the library that held the table.
+        order = np.lexsort([firsts, -sizes])[: min(2 * MAX_LEVELS, np.count_nonzero(sizes))]
+        seen = [_plain(values.distinct[i]) for i in order]
+        merged = merge_spellings(seen, cells.NO_VALUE, keep_case)
+        counts: Counter[Any] = Counter()
+        for i in np.argsort(firsts[order]):
+            counts[merged[i]] += sizes[order[i]]
+        fewest = 2 if len(values.codes) < 10_000 else 5
+        common = [level for level, count in counts.most_common(MAX_LEVELS) if count >= fewest]
+        levels = cls(common, len(common) < len(counts) or bool(len(order) < (sizes > 0).sum()))
+        if len(levels) < 2:
+            return None
+        found = {v: levels.numbers.get(level, levels.find(v)) for v, level in zip(seen, merged)}
+        # pandas reads the word None as a gap, so either stands for the other if that is absent.
+        found = {None: levels.numbers.get("None"), "None": levels.numbers.get(None)} | found
+        known = [(v, i) for v, i in found.items() if i is not None and v not in levels.numbers]
+        return cls(common, levels.is_pooled, known)
+
+    def find(self, value: Any) -> int | None:
+        """Return the number of the level that a value is, whatever its type or spelling."""
+        if (number := self.numbers.get(value)) is not None:
+            return number
+        if is_gap(value):
+            return self.numbers.get(None)
+        text = cells.tidy(_text(value))
+        exact, folded = self._by_text
+        # In a code of one or two letters, case is the meaning if any two levels differ only in it.
+        if (number := exact.get(text)) is None and (len(text) > 2 or len(folded) == len(exact)):
+            number = folded.get(text.casefold())
+        if number is None and self._by_figure:
+            figure = _figure(text if isinstance(value, str) else value)
+            number = self._by_figure.get(figure)
+            if number is None and isinstance(figure, float) and figure % 1:
+                number = self._by_figure.get(_single(figure))
+        return number
+
+    @cached_property
+    def _by_text(self) -> tuple[dict[str, int], dict[str, int]]:
+        # Here and below, the commoner of two levels comes later, and so wins.
+        pairs = reversed([*enumerate(self.values)])
+        exact = {cells.tidy(_text(value)): i for i, value in pairs if not is_gap(value)}
+        return exact, {text.casefold(): i for text, i in exact.items()}
+
+    @cached_property
+    def _by_figure(self) -> dict[Hashable, int]:
+        """The levels that are numbers or dates, also as float32 would round them."""
+        exact = {}
+        for i, value in reversed([*enumerate(self.values)]):
+            figure = _figure(cells.tidy(value) if isinstance(value, str) else value)
+            if figure is not None:
+                exact[figure] = i
+        rounded = [(_single(x), i) for x, i in exact.items() if isinstance(x, int | float)]
+        counts = Counter(x for x, _ in rounded)
+        return {x: i for x, i in rounded if counts[x] == 1} | exact
+
+
+def is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and cells.folded(value) in cells.NO_VALUE)
+
+
+def merge_spellings(values: Iterable[Any], gaps: frozenset[str], keep_case: bool) -> list[Any]:
+    """Replace each value by the first that is spelled alike, as Yes and yes, or 1 and 1.0 are."""
+    texts = [(value, cells.tidy(_text(value))) for value in values]
+    # In short codes, such as letters and genotypes, case is the meaning.
+    words = {text.casefold() for value, text in texts if not is_gap(value)}
+    if max(map(len, words), default=0) <= 2 and words not in ({"y", "n"}, {"m", "f"}):
+        keep_case = True
+    firsts: dict[str, Any] = {}
+    merged: list[Any] = []
+    for value, text in texts:
+        if value is None or text.casefold() in gaps:
+            merged.append(None)
+            continue
+        if text.endswith((".0", ",0")) and text[:-2].removeprefix("-").isdecimal():
+            text = text[:-2]
+        merged.append(firsts.setdefault(text if keep_case else text.casefold(), value))
+    return merged
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    """Return one form of a moment or a duration, whichever library held it."""
+    if isinstance(value, datetime.date | np.datetime64):
+        naive: Any = value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value
+        return np.datetime64(naive, "us").item()
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(value, "us").item()
+    return value
+
+
+def _figure(value: Any) -> Hashable:
+    """Return what survives a trip through a file, where 007 becomes 7, and true becomes 1."""
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+        return int(value)
+    if isinstance(value, str):
+        if value.isdecimal() and len(value) < 100:
+            return int(value)
+        if value.casefold() in _TRUTHS:
+            return _TRUTHS[value.casefold()]
+        if value.isalpha():
+            return None
+    if (number := cells.number(value)) and number.unit in ("", "s"):
+        return number.either
+    if (date := dates.date(value)) and not abs(date.first - date.second) > 0:
+        return "date", date.either
+    return None
+
+
+def _single(number: float) -> float:
+    return float(np.float32(number)) if abs(number) < 1e38 else number
