@@ -1,6 +1,7 @@
 """CSV and TSV files as grids of text, a block at a time. No cell's type is guessed here."""
 
 import csv
+import functools
 import io
 import re
 from collections import Counter
@@ -130,7 +131,7 @@ class Delimited:
 
 def _top(file: TextIO) -> list[str]:
     """Return the lines in which to look for the header: 100, or more if they are short."""
-    lines = [*islice(file, 100), *file.readlines(50_000)]
+    lines = [*islice(file, 100), *file.readlines(20_000)]
     return [line.removeprefix("\ufeff") for line in lines]
 
 
@@ -145,15 +146,16 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
 def _detect_delimiter(lines: list[str], wanted: set[str]) -> str:
     """Choose by the wanted names that each finds, its rows of one width, and then its figures."""
     lines, scores = [line for line in lines if line.strip()], {}
+    fold = functools.cache(cells.folded)
     for delimiter in filter("".join(lines).__contains__, _DELIMITERS):
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(_reader(lines, delimiter))
-        found = [len(wanted & {*map(cells.folded, row)}) * (len(row) > 1) for row in rows]
+        found = [len(wanted & {*map(fold, row)}) if len(row) > 1 else 0 for row in rows]
         names = max(found, default=0)
         body = rows[found.index(names) if names else len(rows) // 2 :] or [[]]
         width, count = Counter(map(len, body)).most_common(1)[0]
-        figures = sum(margins.is_figure(cells.tidy(c)) for row in body[-20::4] for c in row[:20])
+        figures = sum(margins.is_figure(cells.tidy(c)) for row in body[-9::3] for c in row[:20])
         scores[delimiter] = names, count / len(body) if width > 1 else 0, figures
     names, share, _ = max(scores.values(), default=(0, 0, 0))
     if not names and (not share or wanted & {cells.folded(line).strip('"') for line in lines}):

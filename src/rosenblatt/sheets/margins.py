@@ -61,8 +61,8 @@ def header_row(rows: Rows, wanted: set[str]) -> int:
 def _verdicts(row: list[str], data: Rows) -> Iterator[str]:
     """Say how each cell compares with its column of the data, where that shows anything."""
     for cell, *column in islice(zip(row, *data), 200):
-        values = Counter(value for value in column if not cells.is_gap(value))
-        sample = [*islice(values, 10)]
+        values = Counter({v: n for v, n in Counter(column).items() if not cells.is_gap(v)})
+        sample = [*islice(values, 7)]
         has_figures = sum(map(is_figure, sample)) > 0.7 * len(sample)
         if cells.is_gap(cell) and not re.fullmatch(r":?---+:?", cell):
             if not cell and has_figures and all(column):
@@ -83,14 +83,14 @@ def is_data(rows: Rows, if_in_doubt: bool) -> bool:
     """Whether the first row is like those beneath it."""
     if len(rows) == 1:
         return if_in_doubt or all(map(is_figure, rows[0]))
-    seen = Counter(_verdicts(rows[0], rows[1:TAIL]))
+    seen = Counter(_verdicts(rows[0], rows[1:50]))
     balance = seen["figure"] + seen["known"] + seen["constant"] - seen["odd"]
     return not seen["word among figures"] and (balance > 0 or (balance == 0 and if_in_doubt))
 
 
 def is_subheader(rows: Rows) -> bool:
     """Whether the first row has units or more names, and nothing that the data beneath it has."""
-    seen = Counter(_verdicts(rows[0], rows[1:TAIL]))
+    seen = Counter(_verdicts(rows[0], rows[1:50]))
     if seen["figure"] or seen["known"] or not (seen["word among figures"] or seen["odd"]):
         return False
     signs = 2 * seen["word among figures"] + seen["odd"] + seen["blank among figures"]

@@ -36,7 +36,7 @@ class Bins:
         finite = values if is_finite.all() else values[is_finite]
         if not len(finite) or (low := float(finite.min())) == (high := float(finite.max())):
             return None
-        sample = np.sort(np.append(_sample(finite), [low, high]))
+        sample = np.sort(np.concatenate([_sample(finite), [low, high]]))
         lower, centre, upper = _quartiles(sample[1:-1] / 2)
         spread = upper - lower or high / 4 - low / 4 or 1
         with np.errstate(over="ignore"):
@@ -51,7 +51,7 @@ class Bins:
         facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges)
         facts[:2, 0] = self.centre, self.spread
         facts[2:end:2, 0] = self.edges[:-1]
-        facts[3:end:2, 0] = 1 / np.diff(self.edges).clip(1e-300)
+        facts[3:end:2, 0] = 1 / np.maximum(self.edges[1:] - self.edges[:-1], 1e-300)
         return facts
 
     def positions(self, values: Array) -> Array:
@@ -89,8 +89,8 @@ def _runs(ordered: Array) -> tuple[Array, Array]:
 def _picks(values: Array, counts: Array) -> Array:
     """Which of many distinct values become edges: quantiles, and a fence in each end bin."""
     # A value that fills the column, as zeros do, would otherwise take most of the edges.
-    ranks = np.cumsum(np.minimum(counts, counts.sum() / BINS))
-    picks = np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], BINS - 1))
+    ranks = np.minimum(counts, counts.sum() / BINS).cumsum()
+    picks = ranks.searchsorted(np.linspace(ranks[0], ranks[-1], BINS - 1))
     distinct = sorted(set(np.minimum(picks, len(values) - 1).tolist()))
     low, high = distinct[1], distinct[-2]
     fences = low - _fence(-values[low::-1]), high + _fence(values[high:])
@@ -103,7 +103,7 @@ def _fence(tail: Array) -> int:
     In one bin with a typing error, or a code such as 99999, the others would all lie at its start.
     """
     excess = tail[1:] - tail[0]
-    return int(np.searchsorted(excess, 30 * excess[(len(excess) - 1) // 4], "right"))
+    return int(excess.searchsorted(30 * excess[(len(excess) - 1) // 4], "right"))
 
 
 def bin_statistics(all_bins: list[Bins], positions: Array, rows: Array) -> tuple[Array, Array]:

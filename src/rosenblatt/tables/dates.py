@@ -81,7 +81,10 @@ def date(value: Any, last_year: int = LAST_YEAR) -> Figure | None:
     if type(value).__name__ == "Period":
         value = value.start_time
     if isinstance(value, datetime.datetime):
-        seconds, offset = (value.replace(tzinfo=None) - _EPOCH).total_seconds(), value.utcoffset()
+        # pandas' own arithmetic is slow.
+        minutes = 60 * (24 * (value.toordinal() - _EPOCH.toordinal()) + value.hour) + value.minute
+        seconds = (10**6 * (60 * minutes + value.second) + value.microsecond) / 10**6
+        offset = value.utcoffset()
         return Figure(seconds, seconds, "", None if offset is None else offset.total_seconds())
     if isinstance(value, datetime.date | np.datetime64):
         seconds = float(as_seconds(np.datetime64(value)))
@@ -187,8 +190,8 @@ def last_year_for(seen: list[int], are_short: bool) -> int:
 def calendar(seconds: Any) -> list[Any]:
     """Return the trend in seconds, the day of the year, month and week, and the hour."""
     days = np.floor(seconds / DAY)
-    span = np.ptp(days) if np.ndim(days) else np.inf  # NaN if any is missing.
-    if span < np.size(days) / 2:
+    span = np.ptp(days) if days.ndim else np.inf  # NaN if any is missing.
+    if span < days.size / 2:
         # NumPy's calendar is slow, so it is asked only once about each day.
         first = days.min()
         places = (days - first).astype(np.intp)

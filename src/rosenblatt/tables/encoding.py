@@ -154,10 +154,10 @@ def _level_numbers(
     found = [*map(levels.find, values.distinct)]
     if column.kind == "category" and None in found:
         counts = values.counts()
-        present = [i for i in np.flatnonzero(counts).tolist() if not is_gap(values.distinct[i])]
-        if unseen := [i for i in present if found[i] is None]:
-            rows = int(counts[unseen].sum())
-            is_telling = rows >= (_TELLING_ROWS if levels.is_pooled else 2)
-            is_odd = is_telling and len(unseen) == len(present) and levels.values != [None]
-            reader.met_unseen(name, values.distinct[unseen[0]], rows, is_odd)
+        counts[[*map(is_gap, values.distinct)]] = 0
+        is_new = np.array([i is None for i in found]) & (counts > 0)
+        if rows := int(counts[is_new].sum()):
+            is_odd = rows == counts.sum() >= (_TELLING_ROWS if levels.is_pooled else 2)
+            example = values.distinct[is_new.argmax()]
+            reader.met_unseen(name, example, rows, is_odd and levels.values != [None])
     return np.array([levels.other if i is None else i for i in found], np.int32)

@@ -19,12 +19,25 @@ from .values import Coded, Values, coded, is_text
 _SAMPLE = 3000
 FEW = 10
 """Up to this many whole numbers with a word among them, as in 1, 2, 3 and 4+, are categories."""
-_CODE = re.compile(r"(?=.*\d)([A-Za-z]|\d[\d.-]*[A-Z])[-\w./]*")
-_DIGIT = re.compile(r"\d")
-_DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date|datum)(?![a-z])|[a-z]Date")
+_CODE = re.compile(r"(?=.*\d)(\d[\d.-]*)?[A-Z][-\w./]*")
+_PADDED = re.compile(r"0\d+")
+_MAY_BE_FIGURE = re.compile(r"\d|∞|(?i:inf)")
+_DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:(?<!\bto )(?<!_to_)date|datum)(?![a-z])|[a-z]Date")
 
 _ID_WORDS = {"id", "uuid", "guid"}
-_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
+_COUNTER_WORDS = {
+    "no",
+    "nr",
+    "num",
+    "number",
+    "key",
+    "index",
+    "idx",
+    "row",
+    "serial",
+    "unnamed",
+    "#",
+}
 _TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
 
 
@@ -50,10 +63,14 @@ def decide(
         return given._replace(kind="number"), None
 
     values = coded(values)
+    texts = [value.strip() for value in values.distinct if isinstance(value, str)]
+    is_all_text = len(texts) + values.distinct.count(None) == len(values.distinct)
+    if not given.kind and has_types and is_all_text and "".join(texts).isdecimal():
+        return given._replace(kind="category"), None
     counts = _sample(values, given)
     numbers, moments = {}, {}
     for value in counts:
-        if isinstance(value, bool | np.bool_) or not _may_be_figure(value):
+        if isinstance(value, bool | np.bool_) or not _MAY_BE_FIGURE.search(str(value)):
             continue
         if number := cells.number(value):
             numbers[value] = number
@@ -66,17 +83,15 @@ def decide(
 
     as_categories = given._replace(kind="category")
     has_fractions = any(n.first % 1 > 0 or n.second % 1 > 0 for n in numbers.values())
-    if not (numbers or moments) or (not has_fractions and _has_codes(values, has_types)):
+    if not (numbers or moments) or (not has_fractions and any(map(_PADDED.fullmatch, texts))):
         return as_categories, None
     # Mixed currencies count as numbers here, so that converting them reports the mixture.
     fitting = {v for v, n in numbers.items() if cells.is_currency(n.unit) or as_numbers.figure(v)}
-    reading, fits = (
-        (as_numbers, fitting) if len(fitting) >= len(moments) else (as_dates, {*moments})
-    )
-    strays = [value for value in counts if value not in fits]
+    reading = as_numbers if len(fitting) >= len(moments) else as_dates
+    strays = [v for v in counts if v not in (fitting if reading is as_numbers else moments)]
     if not strays:
         return reading, None
-    if reading is as_numbers and _are_codes(strays):
+    if reading is as_numbers and _are_codes(strays, len(counts) < 0.8 * counts.total()):
         return as_categories, None
     share = sum(counts[value] for value in strays) / counts.total()
     is_varied = len(counts) - len(strays) > FEW or reading is as_dates or has_fractions
@@ -84,11 +99,6 @@ def decide(
         return reading, None
     are_mostly_figures = sum(counts[value] for value in numbers | moments) > counts.total() / 2
     return as_categories, strays[0] if are_mostly_figures else None
-
-
-def _may_be_figure(value: Any) -> bool:
-    """Rule out most words quickly."""
-    return not isinstance(value, str) or bool(_DIGIT.search(value)) or "inf" in value.lower()
 
 
 def _sample(values: Coded, given: Reading) -> Counter[Any]:
@@ -112,25 +122,14 @@ def _are_day_numbers(values: Values, given: Reading) -> bool:
 def _are_plain_numbers(text: pa.Array) -> bool:
     if Reading("number").at_once(text, lambda: ".") is None:
         return False
-    text = pc.ascii_trim_whitespace(text)
-    candidates = text.filter(pc.starts_with(text, "0"))
-    is_long = pc.greater(pc.binary_length(candidates), 1)
-    return not pc.any(pc.and_(is_long, pc.ascii_is_decimal(candidates))).as_py()
+    candidates = text.filter(pc.starts_with(pc.ascii_ltrim_whitespace(text), "0"))
+    return not pc.any(pc.match_substring_regex(candidates, r"^\s*0\d+\s*$")).as_py()
 
 
-def _has_codes(values: Coded, has_types: bool) -> bool:
-    """Whether any cell is like 007, or digits were kept as text for no other reason."""
-    texts = [value.strip() for value in values.distinct if isinstance(value, str)]
-    is_all_text = len(texts) + values.distinct.count(None) == len(values.distinct)
-    if has_types and is_all_text and "".join(texts).isdecimal():
-        return True
-    return any(text[:1] == "0" and len(text) > 1 and text.isdecimal() for text in texts)
-
-
-def _are_codes(strays: list[Any]) -> bool:
+def _are_codes(strays: list[Any], do_values_repeat: bool) -> bool:
     """Whether the strays among numbers are codes, as V57 is, and not words or slips like 1O5."""
     codes = [value for value in strays if isinstance(value, str) and _CODE.fullmatch(value)]
-    are_many = len(codes) > 3 or any(code[0].isalpha() for code in codes)
+    are_many = len(codes) > 3 or (do_values_repeat and any(code[0].isalpha() for code in codes))
     return are_many and 2 * len(codes) >= len(strays)
 
 
@@ -170,7 +169,7 @@ def is_id(name: Hashable, kind: str, values: Array | Coded, is_alone: bool) -> b
         rows = counts.sum()
         least = 0.3 if rows >= 20 and is_called_id(name) else 0.95
         return bool(rows >= 10 and np.count_nonzero(counts) > least * rows)
-    if kind != "number" or not len(values) > 0 or abs(float(values[0])) % 1 > 0:
+    if kind != "number" or not len(values) or abs(float(values[0])) % 1 > 0:
         return False
     numbers, words = values[~np.isnan(values)], _words(name)
     rows, is_named = len(numbers), is_called_id(name)
@@ -179,7 +178,7 @@ def is_id(name: Hashable, kind: str, values: Array | Coded, is_alone: bool) -> b
             return False
         low, high = float(numbers.min()), float(numbers.max())
         counts_rows = 0.98 * rows <= high - low + 1 <= rows and not 1700 < low < 2100  # Not years.
-        is_counter = name == "column 1" or _COUNTER_WORDS.intersection(words[:1] + words[-1:])
+        is_counter = name == "column 1" or _COUNTER_WORDS.intersection(words[-1:])
         if not (counts_rows or is_counter):
             return False
     if not (rows and np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):

@@ -63,13 +63,13 @@ class Levels:
         """Return the number of the level that a value is, whatever its type or spelling."""
         if (number := self.numbers.get(value)) is not None:
             return number
-        if is_gap(value):
+        text = cells.tidy(value if type(value) is str else _text(value))
+        if value is None or (key := text.casefold()) in cells.NO_VALUE:
             return self.numbers.get(None)
-        text = cells.tidy(_text(value))
         exact, folded = self._by_text
         # In a code of one or two letters, case is the meaning if any two levels differ only in it.
         if (number := exact.get(text)) is None and (len(text) > 2 or len(folded) == len(exact)):
-            number = folded.get(text.casefold())
+            number = folded.get(key)
         if number is None and self._by_figure:
             figure = _figure(text if isinstance(value, str) else value)
             number = self._by_figure.get(figure)
@@ -98,7 +98,7 @@ class Levels:
 
 
 def is_gap(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and cells.folded(value) in cells.NO_VALUE)
+    return value is None or (isinstance(value, str) and value.strip().casefold() in cells.NO_VALUE)
 
 
 def merge_spellings(values: Iterable[Any], gaps: frozenset[str], keep_case: bool) -> list[Any]:

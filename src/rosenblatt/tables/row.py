@@ -1,6 +1,5 @@
 """Encode a single row, as a server gets it, into buffers that are used again and again."""
 
-import datetime
 import math
 import re
 from collections.abc import Hashable, Mapping
@@ -103,8 +102,6 @@ class RowEncoder:
 
 
 def _number(name: Hashable, reading: Reading, value: Any) -> float:
-    if value is None:
-        return math.nan
     if isinstance(value, _REALS) and not isinstance(value, np.timedelta64):
         return float(value)
     if type(value) is str and reading.convention != "," and _PLAIN_NUMBER.fullmatch(value):
@@ -113,11 +110,8 @@ def _number(name: Hashable, reading: Reading, value: Any) -> float:
 
 
 def _date(name: Hashable, reading: Reading, value: Any) -> float:
-    if value is None:
-        return math.nan
-    is_plain = isinstance(value, str | datetime.date | np.datetime64) and not reading.missing
-    moment = dates.date(value, reading.last_year) if is_plain and value == value else None
-    if not moment or moment.first != moment.second:
+    moment = None if is_column(value) or is_missing(value) else dates.date(value, reading.last_year)
+    if not moment or moment.first != moment.second or reading.missing:
         return _read(name, reading, value)
     if moment.offset is None or not reading.zone:
         return moment.first
@@ -126,9 +120,7 @@ def _date(name: Hashable, reading: Reading, value: Any) -> float:
 
 def _read(name: Hashable, reading: Reading, value: Any) -> float:
     """Read a value as a column of one row. Errors and warnings are left to whole tables."""
-    if is_column(value):
-        raise ValueError
-    if is_missing(value):
+    if value is None or (not is_column(value) and is_missing(value)):
         return math.nan
     return float(Reader(_refuse).figures(name, reading, Coded([value], np.zeros(1, np.intp)))[0])
 

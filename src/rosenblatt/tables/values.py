@@ -90,7 +90,7 @@ def values_of(name: Hashable, column: Any) -> Values:
 def _from_numpy(name: Hashable, array: Array) -> Values:
     kind = array.dtype.kind if array.ndim == 1 else "O"
     if kind == "f" or (kind in "iu" and _fit_floats(array.min(initial=0), array.max(initial=0))):
-        return array.astype(float, copy=False)
+        return np.ascontiguousarray(array, float)
     if kind in "Mm":  # As Python's values, finer ones would become plain integers.
         return array.astype(f"{kind}8[us]", copy=False)
     if kind == "b":
