@@ -267,6 +267,56 @@ def test_ids_and_leaks_are_pointed_out(random, is_classes):
     assert predicted("model.safetensors", write("a", "income,x,refund\n1,2,\n"))
 
 
+@pytest.mark.parametrize("code", [-999, 9999, -1])
+def test_a_code_for_missing_is_pointed_out_and_then_kept_by_the_model(random, code):
+    import onnxruntime
+
+    x = random.uniform(20, 90, 90).round(1)
+    table = {"x": np.where(np.arange(90) % 5, x, code), "y": np.where(np.arange(90) % 6, x, code)}
+    assert f"'y' is often {code}" in " ".join(fit(table)["warnings"])
+    account = fit(table, "--missing", str(code))
+    assert (account["rows"], account["columns"][0]["missing"]) == (75, 15)
+    model = rosenblatt.load("model.safetensors")
+    session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
+    assert model.predict({"x": code}) == model.predict({"x": None})
+    assert session.run(None, {"x": [1.0 * code]})[0] == pytest.approx(model.predict({"x": None}))
+
+
+def test_a_file_with_no_header_is_served_with_or_without_its_target():
+    table = orders()[["y", "cost", "code", "town"]]
+    table.to_csv("a.csv", header=False, index=False)
+    account = json.loads(output("fit", "a.csv", "-t", "column 1", "--preset", "fast", "--json"))
+    assert account["rows"] == 300
+    meant = predicted("model.safetensors", "a.csv")
+    table.iloc[:1, 1:].to_csv("b.csv", header=False, index=False)
+    assert predicted("model.safetensors", "b.csv") == meant[:1]
+    assert "the training file had 4" in error("predict", "model.safetensors", write("c", "1,007\n"))
+    labels = rosenblatt.load("model.safetensors").predict(pd.read_csv("a.csv", header=None))
+    assert labels.tolist() == [row["prediction"] for row in meant]
+
+
+def test_repeated_names_are_told_apart_as_pandas_does(model):
+    orders().set_axis(["Other", "when", "cost", "Other", "y"], axis=1).to_csv("a.csv", index=False)
+    output("fit", "a.csv", "-t", "y", "--preset", "fast")
+    chances = [float(row["probability_no"]) for row in predicted("model.safetensors", "a.csv")]
+    meant = rosenblatt.load("model.safetensors").predict_proba(pd.read_csv("a.csv"))
+    np.testing.assert_allclose(chances, meant[:, 0])
+    twice = write("b", "town,when,cost,cost,code\n,,1,2,007\n")
+    assert "2 columns called 'cost'" in error("predict", model, twice)
+
+
+def test_subtotals_and_short_years_are_pointed_out(random):
+    years = random.integers(35, 91, 60)
+    kinds = [*random.choice(["food", "rent"], 60)]
+    kinds[30] = "food Total"
+    account = fit({"kind": kinds, "born": [f"6/20/{y}" for y in years], "y": years + 0.5})
+    assert account["columns"][1]["detail"] == f"19{years.min()}-06-20 to 19{years.max()}-06-20"
+    assert "years of two digits" in " ".join(account["notes"])
+    assert "'food Total'" in " ".join(account["warnings"])
+    rows = predicted("model.safetensors", write("a", "kind,born\nfood,6/20/40\nfood,6/20/1940\n"))
+    assert rows[0] == rows[1]
+
+
 def test_tiny_tables_and_rare_classes_come_with_warnings():
     account = fit({"x": [1.5, 2.5, 3.5, 4.5, 9.5], "y": list("aaaab")}, "--report", "page.html")
     assert account["score"]["model"]["accuracy"] <= 0.8
@@ -450,3 +500,5 @@ def test_a_model_of_each_format_version_still_serves(folder):
     pd.testing.assert_frame_equal(now, pd.read_csv(folder / "out.csv"), atol=1e-5)
     assert "accuracy" in output("score", model, data)
     assert "0% to 80%" in output("show", model)
+    cells = pd.read_csv(data, sep=";", dtype=str)
+    np.testing.assert_allclose(rosenblatt.load(model).predict_proba(cells), now.iloc[:, 1:])

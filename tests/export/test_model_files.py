@@ -383,6 +383,33 @@ def assert_refused(path, message):
     assert len(str(caught.value)) < 700
 
 
+@pytest.mark.parametrize(
+    "field, value",
+    [
+        *[("convention", "day-first"), ("missing", [1]), ("last_year", 10**9), ("zone", 5)],
+        *[("unit", 5), ("spellings", [["x", 99]]), ("spellings", [["x"]])],
+    ],
+)
+def test_a_columns_reading_is_checked(field, value, path):
+    document, tensors = opened("TabularRegressor", container.VERSION)
+    document["columns"][0][field] = value
+    assert_refused(forge(path, document, tensors, format_version=str(container.VERSION)), "")
+
+
+def test_older_notes_become_the_columns_readings_unless_they_are_the_users_own(path):
+    document, tensors = opened("TabularRegressor", 4)
+    document["notes"] = {"account": 1, "reading": {"columns": "mine"}}
+    assert read_notes(forge(path, document, tensors, format_version="4")) == document["notes"]
+    document["notes"]["reading"] = {
+        "columns": [["size", "number", "K", 1000.0, 1, True]],
+        "target": ["y", "number", "", 9.0, None, False],
+        **{"missing": ["-999"], "delimiter": ";", "mean": 1.0, "checksum": ""},
+    }
+    model, row = load(forge(path, document, tensors, format_version="4")), {"colour": 7, "when": ""}
+    found = model.predict([row | {"size": cell} for cell in ["0,125K", "tbd", -999]])
+    assert_array_equal(found, model.predict([row | {"size": x} for x in [0.125, None, None]]))
+
+
 def test_parameters_that_a_file_lacks_take_their_defaults(path):
     document, tensors = opened("Perceptron")
     document["parameters"] = {"alpha": 0.5}

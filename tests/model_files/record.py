@@ -72,15 +72,17 @@ def answers(model):
 
 
 def record_command(folder):
-    """The command's model has notes on how to read each column, and its account."""
+    """The command's model has learned to read cells, and has notes with its account."""
     folder.mkdir()
     data, model, out = (str(folder / name) for name in ("data.csv", "model.safetensors", "out.csv"))
     rows = [
         f"{x:.2f};{step % 9}0%;{step % 28 + 1}.02.2024;00{step % 3};{label}".replace(".", ",", 1)
+        + f";6/15/{35 + step} {step % 24}:00 +0530;{['Yes', 'yes', 'no', 'tbd'][step % 4]}"
         for x, step, label in zip(X[:, 0], STEPS, LABELS)
     ]
-    Path(data).write_text("\n".join(["size;share;day;code;y", *rows, ""]))
-    main(["fit", data, "-t", "y", "--preset", "fast", "-o", model], standalone_mode=False)
+    Path(data).write_text("\n".join(["size;share;day;code;y;born;answer", *rows, ""]))
+    flags = ["--preset", "fast", "--missing", "tbd", "-o", model]
+    main(["fit", data, "-t", "y", *flags], standalone_mode=False)
     main(["predict", model, data, "-o", out], standalone_mode=False)
 
 

@@ -61,8 +61,9 @@ def test_preambles(opened, above, delimiter):
     "beneath",
     [
         ",,pieces,EUR\n",
+        ",,in 2024,10^3 EUR\n",
         "Response,Response,,\n",
-        'Where do you live?,How did you pay?,How many?,How much?\n{"q":1},{"q":2},{"q":3},{"q":4}\n',
+        'Which town?,How did you pay?,How many?,How much?\n{"q":1},{"q":2},{"q":3},{"q":4}\n',
         "----,----,----,----\n",
     ],
 )
@@ -82,6 +83,7 @@ def test_further_header_rows(opened, beneath):
         "\nLegend\ncard,paid by card\ncash,paid in cash\n",
         f"Total,,,{AMOUNT}\n\nNotes:\n1,Rounded\n\n* provisional,,,\n",
         "Source: the town hall,,,\n",
+        "a = apples,,,\nb = beans,,,\n",
         "(30 rows affected)\n",
     ],
 )
@@ -97,6 +99,11 @@ def test_totals_and_legends(opened, footer):
 )
 def test_unusual_last_rows_are_data(opened, last):
     assert len(opened(lines([NAMES, *ROWS]) + last).whole().rows) == 31
+
+
+def test_prose_with_blanks_beside_it_is_data(opened):
+    rows = [[f"it was worth {i} stars", "5" if i < 20 else ""] for i in range(30)]
+    assert opened(lines([["review", "amount"], *rows])).whole().texts() == rows
 
 
 @settings(max_examples=60)

@@ -58,6 +58,8 @@ def with_gaps(values, gap):
         (with_gaps(DAYS.strftime("%Y-%m-%d"), ""), with_gaps(DAYS, None)),
         (with_gaps(DAYS.strftime("%b %d, %Y"), "N/A"), with_gaps(DAYS.date, None)),
         (DAYS.strftime("%m/%d/%y"), DAYS),
+        (DAYS.strftime("%Y%m%d"), DAYS),
+        ([f"{n} year" if n == 1 else f"{n} years" for n in STEPS], STEPS),
         (MOMENTS.astype(str), MOMENTS),
         (np.array(["Yes", "no", "yes ", "NO"])[STEPS % 4], np.array(["yes", "no"])[STEPS % 2]),
         (np.array(["TRUE", "FALSE", "NA"])[STEPS % 3], np.array([True, False, None])[STEPS % 3]),
@@ -105,7 +107,7 @@ def test_ids_are_left_out_unless_they_are_declared():
 
 def test_figures_that_become_categories_are_named():
     masses = [f"{n % 50} {'kg' if n % 2 else 'lb'}" for n in STEPS]
-    with pytest.warns(UserWarning, match="'x' is mostly figures"):
+    with pytest.warns(UserWarning, match="'x' looks like figures"):
         fitted({"x": masses})
     with pytest.warns(UserWarning, match="'x' was read as categories.*day first"):
         fitted({"x": [f"01/{n % 12 + 1:02}/2024" for n in STEPS]})

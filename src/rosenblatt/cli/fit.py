@@ -1,6 +1,5 @@
 """`rosenblatt fit`: judge trial models on rows that they never saw, then train on every row."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +15,6 @@ from ..estimators.tabular.classifier import TabularClassifier
 from ..estimators.tabular.regressor import TabularRegressor
 from ..export.atomic import replacing
 from ..export.schema.tables import describe_reading
-from ..sheets.margins import TOTAL
 from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
 from ..tables import cells
@@ -189,11 +187,7 @@ def _warnings(table: TrainingTable, score: dict[str, Any], unique_rows: Array) -
     yield from table.warnings
     codes = {}
     for name, values in reversed([(table.target, table.y), *table.columns.items()]):
-        if isinstance(values, Coded):
-            totals = [x for x in values.distinct if x and re.search(rf"(?i)(^|\s){TOTAL}:?$", x)]
-            if totals and len(values.distinct) > len(totals):
-                yield f"{name!r} has {totals[0][:40]!r}. If such rows sum others, delete them."
-        elif values.dtype == float and table.readings[name].kind == "number":
+        if table.readings[name].kind == "number" and not isinstance(values, Coded):
             codes[suspects.code_for_missing(values)] = name
     for code in filter(None, codes):
         yield (

@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..export.atomic import replacing
-from ..sheets import writing
 from ..sheets.options import Options
-from . import terminal
+from . import terminal, writing
 from .feed import Feed
 from .outputs import check_outputs
 from .reader import as_text

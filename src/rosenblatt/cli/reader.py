@@ -52,9 +52,6 @@ class FileReader(Reader):
             for name, place in self.places.items():
                 yield name, self.values(place, grid)
 
-    def met_bare_percentages(self, message: str) -> None:
-        raise ValueError(message)
-
     def met_unseen(self, name: Hashable, example: Any, rows: int, is_odd: bool) -> None:
         so_far, example = self.unseen.get(name, (0, cells.tidy(str(example))))
         self.unseen[name] = so_far + rows, example

@@ -22,6 +22,8 @@ def code_for_missing(numbers: Array) -> float | None:
         code = float(values[end])
         # Codes such as 99 and -999 are so usual that a smaller distance is enough.
         distance = np.ptp(rest) * (1 if set(f"{abs(code):g}") <= {*"9."} else 10)
+        if code < 0 <= rest[0] and code % 1 == 0:  # So is the only negative value.
+            distance = 2
         if counts[end] > 2 and code and abs(code - rest[end]) > distance:
             return code
     return None

@@ -1,11 +1,14 @@
 """From a training file to features and a target, with an account of each decision."""
 
+import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..sheets.margins import TOTAL
 from ..sheets.options import quoted
 from ..sheets.sheet import Sheet
 from ..tables import cells, frames, kinds, levels
@@ -13,6 +16,7 @@ from ..tables.reading import Reading
 from ..tables.values import Coded, coded
 from .reader import AlreadyRead, FileReader, as_text
 
+_TOTAL = re.compile(rf"(?i)(.{{1,40}} )?{TOTAL}:?")
 MAX_CLASSES = 1000
 _FEW_CLASSES = 12
 """A target with no more whole numbers than this is taken for classes."""
@@ -71,6 +75,8 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
         column = values
         if isinstance(values, Coded):
             column = _merged(reader, name, values, cells.NO_VALUE)
+            if total := next(filter(_TOTAL.fullmatch, filter(None, column.distinct)), None):
+                reader.warn(f"{name!r} has {total!r}. If such rows sum others, delete them.")
         if is_missing(column).all():
             if name != f"column {i + 1}":
                 left_out[name] = "empty"
@@ -89,9 +95,9 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
     if group is not None:
         texts, codes = _texts(reader, sheet.find(group))
         groups = np.unique(texts, return_inverse=True)[1][codes]
-    table = frames.Table.of(
+    table = frames.Table(
         len(y),
-        features,
+        {name: partial(features.get, name) for name in features},
         kinds={name: readings[name].kind for name in features},
         reader=AlreadyRead(readings, options.keep_case),
     )

@@ -136,10 +136,10 @@ def _top(file: TextIO) -> list[str]:
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
-    if delimiter == " ":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    elif delimiter == "  ":
-        lines, delimiter = (re.sub(r"\s\s+", "\t", line.strip()) + "\n" for line in lines), "\t"
+    if delimiter.startswith(" "):
+        lines = (line.strip().removeprefix("# ").replace("\t", "  ") + "\n" for line in lines)
+    if delimiter == "  ":
+        lines, delimiter = (re.sub("  +", "\t", line) for line in lines), "\t"
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 

@@ -13,6 +13,7 @@ from .workbook_process import UNCALCULATED
 TOP, TAIL = 1000, 100
 """The most rows that may lie above a header, and beneath the data."""
 TOTAL = r"((grand|sub) ?)?(total[se]?|totaal|totalt|summe|gesamt\w*|insgesamt|итого|[合总][計计])"
+_PROSE = re.compile(r"[*#]|\D+[:=] |\S+ = |(\S+ ){3}")
 _SUMMARY = re.compile(rf"({TOTAL}|sum|(?P<common>average|avg|mean|median|min|max|count)):?")
 
 Rows = list[list[str]]
@@ -67,12 +68,10 @@ def _verdicts(row: list[str], data: Rows) -> Iterator[str]:
         if cells.is_gap(cell) and not re.fullmatch(r":?---+:?", cell):
             if not cell and has_figures and all(column):
                 yield "blank among figures"
-        elif has_figures and (is_figure(cell) or re.search(r"(^|[ <>~])-?\d", cell)):
-            yield "figure"
         elif has_figures:
-            yield "word among figures"
+            yield "figure" if is_figure(cell) else "word among figures"
         elif cell in values:
-            yield "known" if len(values) > 1 else "constant"
+            yield "known" if len(values) > 1 or all(column) else "ticked"
         elif cell[0] in "([{" or (values.total() >= 10 and min(values.values()) > 1):
             yield "odd"
         elif values:
@@ -84,17 +83,17 @@ def is_data(rows: Rows, if_in_doubt: bool) -> bool:
     if len(rows) == 1:
         return if_in_doubt or all(map(is_figure, rows[0]))
     seen = Counter(_verdicts(rows[0], rows[1:50]))
-    balance = seen["figure"] + seen["known"] + seen["constant"] - seen["odd"]
+    balance = seen["figure"] + seen["known"] + seen["ticked"] - seen["odd"]
     return not seen["word among figures"] and (balance > 0 or (balance == 0 and if_in_doubt))
 
 
 def is_subheader(rows: Rows) -> bool:
     """Whether the first row has units or more names, and nothing that the data beneath it has."""
-    seen = Counter(_verdicts(rows[0], rows[1:50]))
-    if seen["figure"] or seen["known"] or not (seen["word among figures"] or seen["odd"]):
+    seen = Counter(_verdicts(rows[0], rows[3:50] if len(rows) > 10 else rows[1:]))
+    words = seen["word among figures"] + seen["odd"]
+    if seen["figure"] or seen["known"] or words <= seen["new"] or len(rows[0]) < 2:
         return False
-    signs = 2 * seen["word among figures"] + seen["odd"] + seen["blank among figures"]
-    return len(rows[0]) > 1 and signs - seen["new"] >= 2
+    return bool(seen["word among figures"]) or words + seen["blank among figures"] > 1
 
 
 def data_rows(grid: Grid) -> int:
@@ -118,14 +117,16 @@ def data_rows(grid: Grid) -> int:
 
 def _are_remarks(rows: Rows, data: Rows, is_set_apart: bool) -> bool:
     """Whether rows are prose or a legend: they fill few cells, or have words among figures."""
-    text = " ".join(rows[0]).strip()
-    if not is_set_apart and (filled(rows[0]) > 1 or not re.match(r"[*#]|\D+: |(\S+ ){3}", text)):
+    text, early = " ".join(rows[0]).strip(), data[: 1 + len(data) // 2]
+    # Some tables have a column of prose, with blanks beside it.
+    is_remark = text == rows[0][0] and _PROSE.match(text)
+    if not (is_set_apart or (is_remark and not any(_PROSE.match(row[0]) for row in early))):
         return not text
     for i, row in enumerate(rows):
         seen = Counter(_verdicts(row, data))
         is_prose = " " in text or not text[:1].isalnum() or len(rows) > 1
-        is_heading = is_prose and not (seen["figure"] or seen["known"] or seen["constant"])
-        is_sparse = 2 * filled(row) <= len(row) and (i > 0 or is_heading)
+        is_heading = is_prose and not (seen["figure"] or seen["known"] or seen["ticked"])
+        is_sparse = filled(row) <= min(max(2, len(row) / 2), len(row) - 1) and (i > 0 or is_heading)
         if not (is_sparse or seen["word among figures"] > seen["figure"]):
             return False
     return True

@@ -110,10 +110,9 @@ class Sheet:
             return f"The nearest is {close[0]!r}."
         listed = ", ".join(repr(name[:40]) for name in self.names[:12])
         listed += ", …" if len(self.names) > 12 else ""
-        if self.is_parquet:
-            return f"It has {listed}."
         flags = "--header-row, --no-header" + (" or --delimiter" if self.delimiter else "")
-        return f"It has {listed}. If those are not its column names, pass {flags}."
+        advice = "" if self.is_parquet else f" If those are not its column names, pass {flags}."
+        return f"It has {listed}.{advice}"
 
     def blocks(self) -> Iterator[Grid]:
         """Yield the rows of data, a few megabytes at a time. No block is empty."""
@@ -125,13 +124,10 @@ class Sheet:
             grid = self._fitted(grid.part(max(0, self._first_row - grid.rows[0])))
             if not len(grid.rows):
                 continue
-            gaps = np.flatnonzero(np.diff(grid.rows, prepend=last_row or grid.rows[0]) > 1)
-            if len(gaps):
-                self.notices.setdefault(
-                    "gaps",
-                    "Skipped empty rows or repeated headers among the data, first at row "
-                    f"{grid.rows[gaps[0]] - 1:,}.",
-                )
+            after_gaps = grid.rows[np.diff(grid.rows, prepend=last_row or grid.rows[0]) > 1]
+            if len(after_gaps):
+                note = f"Skipped empty rows or repeated headers, first row {after_gaps[0] - 1:,}."
+                self.notices.setdefault("gaps", note)
             last_row = grid.rows[-1]
             if pending is not None and min(len(pending.rows), len(grid.rows)) <= margins.TAIL:
                 grid = _joined([pending, grid])  # A footer is judged by the rows above it.
@@ -150,14 +146,12 @@ class Sheet:
         sheets = workbook.sheets(self.path, self.options.sheet)
         if not sheets:
             return Grid.of_rows([], 1)
-        matches = {
-            name: max(margins.matches(margins.top(grid), self._wanted))
-            for name, grid in sheets.items()
-        }
-        best = [name for name, count in matches.items() if count == max(matches.values())]
-        if len(best) > 1:
+        scores = {}
+        for name, grid in sheets.items():
+            found = margins.matches(margins.top(grid), self._wanted)
             # A sheet of notes may mention a column too, but it has no rows beneath the name.
-            best = [name for name in best if self._has_table(sheets[name])] or best
+            scores[name] = max(found), len(grid.columns) > 1 and any(found[:-1])
+        best = [name for name, score in scores.items() if score == max(scores.values())]
         if len(best) > 1:
             raise ValueError(
                 f"{self.path.name} has several sheets that could be meant: "
@@ -166,9 +160,6 @@ class Sheet:
         if len(sheets) > 1:
             self.notices["sheet"] = f"Read the sheet {best[0]!r}. --sheet chooses another."
         return sheets[best[0]]
-
-    def _has_table(self, grid: Grid) -> bool:
-        return len(grid.columns) > 1 and any(margins.matches(margins.top(grid)[:-1], self._wanted))
 
     def _read_header(self, grid: Grid) -> list[list[str]]:
         """Find where the data begins, and return the rows of names, with the main one first."""
@@ -212,10 +203,9 @@ class Sheet:
 
     def _has_row_names(self, width: int, below: margins.Rows) -> bool:
         """Whether rows begin with a name of their own that the header lacks, as R writes them."""
-        if not (below and 1 < width == len(below[0]) - 1):
-            return False
-        are_distinct = len({row[0] for row in below}) == len(below)
-        return are_distinct and sum(bool(row[-1]) for row in below) > 0.8 * len(below)
+        longer = [row for row in below if any(row[width : width + 1])]
+        are_distinct = len({row[0] for row in longer}) == len(longer)
+        return width > 1 and are_distinct and len(longer) > 0.8 * len(below)
 
     def _is_data(self, row: list[str], below: margins.Rows) -> bool:
         """Whether the row that should have the names is data. Years can be names, if wanted."""
@@ -246,21 +236,16 @@ class Sheet:
         kept = np.ones(len(grid.rows), bool)
         if width > 1:  # In a single column, a blank is a missing value.
             kept[_rows_where(grid, lambda _, column: _is_blank(column))] = False
-            if self.has_header:
-                repeats = _rows_where(
-                    grid, lambda i, column: _is_equal(column, self._header[i] or "")
-                )
-                kept[repeats] = False
+        if width > 1 and self.has_header:
+            header = [cell or "" for cell in self._header]
+            kept[_rows_where(grid, lambda i, column: _is_equal(column, header[i]))] = False
         return grid.where(kept)
 
     def _without_footer(self, grid: Grid) -> Grid:
-        end = len(grid.rows)
         if len(grid.columns) == 1:
             return grid.part(0, np.flatnonzero(~_is_blank(grid.columns[0])).max(initial=0) + 1)
-        if (kept := margins.data_rows(grid)) < end:
-            self.notices["footer"] = (
-                f"Skipped the totals or notes from row {grid.rows[kept]:,} to the end."
-            )
+        if (kept := margins.data_rows(grid)) < len(grid.rows):
+            self.notices["footer"] = f"Skipped totals or notes, row {grid.rows[kept]:,} to the end."
         return grid.part(0, kept)
 
     def _padded(self, grid: Grid) -> Grid:

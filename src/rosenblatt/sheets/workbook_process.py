@@ -113,8 +113,7 @@ def _with_formulas_marked(parts: dict[str, bytes]) -> BinaryIO | None:
         if name.startswith("xl/worksheets/") and b"</f>" in xml:
             has_results = not is_pending or re.search(rb"</f><v>(?!0?</v>)", xml)
             pattern = _XLSX_FORMULA % (b"" if has_results else b"0?")
-            cell = rb'<c\1 t="str"><v>%s</v></c>' % mark
-            marked[name] = re.sub(pattern, cell, xml)
+            marked[name] = re.sub(pattern, rb'<c\1 t="str"><v>%s</v></c>' % mark, xml)
         elif name == "content.xml":
             cell = rb'\1 office:value-type="string" office:string-value="%s"' % mark
             marked[name] = re.sub(_ODS_FORMULA, cell, xml)
@@ -129,10 +128,8 @@ def _with_formulas_marked(parts: dict[str, bytes]) -> BinaryIO | None:
 def _merged_in_ods(content: bytes, name: str) -> Iterator[Any]:
     """Yield the first and last places of cells that are merged downwards, which calamine omits."""
     tables = ElementTree.XML(content).iter(f"{_ODS}table") if b"rows-spanned" in content else ()
-    top = 0
-    for row in (
-        r for t in tables if t.get(f"{_ODS}name") == name for r in t.iter(f"{_ODS}table-row")
-    ):
+    own, top = [table for table in tables if table.get(f"{_ODS}name") == name], 0
+    for row in own[0].iter(f"{_ODS}table-row") if own else ():
         left = 0
         for cell in row:
             yield (top, left), (top + int(cell.get(f"{_ODS}number-rows-spanned", 1)) - 1, left)

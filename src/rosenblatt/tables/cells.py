@@ -75,7 +75,7 @@ _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<late_sign>[-)]?)"
     rf" ?(?:(?P<multiple>{'|'.join(_MULTIPLES_OF_MONEY)})\.? ?(?={_CURRENCY}))??"
-    rf"(?P<unit>{_CURRENCY}|%|°|°?[^\W\d_]{{1,8}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?)?"
+    rf"(?P<unit>{_CURRENCY}|%|°|(?:°|sq\.? )?[^\W\d_]{{1,8}}[23]?(?:/[^\W\d_]{{1,4}}[23]?)?)?"
 )
 _DIGITS = [
     # India groups digits in twos, as in 1,00,000.
@@ -88,6 +88,10 @@ _CLOCK = re.compile(
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 _TIME_PART = r"(\d+(?:\.\d+)?) ?([a-z]+)"
+
+
+def singular(unit: str) -> str:
+    return unit.casefold().removesuffix("s") if len(unit) > 2 else unit.casefold()
 
 
 def is_currency(unit: str) -> bool:

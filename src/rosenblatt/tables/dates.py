@@ -45,9 +45,9 @@ _ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6
 _ZONE_HOURS |= {"pst": -8, "pdt": -7}
 _TIME = re.compile(
     r"(?:(?<=\d)[t:]|,? (?:at |- )?|^)"
-    r"(?P<clock>\d\d?(?::\d\d(?::[\d.,]+)?(?: ?[ap]\.?m\b\.?)?| ?[ap]\.?m\b\.?))"
+    r"(?<!^\d{4}:)(?P<clock>\d\d?(?::\d\d(?::[\d.,]+)?(?: ?[ap]\.?m\b\.?)?| ?[ap]\.?m\b\.?))"
     r"(?: ?(?P<zone>z|utc|[a-z]{2,3}t)\b)?"
-    r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: \(.*\)|\[.*\])?"
+    r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b)?(?: ?[(\[].*| [a-z]+[t/]\S*$)?"
 )
 _FILLERS = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|^[^\W\d]+\.?,(?= \d\d?\b)|(?<=\d)(st|nd|rd|th|er)\b"
@@ -57,7 +57,8 @@ _YEAR, _NAME = r"(?P<year>\d{4}|'?\d\d)", r"(?P<month>[^\W\d_]{3,})"
 _FORMS = [
     re.compile(form.replace("~", "[-/., ]*"))  # Here ~ stands for any separators.
     for form in [
-        r"(?P<year>\d{4})(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)",
+        r"(?P<year>\d{4})(?P<mark>[-/._: ]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)",
+        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)?",
         r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)",
         r"(?P<month>\d\d)[-/](?P<year>[12]\d{3})",
@@ -146,7 +147,7 @@ def from_number(number: float, largest: float = 0) -> Figure | None:
     That time may be in seconds or, as in JSON, in finer units. The column's `largest` says which.
     """
     if 19e6 < number < 21e6 and number % 1 == 0 and largest < 21e6:
-        return _day(f"{number // 10_000:.0f}-{number // 100 % 100:.0f}-{number % 100:.0f}", 0)
+        return _day(f"{number:.0f}", LAST_YEAR)
     if 1e4 <= number < 7e4 and largest < 21e6:
         seconds = round((number - _SPREADSHEET_DAYS_TO_1970) * DAY)
         return Figure(seconds, seconds)

@@ -66,7 +66,6 @@ class Encoded(NamedTuple):
 class Encoder:
     def __init__(self, columns: list[tuple[Hashable, Column]], has_labels: bool) -> None:
         self.columns, self.has_labels = dict(columns), has_labels
-        self.used = [name for name, column in columns if column.is_used]
         self.bins = [bins for _, column in columns for bins in column.bins if bins]
         self.level_count = sum(len(column.levels or ()) for _, column in columns)
 
@@ -111,7 +110,7 @@ class Encoder:
         self, table: Table, reader: Reader, beyond: list[tuple[int, Array, Array]] | None = None
     ) -> Encoded:
         """`beyond` receives each number that leaves its range, with `Bins.mirrored` of it."""
-        if absent := [name for name in self.used if name not in table.columns]:
+        if absent := [n for n, c in self.columns.items() if n not in table.columns and c.is_used]:
             raise ValueError(
                 f"The column {absent[0]!r} is missing, and the model was trained with it. "
                 "Add it, with nulls where its values are unknown."

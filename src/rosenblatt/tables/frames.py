@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -28,21 +28,12 @@ class Table(NamedTuple):
     reader: Reader | None = None
     """A file brings a reader of its own, which knows the user's flags."""
 
-    @classmethod
-    def of(cls, rows: int, columns: Mapping[Any, Any], **fields: Any) -> "Table":
-        """Make a table of columns that are `Values` already."""
-        return cls(rows, {name: partial(columns.get, name) for name in columns}, **fields)
-
     def take(self, rows: Array) -> "Table":
         """Return the table of these rows."""
-
-        def taken(read: Callable[[], Values]) -> Values:
-            return take(read(), rows)
-
-        columns = {name: partial(taken, read) for name, read in self.columns.items()}
+        columns = {n: lambda read=read: take(read(), rows) for n, read in self.columns.items()}
         return self._replace(rows=len(rows), columns=dict(columns))
 
-    def renamed(self, wanted: Sequence[Hashable]) -> "Table":
+    def renamed(self, wanted: Set[Hashable]) -> "Table":
         """Add each wanted name that one column has in another spelling, as after a file's trip."""
         if not (absent := [name for name in wanted if name not in self.columns]):
             return self
@@ -69,6 +60,8 @@ def read(X: Any) -> Table:
         raise TypeError(
             "Sparse data is not a table. Use X.toarray(), or MLPClassifier or MLPRegressor."
         )
+    if hasattr(type(X), "collect") or hasattr(type(X), "repartition"):
+        raise TypeError("X is a lazy frame. Call its collect() or compute() first.")
     if isinstance(X, Mapping):
         lengths = {len(v) if is_column(v) else None for v in X.values()}
         if len(lengths) != 1:

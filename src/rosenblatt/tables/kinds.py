@@ -20,24 +20,14 @@ _SAMPLE = 3000
 FEW = 10
 """Up to this many whole numbers with a word among them, as in 1, 2, 3 and 4+, are categories."""
 _CODE = re.compile(r"(?=.*\d)(\d[\d.-]*)?[A-Z][-\w./]*")
+_LIKE_FIGURE = re.compile(r"\d[\d.,]*([ :/'_+]|[a-zA-Z]\+|-\d+-)|[A-Z]{3} \d")
+_EIGHT_DIGITS = re.compile(r"(19|20)\d{6}(\.0)?")
 _PADDED = re.compile(r"0\d+")
 _MAY_BE_FIGURE = re.compile(r"\d|∞|(?i:inf)")
 _DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:(?<!\bto )(?<!_to_)date|datum)(?![a-z])|[a-z]Date")
 
 _ID_WORDS = {"id", "uuid", "guid"}
-_COUNTER_WORDS = {
-    "no",
-    "nr",
-    "num",
-    "number",
-    "key",
-    "index",
-    "idx",
-    "row",
-    "serial",
-    "unnamed",
-    "#",
-}
+_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
 _TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
 
 
@@ -50,7 +40,7 @@ def decide(
     of figures into categories, one is returned too. Where the source `has_types`, digits that
     were kept as text are codes, such as postcodes.
     """
-    if not given.kind and _DATE_NAME.search(str(name)) and _are_day_numbers(values, given):
+    if not given.kind and _are_day_numbers(name, values, given):
         return given._replace(kind="date"), None
     if isinstance(values, np.ndarray):
         kind = given.kind or ("date" if values.dtype.kind == "M" else "number")
@@ -83,7 +73,7 @@ def decide(
 
     as_categories = given._replace(kind="category")
     has_fractions = any(n.first % 1 > 0 or n.second % 1 > 0 for n in numbers.values())
-    if not (numbers or moments) or (not has_fractions and any(map(_PADDED.fullmatch, texts))):
+    if not counts or (not has_fractions and any(map(_PADDED.fullmatch, texts))):
         return as_categories, None
     # Mixed currencies count as numbers here, so that converting them reports the mixture.
     fitting = {v for v, n in numbers.items() if cells.is_currency(n.unit) or as_numbers.figure(v)}
@@ -91,14 +81,14 @@ def decide(
     strays = [v for v in counts if v not in (fitting if reading is as_numbers else moments)]
     if not strays:
         return reading, None
-    if reading is as_numbers and _are_codes(strays, len(counts) < 0.8 * counts.total()):
+    if fitting and _are_codes(strays, len(counts) < 0.8 * counts.total()):
         return as_categories, None
     share = sum(counts[value] for value in strays) / counts.total()
     is_varied = len(counts) - len(strays) > FEW or reading is as_dates or has_fractions
-    if is_varied and share <= (0.5 if len(strays) <= 3 else 0.1):
+    if is_varied and len(strays) < len(counts) and share <= (0.5 if len(strays) <= 3 else 0.1):
         return reading, None
-    are_mostly_figures = sum(counts[value] for value in numbers | moments) > counts.total() / 2
-    return as_categories, strays[0] if are_mostly_figures else None
+    alike = {*numbers, *moments, *(v for v in strays if _LIKE_FIGURE.match(str(v)))}
+    return as_categories, strays[0] if 2 * sum(counts[v] for v in alike) > counts.total() else None
 
 
 def _sample(values: Coded, given: Reading) -> Counter[Any]:
@@ -112,10 +102,16 @@ def _sample(values: Coded, given: Reading) -> Counter[Any]:
     return counts
 
 
-def _are_day_numbers(values: Values, given: Reading) -> bool:
+def _are_day_numbers(name: Hashable, values: Values, given: Reading) -> bool:
+    """Whether many numbers are all like 20240131, or a column that is called dates has such."""
+    first = values.distinct[values.codes[0]] if isinstance(values, Coded) else values[0]
+    is_named = _DATE_NAME.search(str(name))
+    if not (is_named or _EIGHT_DIGITS.fullmatch(str(first))):
+        return False
     figures = [*map(cells.number, _sample(coded(values), given))]
-    return bool(figures) and all(
-        figure and not figure.unit and dates.from_number(figure.either) for figure in figures
+    least = 0 if is_named else 19e6
+    return len(figures) > (0 if is_named else FEW) and all(
+        f and not f.unit and f.either > least and dates.from_number(f.either) for f in figures
     )
 
 
@@ -136,13 +132,18 @@ def _are_codes(strays: list[Any], do_values_repeat: bool) -> bool:
 def _unit(numbers: dict[Any, Figure]) -> str:
     """Return the column's unit. Cells may omit a sign such as %, but not letters: 12g is not 12."""
     units = Counter(number.unit for number in numbers.values())
-    if len(units) > 1 and units.keys() <= cells.SECONDS.keys():
+    if len({*map(cells.SECONDS.get, units)}) > 1 and units.keys() <= cells.SECONDS.keys():
         return "s"
-    for unit, count in units.most_common():
+    singulars = Counter(map(cells.singular, units.elements()))
+    for unit, _ in units.most_common():
         if unit in cells.MULTIPLES:  # 300K is 300,000, but a column such as 300 K is in kelvins.
             if len(unit) == 1 and all(str(value).endswith(f" {unit}") for value in numbers):
                 return unit
-        elif unit == "%" or cells.is_currency(unit) or count >= 0.9 * units.total():
+        elif (
+            unit == "%"
+            or cells.is_currency(unit)
+            or singulars[cells.singular(unit)] >= 0.9 * len(numbers)
+        ):
             return unit
     return ""
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,20 +16,24 @@ from . import cells, dates
 from .values import Coded
 
 MAX_LEVELS = 1000
-_TRUTHS = {"true": 1, "false": 0}
 
 
+@dataclass(frozen=True)
 class Levels:
     """Numbers a column's common values. Rare and unseen ones share the last number, if pooled."""
 
-    def __init__(
-        self, values: list[Any], is_pooled: bool = False, spellings: Sequence[Any] = ()
-    ) -> None:
-        self.values, self.is_pooled = values, is_pooled
-        self.spellings = [(value, number) for value, number in spellings]
-        """Other values of the training rows, each with the number of the level that it is."""
-        self.numbers = dict(self.spellings) | {value: i for i, value in enumerate(values)}
-        self.other = len(values) if is_pooled else -1
+    values: list[Any]
+    is_pooled: bool = False
+    spellings: Sequence[Any] = ()
+    """Other values of the training rows, each in a list with the number of the level that it is."""
+
+    @cached_property
+    def numbers(self) -> dict[Any, int]:
+        return dict(self.spellings) | {value: i for i, value in enumerate(self.values)}
+
+    @cached_property
+    def other(self) -> int:
+        return len(self.values) if self.is_pooled else -1
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Store only lists, since skops changes a dict's keys unless they are text."""
@@ -56,7 +62,7 @@ class Levels:
         found = {v: levels.numbers.get(level, levels.find(v)) for v, level in zip(seen, merged)}
         # pandas reads the word None as a gap, so either stands for the other if that is absent.
         found = {None: levels.numbers.get("None"), "None": levels.numbers.get(None)} | found
-        known = [(v, i) for v, i in found.items() if i is not None and v not in levels.numbers]
+        known = [[v, i] for v, i in found.items() if i is not None and v not in levels.numbers]
         return cls(common, levels.is_pooled, known)
 
     def find(self, value: Any) -> int | None:
@@ -71,8 +77,7 @@ class Levels:
         if (number := exact.get(text)) is None and (len(text) > 2 or len(folded) == len(exact)):
             number = folded.get(key)
         if number is None and self._by_figure:
-            figure = _figure(text if isinstance(value, str) else value)
-            number = self._by_figure.get(figure)
+            number = self._by_figure.get(figure := _figure(value))
             if number is None and isinstance(figure, float) and figure % 1:
                 number = self._by_figure.get(_single(figure))
         return number
@@ -87,11 +92,8 @@ class Levels:
     @cached_property
     def _by_figure(self) -> dict[Hashable, int]:
         """The levels that are numbers or dates, also as float32 would round them."""
-        exact = {}
-        for i, value in reversed([*enumerate(self.values)]):
-            figure = _figure(cells.tidy(value) if isinstance(value, str) else value)
-            if figure is not None:
-                exact[figure] = i
+        exact = {_figure(value): i for i, value in reversed([*enumerate(self.values)])}
+        exact.pop(None, None)
         rounded = [(_single(x), i) for x, i in exact.items() if isinstance(x, int | float)]
         counts = Counter(x for x, _ in rounded)
         return {x: i for x, i in rounded if counts[x] == 1} | exact
@@ -103,20 +105,17 @@ def is_gap(value: Any) -> bool:
 
 def merge_spellings(values: Iterable[Any], gaps: frozenset[str], keep_case: bool) -> list[Any]:
     """Replace each value by the first that is spelled alike, as Yes and yes, or 1 and 1.0 are."""
-    texts = [(value, cells.tidy(_text(value))) for value in values]
+    texts = [(value, "" if value is None else cells.tidy(_text(value))) for value in values]
     # In short codes, such as letters and genotypes, case is the meaning.
     words = {text.casefold() for value, text in texts if not is_gap(value)}
-    if max(map(len, words), default=0) <= 2 and words not in ({"y", "n"}, {"m", "f"}):
-        keep_case = True
+    keep_case |= max(map(len, words), default=0) <= 2 and words not in ({"y", "n"}, {"m", "f"})
     firsts: dict[str, Any] = {}
     merged: list[Any] = []
     for value, text in texts:
-        if value is None or text.casefold() in gaps:
-            merged.append(None)
-            continue
         if text.endswith((".0", ",0")) and text[:-2].removeprefix("-").isdecimal():
             text = text[:-2]
-        merged.append(firsts.setdefault(text if keep_case else text.casefold(), value))
+        first = firsts.setdefault(text if keep_case else text.casefold(), value)
+        merged.append(None if text.casefold() in gaps else first)
     return merged
 
 
@@ -129,22 +128,18 @@ def _plain(value: Any) -> Any:
     if isinstance(value, datetime.date | np.datetime64):
         naive: Any = value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value
         return np.datetime64(naive, "us").item()
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        return np.timedelta64(value, "us").item()
-    return value
+    is_duration = isinstance(value, datetime.timedelta | np.timedelta64)
+    return np.timedelta64(value, "us").item() if is_duration else value
 
 
 def _figure(value: Any) -> Hashable:
     """Return what survives a trip through a file, where 007 becomes 7, and true becomes 1."""
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return int(value)
-    if isinstance(value, str):
-        if value.isdecimal() and len(value) < 100:
-            return int(value)
-        if value.casefold() in _TRUTHS:
-            return _TRUTHS[value.casefold()]
-        if value.isalpha():
-            return None
+    if isinstance(value, str) and (value := cells.tidy(value)).isalpha():
+        return {"true": 1, "false": 0, "inf": math.inf}.get(value.casefold())
+    if isinstance(value, str) and value.isdecimal() and len(value) < 100:
+        return int(value)
     if (number := cells.number(value)) and number.unit in ("", "s"):
         return number.either
     if (date := dates.date(value)) and not abs(date.first - date.second) > 0:

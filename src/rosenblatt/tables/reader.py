@@ -78,10 +78,6 @@ class Reader:
                 "learned. Check that it is coded as in training."
             )
 
-    def met_bare_percentages(self, message: str) -> None:
-        """A program's numbers are taken at their word, though they may be a mistake."""
-        self.warn(message)
-
     def warn_of_id(self, name: Hashable, reading: Reading) -> None:
         advice = self.advice("id", name, reading)
         self.warn(f"{name!r} looks like an ID or free text, and was left out. {advice}")
@@ -91,7 +87,7 @@ class Reader:
         given = self.adapted(name, Reading(kind, is_lenient=kind == "number"))
         reading, stray = kinds.decide(name, values, given, self.has_types)
         if stray is not None:
-            message = f"{name!r} is mostly figures, but has {stray!r:.40}, so it was read as "
+            message = f"{name!r} looks like figures, but has {stray!r:.40}, so it was read as "
             message += f"categories. {self.advice('stray', name, Reading('number'), stray)}"
             self._tell(message, is_warning=len(coded(values).distinct) > _FEW_VALUES)
         return reading
@@ -118,7 +114,9 @@ class Reader:
             return reading, self.categories(name, reading, values)
         floats = self.figures(name, reading, values, is_training=True)
         low, high = float(np.fmin.reduce(floats)), float(np.fmax.reduce(floats))
-        if reading.kind == "date":
+        if reading.kind == "number":
+            reading = reading._replace(largest=max(0.0, -low, high))
+        else:
             are_short = name in self._short_years
             years = dates.years(floats if are_short else np.array([low, high]))
             reading = reading._replace(last_year=dates.last_year_for(years, are_short))
@@ -131,13 +129,12 @@ class Reader:
                 )
         proofs = self._proofs.get((reading.kind, name), ())
         convention = min(proofs) if len(proofs) == 1 else self._relied_on.get(name)
-        return reading._replace(largest=max(0.0, -low, high), convention=convention), floats
+        return reading._replace(convention=convention), floats
 
     def categories(self, name: Hashable, reading: Reading, values: Values) -> Coded:
         reading, values = self.adapted(name, reading), coded(values)
-        if reading.missing or reading.zone:
-            return Coded([*map(reading.level, values.distinct)], values.codes)
-        return values
+        is_plain = not (reading.missing or reading.zone)
+        return values if is_plain else Coded([*map(reading.level, values.distinct)], values.codes)
 
     def figures(
         self, name: Hashable, reading: Reading, values: Values, is_training: bool = False
@@ -183,7 +180,7 @@ class Reader:
 
         figures, largest = [], dates.largest_number(distinct) if reading.kind == "date" else 0
         for i, (value, count) in enumerate(zip(distinct, values.counts().tolist())):
-            is_gap = value is None or not count or reading.is_users_gap(value)
+            is_gap = value is None or not count or (reading.missing and reading.is_users_gap(value))
             figure = _GAP if is_gap else reading.figure(value, largest)
             if not figure and not (isinstance(value, str) and cells.is_gap(value)):
                 if not reading.is_lenient:
@@ -201,7 +198,7 @@ class Reader:
                     "with four digits, as in 2024-01-31."
                 )
         self._proofs[reading.kind, name] |= _proofs(reading.kind, figures)
-        first, second = np.array([figure[:2] for figure in figures], float).reshape(-1, 2).T
+        first, second = (np.array([figure[i] for figure in figures], float) for i in (0, 1))
         if (is_doubtful := (first < second) | (first > second)).any():
             # If 1.234 has a decimal point, the first reading is the smaller.
             has_point = reading.kind == "number" and not (abs(first) > abs(second)).any()
@@ -210,7 +207,7 @@ class Reader:
             self._choose_convention(name, reading, f"Column {name!r} has a value above", True)
         if self._relied_on.get(name) == CONVENTIONS[reading.kind][1]:
             first, second = second, first
-        floats: Array = np.where(np.isnan(first), second, first)
+        floats = np.where(np.isnan(first), second, first)
         if reading.zone:
             utc = floats - np.array([figure.offset for figure in figures], float)
             floats = np.where(np.isnan(utc), floats, zones.local(reading.zone, utc))
@@ -251,9 +248,10 @@ class Reader:
             row, advice = self.row(int(is_doubtful.argmax())), self.advice("percent", name, reading)
             message = f"Column {name!r} has had numbers both with and without a % sign (see row "
             message += f"{row:,}). {advice}"
-            if is_percent.any():
+            # A program's own numbers are taken at their word. A user with flags must choose.
+            if is_percent.any() or self.flags:
                 raise ValueError(message)
-            self.met_bare_percentages(message)
+            self.warn(message)
         return fractions
 
 

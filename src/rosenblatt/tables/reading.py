@@ -45,7 +45,7 @@ class Reading(NamedTuple):
                 return None
             return dates.from_number(number.either, max(largest, abs(number.either)))
         number = cells.number(value) or _TRUTHS.get(str(value).casefold())
-        if not number or number.unit.casefold() in ("", self.unit.casefold()):
+        if not number or cells.singular(number.unit) in ("", cells.singular(self.unit)):
             return number
         if number.unit in cells.MULTIPLES and self.unit not in cells.MULTIPLES:
             factor = cells.MULTIPLES[number.unit]
@@ -58,10 +58,8 @@ class Reading(NamedTuple):
         return Figure(factor * number.first, factor * number.second)
 
     def is_users_gap(self, value: Any) -> bool:
-        if not self.missing:
-            return False
-        text = cells.folded(str(value))
-        return not {text, text.removesuffix(".0")}.isdisjoint(map(cells.folded, self.missing))
+        gaps = map(cells.folded, self.missing)
+        return any(cells.folded(str(value)) in (gap, f"{gap}.0") for gap in gaps)
 
     def missing_figures(self) -> list[float]:
         """Return the user's codes for a gap, such as -999, as values of this kind."""
@@ -88,7 +86,10 @@ class Reading(NamedTuple):
                 return np.asarray(values / np.timedelta64(cells.SECONDS.get(self.unit, 1), "s"))
             return values if values.dtype.kind == "f" and self.kind == "number" else None
         if self.kind == "number":
-            return _text_as_floats(values, decimal()) if is_text(values) else None
+            mark = decimal() if is_text(values) else None
+            if mark == "," and not pc.any(pc.match_substring(values, ".")).as_py():
+                values, mark = pc.replace_substring(values, ",", "."), "."
+            return _cast(values, pa.float64()) if mark == "." else None
         if not is_text(values):
             return zones.local(self.zone or values.type.tz, dates.as_seconds(np.asarray(values)))
         if (moments := _cast(values, pa.timestamp("us"))) is not None:
@@ -99,20 +100,12 @@ class Reading(NamedTuple):
 
     def _distinct_at_once(self, values: Coded, decimal: Callable[[], str | None]) -> Array | None:
         types, floats = set(map(type, values.distinct)) - {type(None)}, None
-        try:
+        with suppress(OverflowError, UnicodeError):
             if self.kind == "number" and types <= {int, float, bool, np.float64, np.int64}:
                 floats = np.array(values.distinct, float)
             elif types <= {str, np.str_}:
                 floats = self.at_once(pa.array(values.distinct, pa.large_string()), decimal)
-        except (OverflowError, UnicodeError):
-            return None
         return None if floats is None else floats[values.codes]
-
-
-def _text_as_floats(text: pa.Array, decimal: str | None) -> Array | None:
-    if decimal == "," and not pc.any(pc.match_substring(text, ".")).as_py():
-        return _cast(pc.replace_substring(text, ",", "."), pa.float64())
-    return _cast(text, pa.float64()) if decimal == "." else None
 
 
 def _cast(text: pa.Array, kind: pa.DataType) -> Array | None:

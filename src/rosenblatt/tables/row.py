@@ -119,11 +119,7 @@ def _date(name: Hashable, reading: Reading, value: Any) -> float:
 
 
 def _read(name: Hashable, reading: Reading, value: Any) -> float:
-    """Read a value as a column of one row. Errors and warnings are left to whole tables."""
+    """Read a value as a column of one row. Whole tables word the errors and warnings."""
     if value is None or (not is_column(value) and is_missing(value)):
         return math.nan
-    return float(Reader(_refuse).figures(name, reading, Coded([value], np.zeros(1, np.intp)))[0])
-
-
-def _refuse(warning: str) -> None:
-    raise ValueError(warning)
+    return float(Reader(lambda _: None).figures(name, reading, Coded([value], np.zeros(1, int)))[0])

@@ -78,9 +78,7 @@ def values_of(name: Hashable, column: Any) -> Values:
         return _from_arrow(name, column)
     if hasattr(column, "to_arrow") and str(dtype) not in ("Object", "Int128", "UInt128"):
         return _from_arrow(name, column.to_arrow())
-    if hasattr(column, "iloc") and (
-        hasattr(dtype, "tz") or hasattr(column.array, "__arrow_array__")
-    ):
+    if hasattr(dtype, "tz") or hasattr(getattr(column, "array", None), "__arrow_array__"):
         array = pa.array(column)
         if not isinstance(array.type, pa.BaseExtensionType):  # Periods and intervals are.
             return _from_arrow(name, array)
@@ -102,19 +100,16 @@ def _from_arrow(name: Hashable, array: Any) -> Values:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind, types = array.type, pa.types
-    if is_text(array):
-        return array
+    if is_text(array) or types.is_string_view(kind):
+        return array if is_text(array) else array.cast(pa.large_string())
     if types.is_dictionary(kind):
         levels = [*array.dictionary.to_pylist(), None]
         codes = array.indices.cast("int64").fill_null(len(levels) - 1)
         return Coded([None if is_missing(level) else level for level in levels], codes.to_numpy())
-    if types.is_string_view(kind):
-        return array.cast(pa.large_string())
     if types.is_timestamp(kind) and kind.tz:
         return array.cast(pa.timestamp("us", kind.tz), safe=False)
-    if types.is_floating(kind) or (
-        types.is_integer(kind) and _fit_floats(*pc.min_max(array).as_py().values())
-    ):
+    is_exact = types.is_integer(kind) and _fit_floats(*pc.min_max(array).as_py().values())
+    if is_exact or types.is_floating(kind) or types.is_decimal(kind):
         return np.asarray(array.cast(pa.float64()))
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
         return _from_numpy(name, np.asarray(array))

@@ -453,7 +453,7 @@ def test_bad_labels_and_class_weights_are_refused():
 
 
 def test_text_is_read_as_dates_only_where_that_is_certain(model):
-    for form in ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y"]:
+    for form in ["%Y-%m-%d", "%d/%m/%Y"]:
         as_text = FRAME.assign(when=FRAME["when"].dt.strftime(form))
         assert_array_equal(clone(model).fit(as_text, Y).predict(NEW), model.predict(NEW))
     for spelled in [

@@ -202,8 +202,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         if not hasattr(self, "_nets"):  # scikit-learn's check builds the tags, which is slow.
             check_is_fitted(self, "_encoder")
         given, encoder = frames.read(X), self._encoder
-        table = given.renamed(encoder.used)
-        has_all = table.columns.keys() >= {*encoder.used}
+        table = given.renamed(encoder.columns.keys())
+        has_all = table.columns.keys() >= encoder.columns.keys()
         # Labels such as 0, 1, 2 may be names, or only places.
         are_places = any(
             [*names] == [*range(len(names))] for names in (given.columns, encoder.columns)

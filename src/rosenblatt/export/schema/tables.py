@@ -70,11 +70,10 @@ def _describe_column(name: Any, column: Column) -> dict[str, Any]:
     }
     if column.levels is None:
         return fields
-    spellings = [*map(list, column.levels.spellings)]
     return fields | {
         "levels": column.levels.values,
         "pooled": column.levels.is_pooled,
-        "spellings": spellings or None,
+        "spellings": column.levels.spellings or None,
     }
 
 
