@@ -241,10 +241,10 @@ def test_scored_rows_were_not_trained_on(random, monkeypatch, rows, fits):
     monkeypatch.setattr(kind, "predict", lambda m, X: scored.append(X) or real_predict(m, X))
     account = fit({"x": random.normal(size=rows), "y": random.normal(size=rows)})
     assert len(scored) == fits
-    assert len(trained[-1]) == rows
-    assert account["score"]["rows"] == sum(map(len, scored))
+    assert trained[-1].rows == rows
+    assert account["score"]["rows"] == sum(table.rows for table in scored)
     for seen, held_out in zip(trained, scored):
-        assert not {*seen["x"].to_pylist()} & {*held_out["x"].to_pylist()}
+        assert not {*seen.columns["x"]()} & {*held_out.columns["x"]()}
 
 
 @pytest.mark.parametrize("is_classes", [True, False])
@@ -265,6 +265,56 @@ def test_ids_and_leaks_are_pointed_out(random, is_classes):
     assert ids == ["CustomerID", "n", "name"]
     assert [w.split()[0] for w in account["warnings"] if "leak" in w] == ["'refund'"]
     assert predicted("model.safetensors", write("a", "income,x,refund\n1,2,\n"))
+
+
+@pytest.mark.parametrize("code", [-999, 9999, -1])
+def test_a_code_for_missing_is_pointed_out_and_then_kept_by_the_model(random, code):
+    import onnxruntime
+
+    x = random.uniform(20, 90, 90).round(1)
+    table = {"x": np.where(np.arange(90) % 5, x, code), "y": np.where(np.arange(90) % 6, x, code)}
+    assert f"'y' is often {code}" in " ".join(fit(table)["warnings"])
+    account = fit(table, "--missing", str(code))
+    assert (account["rows"], account["columns"][0]["missing"]) == (75, 15)
+    model = rosenblatt.load("model.safetensors")
+    session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
+    assert model.predict({"x": code}) == model.predict({"x": None})
+    assert session.run(None, {"x": [1.0 * code]})[0] == pytest.approx(model.predict({"x": None}))
+
+
+def test_a_file_with_no_header_is_served_with_or_without_its_target():
+    table = orders()[["y", "cost", "code", "town"]]
+    table.to_csv("a.csv", header=False, index=False)
+    account = json.loads(output("fit", "a.csv", "-t", "column 1", "--preset", "fast", "--json"))
+    assert account["rows"] == 300
+    meant = predicted("model.safetensors", "a.csv")
+    table.iloc[:1, 1:].to_csv("b.csv", header=False, index=False)
+    assert predicted("model.safetensors", "b.csv") == meant[:1]
+    assert "the training file had 4" in error("predict", "model.safetensors", write("c", "1,007\n"))
+    labels = rosenblatt.load("model.safetensors").predict(pd.read_csv("a.csv", header=None))
+    assert labels.tolist() == [row["prediction"] for row in meant]
+
+
+def test_repeated_names_are_told_apart_as_pandas_does(model):
+    orders().set_axis(["Other", "when", "cost", "Other", "y"], axis=1).to_csv("a.csv", index=False)
+    output("fit", "a.csv", "-t", "y", "--preset", "fast")
+    chances = [float(row["probability_no"]) for row in predicted("model.safetensors", "a.csv")]
+    meant = rosenblatt.load("model.safetensors").predict_proba(pd.read_csv("a.csv"))
+    np.testing.assert_allclose(chances, meant[:, 0])
+    twice = write("b", "town,when,cost,cost,code\n,,1,2,007\n")
+    assert "2 columns called 'cost'" in error("predict", model, twice)
+
+
+def test_subtotals_and_short_years_are_pointed_out(random):
+    years = random.integers(35, 91, 60)
+    kinds = [*random.choice(["food", "rent"], 60)]
+    kinds[30] = "food Total"
+    account = fit({"kind": kinds, "born": [f"6/20/{y}" for y in years], "y": years + 0.5})
+    assert account["columns"][1]["detail"] == f"19{years.min()}-06-20 to 19{years.max()}-06-20"
+    assert "years of two digits" in " ".join(account["notes"])
+    assert "'food Total'" in " ".join(account["warnings"])
+    rows = predicted("model.safetensors", write("a", "kind,born\nfood,6/20/40\nfood,6/20/1940\n"))
+    assert rows[0] == rows[1]
 
 
 def test_tiny_tables_and_rare_classes_come_with_warnings():
@@ -393,7 +443,7 @@ def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
     assert "is an input" in error("export", model, "-o", model)
     assert "own name" in error("fit", new, "-t", "y", "-o", "old", "--report", "old")
     assert "No such file" in error("fit", new, "-t", "y", "-o", "old", "--report", "no/page.html")
-    assert "Row 502" in error("predict", model, "late.csv", "-o", "old")
+    assert "row 502" in error("predict", model, "late.csv", "-o", "old")
     assert {path: path.read_bytes() for path in [model, *tmp_path.iterdir()]} == before
 
 
@@ -405,9 +455,9 @@ def test_no_input_is_overwritten_and_no_output_is_lost(model, new, tmp_path):
         ("x,y\n1,2\n", [], "at least 3 rows"),
         ("x,y\n1,a\n2,a\n3,a\n", [], "'a' in every row"),
         ("x,yy\n1,2\n", ["-t", "yyy"], "nearest is 'yy'"),
-        ("x,x,y\n1,2,3\n", [], "2 columns called 'x'"),
+        ("x,y,y\n1,2,3\n", [], "2 columns called 'y'"),
         ("y\n1\n2\n3\n", [], "no column to learn"),
-        ("x,y\n1,a\n2,b\n", ["--task", "regression"], "Row 2 has 'a'"),
+        ("x,y\n1,a\n2,b\n", ["--task", "regression"], "'y' has 'a' in row 2"),
         ("x,y\n1,2024-01-01\n", [], "holds dates"),
         ("x,y\n" + "".join(f"1,a{i}\n" for i in range(50)), [], "too many classes"),
         ("x,y\n1,2\n", ["--drop", "z"], "no column 'z'"),
@@ -450,3 +500,5 @@ def test_a_model_of_each_format_version_still_serves(folder):
     pd.testing.assert_frame_equal(now, pd.read_csv(folder / "out.csv"), atol=1e-5)
     assert "accuracy" in output("score", model, data)
     assert "0% to 80%" in output("show", model)
+    cells = pd.read_csv(data, sep=";", dtype=str)
+    np.testing.assert_allclose(rosenblatt.load(model).predict_proba(cells), now.iloc[:, 1:])
