@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(items):
     expects_coarse_clock = sys.platform == "win32" and sys.version_info < (3, 13)
     if expects_coarse_clock and len({time.time() for _ in range(1000)}) > 200:
         for item in items:
-            if "distributed" in item.nodeid:
+            if "distributed" in item.nodeid or "scaling.md" in item.nodeid:
                 item.add_marker(pytest.mark.skip("Dask cannot start with so fine a clock"))
 
 

@@ -1,7 +1,6 @@
 """Random graphs, lowered and run between guard pages, against NumPy and finite differences."""
 
 import numpy as np
-import onnxruntime
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
@@ -115,6 +114,7 @@ def test_any_graph_goes_to_onnx(seed):
     parameters = initial_values(graph.parameters, random, float)
     output = network.run(graph, parameters, onnx.input("X", float, [5]))
     model = onnx.finish("graph", {"out": (output, [2])}).SerializeToString()
+    onnxruntime = pytest.importorskip("onnxruntime")
     (found,) = onnxruntime.InferenceSession(model).run(None, {"X": X})
     assert_allclose(found, in_numpy(graph, parameters, X), 1e-9, 1e-12)
 

@@ -178,6 +178,7 @@ def test_encodings(opened):
 
 
 def test_ods_with_merged_cells(tmp_path):
+    pytest.importorskip("odf")
     table = pd.DataFrame(sorted(ROWS), columns=NAMES).astype({"items": int, "amount": float})
     table.set_index(NAMES[:2]).to_excel(tmp_path / "a.ods", engine="odf")
     with zipfile.ZipFile(tmp_path / "a.ods") as archive:
@@ -189,6 +190,7 @@ def test_ods_with_merged_cells(tmp_path):
 
 @pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter", "odf"])
 def test_formulas_that_were_never_calculated(tmp_path, engine):
+    pytest.importorskip(engine)
     path = tmp_path / ("a.ods" if engine == "odf" else "a.xlsx")
     pd.DataFrame({"a": [1, 2], "b": [2, "=A3*2"]}).to_excel(path, index=False, engine=engine)
     if engine == "odf":  # pandas writes text there.

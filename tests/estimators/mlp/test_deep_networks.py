@@ -5,7 +5,6 @@ import itertools
 import pickle
 
 import numpy as np
-import onnxruntime
 import pytest
 import scipy.sparse
 from helpers import assert_same_model, classes, targets
@@ -88,6 +87,7 @@ def test_files_onnx_and_going_on(kind, solver, tmp_path):
     ]
     expected = getattr(model, method)(rows)
     assert_array_equal(getattr(loaded, method)(rows), expected)
+    onnxruntime = pytest.importorskip("onnxruntime")
     session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
     assert_allclose(session.run(None, {"X": rows})[kind is MLPClassifier], expected, atol=1e-9)
     for one in (model, loaded):

@@ -6,7 +6,6 @@ import pickle
 import tracemalloc
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse
@@ -189,13 +188,14 @@ def test_statistics_agree_with_numpy(seed, is_sparse):
 def test_the_weights_are_in_the_callers_units():
     model = MLPRegressor(max_iter=20, random_state=0).fit(X, Y)
     predictions = model.predict(X)
-    session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
     assert_allclose(by_hand(model, X)[:, 0], predictions)
-    assert_allclose(session.run(None, {"X": X})[0], predictions)
     assert_allclose(rosenblatt.to_sklearn(model).predict(X), predictions)
     step = 1e-6 * UNITS * np.eye(5)
     slopes = [(model.predict(X[:9] + d) - model.predict(X[:9] - d)) / (2 * d.sum()) for d in step]
     assert_allclose(model.input_gradients(X[:9]), np.transpose(slopes), 1e-4)
+    onnxruntime = pytest.importorskip("onnxruntime")
+    session = onnxruntime.InferenceSession(rosenblatt.to_onnx(model).SerializeToString())
+    assert_allclose(session.run(None, {"X": X})[0], predictions)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
