@@ -4,6 +4,11 @@
 
 The folder holds `<name>.parquet` files, with the columns `target` and `fold` after the features.
 A text target means classification. An optional `baselines.csv` supplies RealMLP's stored errors.
+
+For hard tables, an `index.csv` has each one's `name`, `time_column` and `text_columns`. The peers
+are told of those, and rosenblatt is not. Where there is a time column, the folds run backwards in
+time, and only earlier ones are trained on. Error is then 1 - AUC for two classes, the log loss for
+more, and the RMSE.
 """
 
 import argparse
@@ -12,29 +17,50 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from .harness import geometric_mean, process, row, table
 
 PRESETS = ["fast", "default", "best"]
 
 
-def _model(method, X, classifies, seed):
+def _hints(path):
+    """The row of a hard table in its folder's index, or None."""
+    index = path.with_name("index.csv")
+    rows = pd.read_csv(index, keep_default_na=False) if index.exists() else {}
+    return rows.set_index("name").loc[path.stem] if "time_column" in rows else None
+
+
+def _for_trees(X, prose):
+    """The table with dates in parts and plain names, and the names of its categories and prose."""
+    for name in X.select_dtypes("datetime"):
+        dates = X[name].dt
+        parts = ["year", "month", "day", "day_of_week", "hour"]
+        X = X.assign(**{f"{name} {part}": getattr(dates, part) for part in parts})
+        X[name] = X[name].astype("int64")
+    names = {name: f"x{j}" for j, name in enumerate(X)}  # LightGBM refuses punctuation in names.
+    categories = [names[name] for name in X.select_dtypes(exclude="number") if name not in prose]
+    return X.rename(columns=names), categories, [names[name] for name in prose]
+
+
+def _model(method, X, classifies, seed, prose):
     """The estimator, and the table as it wants it."""
-    text = list(X.select_dtypes(exclude="number"))
     if method == "CatBoost":
         import catboost
 
+        X, categories, prose = _for_trees(X, prose)
         kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+        told = {"cat_features": categories, "text_features": prose or None}
         quiet = {"verbose": False, "allow_writing_files": False}
-        model = kind(cat_features=text, thread_count=1, random_seed=seed, **quiet)
-        return model, X.fillna(dict.fromkeys(text, "missing"))
+        model = kind(thread_count=1, random_seed=seed, **told, **quiet)
+        return model, X.fillna(dict.fromkeys(categories + prose, "missing"))
     if method == "LightGBM":
         import lightgbm
 
+        X, categories, prose = _for_trees(X, prose)
         kind = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
-        return kind(n_jobs=1, random_state=seed, verbose=-1), X.astype(
-            dict.fromkeys(text, "category")
-        )
+        X = X.drop(columns=prose).astype(dict.fromkeys(categories, "category"))
+        return kind(n_jobs=1, random_state=seed, verbose=-1), X
     import rosenblatt
 
     kind = rosenblatt.TabularClassifier if classifies else rosenblatt.TabularRegressor
@@ -44,21 +70,30 @@ def _model(method, X, classifies, seed):
 def evaluate(method, path, fold, seed):
     """Return a job that gives the seconds of `fit`, the error, the log loss and the coverage."""
     X = pd.read_parquet(path)
-    test, y = X.pop("fold") == fold, X.pop("target")
-    X.columns = [f"x{j}" for j in range(X.shape[1])]  # LightGBM refuses punctuation in names.
+    folds, y, hints = X.pop("fold"), X.pop("target"), _hints(path)
+    is_hard = hints is not None
+    test, train = folds == fold, folds > fold if is_hard and hints["time_column"] else folds != fold
+    prose = [*filter(None, hints["text_columns"].split("|"))] if is_hard else []
     classifies = not pd.api.types.is_float_dtype(y)
-    model, X = _model(method, X, classifies, seed)
+    model, X = _model(method, X, classifies, seed, prose)
 
     def job():
         started = time.perf_counter()
-        model.fit(X[~test], y[~test])
+        model.fit(X[train], y[train])
         seconds, truth = time.perf_counter() - started, y[test].to_numpy()
         if classifies:
             p, classes = model.predict_proba(X[test]), np.asarray(model.classes_)
-            own = p[classes == truth[:, None]].clip(1e-7)
-            return seconds, np.mean(classes[p.argmax(axis=1)] != truth), -np.log(own).mean(), np.nan
+            log_loss = -np.log(p[classes == truth[:, None]].clip(1e-7)).mean()
+            if not is_hard:
+                error = np.mean(classes[p.argmax(axis=1)] != truth)
+            elif len(classes) == 2:
+                error = 1 - roc_auc_score(truth == classes[1], p[:, 1])
+            else:
+                error = log_loss
+            return seconds, error, log_loss, np.nan
         error, coverage = (
-            np.sqrt(np.mean((model.predict(X[test]) - truth) ** 2)) / y.std(ddof=0),
+            np.sqrt(np.mean((model.predict(X[test]) - truth) ** 2))
+            / (1 if is_hard else y.std(ddof=0)),
             np.nan,
         )
         if method in PRESETS:
@@ -93,14 +128,26 @@ def main():
     realmlp = np.nan
     if stored.exists() and chosen.fold == 0:
         realmlp = pd.read_csv(stored).query("method == 'realmlp_td'").set_index("dataset")["error"]
-    headings = ["error", "log loss", "error / RealMLP (stored)", "× faster", "90% intervals cover"]
+    headings = [
+        "error",
+        "log loss",
+        "error / RealMLP (stored)",
+        "× faster",
+        "worst error",
+        "90% intervals cover",
+    ]
     table(f"Geometric means over {chosen.methods[0]}", 1, "method", *headings)
     for method in chosen.methods[1:]:
         own = results.loc[method]
         ratios = [own[name] / peer[name] for name in headings[:2]]
         ratios += own["error"] / realmlp, peer["seconds"] / own["seconds"]
         means = [f"{geometric_mean(r.dropna()):.3f}" if r.notna().any() else "" for r in ratios]
-        row(method, *means, " ".join(f"{share:.0%}" for share in own["coverage"].dropna()))
+        row(
+            method,
+            *means,
+            f"{ratios[0].max():.3f}",
+            " ".join(f"{share:.0%}" for share in own["coverage"].dropna()),
+        )
 
 
 if __name__ == "__main__":

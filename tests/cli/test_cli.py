@@ -215,7 +215,7 @@ def test_copies_of_rows_do_not_flatter_the_score(random):
     noise = pd.DataFrame(random.normal(size=(80, 10))).assign(y=random.choice(["a", "b"], 80))
     account = fit(pd.concat([noise] * 6).assign(row_id=range(480)))
     assert account["score"]["model"]["accuracy"] < 0.68
-    assert "held out together" in account["notes"][0]
+    assert "80 groups of near copies" in account["notes"][0]
     assert any("hardly better" in warning for warning in account["warnings"])
 
 
@@ -237,7 +237,7 @@ def test_scored_rows_were_not_trained_on(random, monkeypatch, rows, fits):
     kind = rosenblatt.TabularRegressor
     real_fit, real_predict = kind.fit, kind.predict
     monkeypatch.setitem(base.PRESETS, "fast", base.PRESETS["fast"]._replace(epochs=3))
-    monkeypatch.setattr(kind, "fit", lambda m, X, y: trained.append(X) or real_fit(m, X, y))
+    monkeypatch.setattr(kind, "fit", lambda m, X, y, groups: trained.append(X) or real_fit(m, X, y))
     monkeypatch.setattr(kind, "predict", lambda m, X: scored.append(X) or real_predict(m, X))
     account = fit({"x": random.normal(size=rows), "y": random.normal(size=rows)})
     assert len(scored) == fits
@@ -502,3 +502,38 @@ def test_a_model_of_each_format_version_still_serves(folder):
     assert "0% to 80%" in output("show", model)
     cells = pd.read_csv(data, sep=";", dtype=str)
     np.testing.assert_allclose(rosenblatt.load(model).predict_proba(cells), now.iloc[:, 1:])
+
+
+def test_time_gives_a_second_score_and_reaches_the_saved_model(random):
+    batch = random.permutation(600)
+    table = {"batch": batch, "x": random.normal(size=600)}
+    table["y"] = 0.05 * batch + table["x"] + random.normal(0, 0.3, 600)
+    latest = fit(table, "--time", "BATCH", "--report", "report.html")["latest_score"]
+    assert (latest["time"], latest["rows"]) == ("batch", 120)
+    assert latest["model"]["rmse"] < 0.5
+    assert "the latest 120 rows by 'batch'" in output("show", "model.safetensors")
+    (row,) = predicted("model.safetensors", write("new.csv", "batch,x\n680,0\n"))
+    assert float(row["prediction"]) == pytest.approx(34, abs=0.5)
+    assert "--time needs dates or numbers" in error("fit", "data.csv", "-t", "y", "--time", "y")
+
+
+def test_a_group_reaches_the_saved_model(random):
+    person = np.arange(900) % 150
+    table = pd.DataFrame(random.normal(size=(150, 6))[person] + random.normal(0, 0.4, (900, 6)))
+    fit(table.assign(person=person, y=random.integers(2, size=150)[person]), "--group", "person")
+    model = rosenblatt.load("model.safetensors")
+    assert model.n_groups_ == 150
+    assert model.validation_score_ < 0.66
+
+
+def test_prose_in_a_file_is_read(random):
+    y = random.choice(["good", "bad"], 400)
+    filler = random.choice(
+        ["it", "was,", "a", "day", "and", '"we"', "all", "went", "out"], (400, 7)
+    )
+    notes = [" ".join([*words, f"so {label}"]) for words, label in zip(filler, y)]
+    account = fit({"note": notes, "y": y})
+    assert account["columns"][0]["kind"] == "text"
+    assert account["score"]["model"]["accuracy"] > 0.98
+    assert [row["prediction"] for row in predicted("model.safetensors", "data.csv")] == [*y]
+    assert "ONNX cannot" in error("export", "model.safetensors", "-o", "model.onnx")

@@ -262,7 +262,7 @@ def test_tables_with_gaps_extremes_and_unseen_levels(target):
     kind = TabularClassifier if target in ("two", "several") else TabularRegressor
     model = tabular(kind, categorical_features=["day"]).fit(X, y)
     assert model.validation_score_ > 0.3
-    assert target != "skewed" or model._target.is_skewed
+    assert target != "skewed" or model._table.bags[0].target.is_skewed
     for rows in (X, X[:1], table(300, 1, wild=True)[0]):
         # The skewed target reaches the hundreds, where float32's own steps are 1e-5 apart.
         assert_agrees(model, rows, relative=1e-5 * (target == "skewed"))

@@ -30,7 +30,16 @@ NEW_TABLE = {
     "colour": ["red", "unseen", None, 7],
     "when": ["2024-02-29", "2024-03-30T17:30", None, "2025-01-01"],
     "id": ["a", "b", "c", "d"],
+    "customer": ["C3", "C99", "C4", "C98"],
+    "note": ["a fine red hat", None, "帽子", "a poor coat"],
 }
+WORDS = ["a", "fine", "poor", "red", "green", "hat", "coat", "shoe", "帽子"]
+CUSTOMERS = {name: np.tile(np.array(column, object), 4) for name, column in TABLE.items()} | {
+    "when": np.tile(TABLE["when"], 4),
+    "id": [f"row {step}" for step in range(160)],
+    "customer": [f"C{step % 80}" for step in range(160)],
+}
+NOTES = [" ".join(WORDS[step**i % (17 + i) % 9] for i in range(1, 8)) for step in range(160)]
 
 
 def models():
@@ -53,8 +62,12 @@ def models():
     ).fit(X, REAL)
     deep = {**small, "hidden_layer_sizes": (4, 4), "residual": True, "normalization": "layer"}
     yield rosenblatt.Autoencoder(dtype="float32", scale=True, random_state=0, **deep).fit(X)
-    yield rosenblatt.TabularClassifier("fast", random_state=0).fit(TABLE, LABELS)
-    yield rosenblatt.TabularRegressor("fast", random_state=0).fit(TABLE, np.exp(4 * REAL))
+    yield rosenblatt.TabularClassifier("fast", random_state=0).fit(
+        CUSTOMERS | {"note": NOTES}, np.tile(LABELS, 4)
+    )
+    yield rosenblatt.TabularRegressor("fast", random_state=0).fit(
+        CUSTOMERS, np.tile(np.exp(4 * REAL), 4)
+    )
 
 
 def answers(model):

@@ -44,7 +44,12 @@ def main() -> None:
 @click.option(
     "--group",
     metavar="COLUMN",
-    help="Score on groups that were not trained on, such as other customers.",
+    help="Rows that share this column's value belong together, as a customer's do.",
+)
+@click.option(
+    "--time",
+    metavar="COLUMN",
+    help="The dates or numbers that say when each row happened. By default it is found.",
 )
 @click.option(
     "--preset",

@@ -37,7 +37,9 @@ class Feed:
         own_names = dict(zip(saved.kinds, getattr(saved.model, "column_kinds_", saved.kinds)))
         self._places = {own_names[name]: place for name, place in places.items()}
         figures = {
-            own_names[n]: place for n, place in places.items() if saved.kinds[n] != "category"
+            own_names[n]: place
+            for n, place in places.items()
+            if saved.kinds[n] in ("number", "date")
         }
         if self._target is not None and saved.classes is None:
             figures[target] = self._target

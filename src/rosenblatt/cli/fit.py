@@ -12,9 +12,10 @@ from .. import save
 from ..arrays import Array
 from ..estimators.tabular.base import PRESETS
 from ..estimators.tabular.classifier import TabularClassifier
+from ..estimators.tabular.fitted import FittedTable
 from ..estimators.tabular.regressor import TabularRegressor
 from ..export.atomic import replacing
-from ..export.schema.tables import describe_reading
+from ..export.schema.columns import describe_reading
 from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
 from ..tables import cells
@@ -37,6 +38,7 @@ def run(
     report: Path | None,
     task: str | None,
     group: str | None,
+    time: str | None,
     preset: str,
     time_limit: float | None,
     seed: int,
@@ -45,31 +47,36 @@ def run(
 ) -> None:
     check_outputs([output, report] if report else [output], [data])
     sheet = Sheet(data, options, [target])
-    table = read_table(sheet, target, task, group)
+    table = read_table(sheet, target, task, group, time)
     random = np.random.default_rng(seed)
     rows = np.arange(len(table.y))
     hashes = suspects.row_hashes(table.columns, len(rows))
     firsts = np.unique(hashes, return_index=True)[1]
     are_copies = not suspects.repeat_by_chance(table.columns, len(rows), firsts)
-    groups = table.groups
-    if groups is None:
-        groups = hashes if are_copies else rows
-    folds, method = trial.split(table, groups, random)
+    groups = trial.find_groups(table) if table.groups is None else table.groups
+    held_together = (hashes if are_copies else rows) if groups is None else groups
+    folds, method = trial.split(table, held_together, random)
 
-    fits = len(folds) + 1
+    has_dates = time or any(table.readings[name].kind == "date" for name in table.columns)
+    fits = len(folds) + 1 + bool(has_dates)
     with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
 
         def train(is_used: Array | None) -> Any:
             kind = TabularRegressor if table.task == "regression" else TabularClassifier
             seconds = None if time_limit is None else time_limit / fits
-            model = kind(preset, time_limit=seconds, random_state=seed)
+            model = kind(
+                preset, time_limit=seconds, time_column=table.time_column, random_state=seed
+            )
             model.set_callbacks(_NetCounter(advance))
             if is_used is None:
-                return model.fit(table.features, table.y).set_callbacks()
-            return model.fit(table.features.take(np.flatnonzero(is_used)), table.y[is_used])
+                return model.fit(table.features, table.y, groups=groups).set_callbacks()
+            own = None if groups is None or not np.ptp(groups[is_used]) else groups[is_used]
+            X = table.features.take(np.flatnonzero(is_used))
+            return model.fit(X, table.y[is_used], groups=own)
 
         held_out = trial.run(table, folds, train)
         model = train(None)
+        latest_score = _latest_score(table, model.time_column_, train)
 
     score = {"method": method, **measures.score_of(held_out)}
     unique_rows = random.permutation(firsts if are_copies else rows)
@@ -79,6 +86,8 @@ def run(
         notes.append("The target's numbers count as classes. For amounts, pass --task regression.")
     if group is not None:
         notes.append(f"Rows with the same {group!r} were held out together.")
+    elif groups is not None:
+        notes.append(_about_groups(model))
     elif copies := len(rows) - len(firsts):
         notes.append(_about_copies(copies, are_copies))
     account = {
@@ -90,6 +99,7 @@ def run(
         "classes": dict(sorted(Counter(table.y).items())) if held_out.classes else None,
         "columns": [*_about_columns(sheet, table, model)],
         "score": score,
+        "latest_score": latest_score,
         "notes": notes,
         "warnings": [*_warnings(table, score, unique_rows)],
     }
@@ -132,6 +142,30 @@ class _NetCounter(FitCallback):  # type: ignore[misc]
 
     def on_fit_task_end(self, estimator: Any, context: Any) -> None:
         self._advance(1 if context.task_name == "net" else 0)
+
+
+def _latest_score(
+    table: TrainingTable, name: str | None, train: Callable[[Array], Any]
+) -> dict[str, Any] | None:
+    """Score a forecast of the latest rows, from the earlier ones."""
+    times = None if name is None else table.columns[name]
+    if not isinstance(times, np.ndarray) or (is_latest := trial.latest(times)) is None:
+        return None
+    if np.nanmin(times) == np.nanmax(times[~is_latest]):
+        return None
+    return {"time": name, **measures.score_of(trial.run(table, [is_latest], train))}
+
+
+def _about_groups(model: Any) -> str:
+    names = model.group_columns_
+    by = f"by {names[0]!r}" if len(names) == 1 else "of near copies"
+    note = f"The rows fall into {model.n_groups_:,} groups {by}. Each was held out whole, so the "
+    note += "score is for new groups."
+    if not names:
+        return note
+    scores = FittedTable.of(model).bags[0].scores
+    name = "accuracy" if "accuracy" in scores else "r2"
+    return f"{note} For further rows of known ones, {measures.NAMES[name]} is {scores[name]:.3f}."
 
 
 def _about_copies(count: int, are_copies: bool) -> str:

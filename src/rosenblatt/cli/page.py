@@ -26,6 +26,10 @@ def render(account: dict[str, Any], held_out: Predictions, curves: list[list[flo
     figures += [_importances(account["columns"]), _learning(curves, held_out.classes is None)]
     remarks = [f'<p class="warning">{_text(text)}</p>' for text in account["warnings"]]
     remarks += [f'<p class="note">{_text(text)}</p>' for text in account["notes"]]
+    forecast = ""
+    if latest := account["latest_score"]:
+        forecast = f"<p>On {_text(show.about_latest(latest))}.</p>"
+        forecast += _table(measures.as_rows(latest), "score")
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en">
@@ -40,6 +44,7 @@ def render(account: dict[str, Any], held_out: Predictions, curves: list[list[flo
 <p>On {score["rows"]:,} rows that were not trained on, {score["method"]}. The constant guess
 ignores every column. The saved model was then trained on all rows.</p>
 {_table(measures.as_rows(score), "score")}
+{forecast}
 {"".join(remarks)}
 <h2>A closer look</h2>
 <div class="figures">{"".join(figures)}</div>

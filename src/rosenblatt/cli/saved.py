@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..export.files import load_with_notes
+from ..export.schema.columns import restore_reading
 from ..export.schema.section import Section
-from ..export.schema.tables import restore_reading
 from ..tables.reading import Reading
 
 

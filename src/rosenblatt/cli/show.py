@@ -55,6 +55,10 @@ def headline(account: dict[str, Any]) -> str:
     return f"{account['task'].capitalize()} of {account['target']!r}, from {source}.{left_out}"
 
 
+def about_latest(score: dict[str, Any]) -> str:
+    return f"the latest {score['rows']:,} rows by {score['time']!r}, forecast from the earlier ones"
+
+
 def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
     """Return the columns as a table, with a row of headings."""
     rows = [["column", "read as", "importance", "missing", "values"]]
@@ -74,6 +78,9 @@ def say_account(account: dict[str, Any]) -> None:
     score = account["score"]
     terminal.say(f"Score on {score['rows']:,} rows that were not trained on, {score['method']}:")
     terminal.say_table(measures.as_rows(score), "<>><")
+    if latest := account.get("latest_score"):
+        terminal.say(f"Score on {about_latest(latest)}:")
+        terminal.say_table(measures.as_rows(latest), "<>><")
     terminal.say_notes("Note", account["notes"])
     terminal.say_notes("Warning", account["warnings"])
 

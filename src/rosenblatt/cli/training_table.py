@@ -37,11 +37,14 @@ class TrainingTable:
     left_out: dict[str, str]
     """The columns that are not used, each with the reason."""
     groups: Array | None
+    time_column: str | None
     rows_without_target: int
     warnings: list[str]
 
 
-def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -> TrainingTable:
+def read_table(
+    sheet: Sheet, target: str, task: str | None, group: str | None, time: str | None
+) -> TrainingTable:
     options, names = sheet.options, sheet.names
     place = sheet.find(target)
     left_out = {names[i]: "--drop" for i in sheet.dropped()}
@@ -51,6 +54,8 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
         raise ValueError(f"{target!r} is the target, so --drop and --group cannot name it.")
     flags = {"number": options.number, "date": options.date, "category": options.category}
     declared = {names[sheet.find(name)]: kind for kind in flags for name in flags[kind]}
+    if time is not None:
+        declared.setdefault(time := names[sheet.find(time)], "")
     places = {name: i for i, name in enumerate(names) if name not in left_out}
     may_be_figures = {name: i for name, i in places.items() if declared.get(name) != "category"}
     reader = FileReader(sheet, may_be_figures, is_like_training=True)
@@ -75,7 +80,8 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
         column = values
         if isinstance(values, Coded):
             column = _merged(reader, name, values, cells.NO_VALUE)
-            if total := next(filter(_TOTAL.fullmatch, filter(None, column.distinct)), None):
+            total = next(filter(_TOTAL.fullmatch, filter(None, column.distinct)), None)
+            if total and reading.kind != "text":
                 reader.warn(f"{name!r} has {total!r}. If such rows sum others, delete them.")
         if is_missing(column).all():
             if name != f"column {i + 1}":
@@ -91,6 +97,11 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
             f"There is no column to learn {target!r} from{reasons}. If the file has more columns, "
             "pass --delimiter. To use an ID, pass --number or --category."
         )
+    if time is not None and not (time in features and readings[time].has_figures):
+        raise ValueError(
+            f"--time needs dates or numbers that are neither the target nor left out, but {time!r} "
+            "is not such a column. If it holds dates, also pass --date."
+        )
     groups = None
     if group is not None:
         texts, codes = _texts(reader, sheet.find(group))
@@ -103,7 +114,7 @@ def read_table(sheet: Sheet, target: str, task: str | None, group: str | None) -
     )
     lacking = int((~has_target).sum())
     return TrainingTable(
-        task, target, y, table, columns, readings, left_out, groups, lacking, reader.warnings
+        task, target, y, table, columns, readings, left_out, groups, time, lacking, reader.warnings
     )
 
 

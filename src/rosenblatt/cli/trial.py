@@ -9,6 +9,9 @@ from numpy.random import Generator
 
 from ..arrays import Array
 from ..estimators.labels import class_numbers
+from ..estimators.tabular.targets import ClassTarget
+from ..tables import groups as grouping
+from ..tables.encoding import Encoder
 from .measures import Predictions
 from .training_table import TrainingTable
 
@@ -16,6 +19,26 @@ _FOLDS = 5
 _ROWS_FOR_ONE_FOLD = 2500
 """A fifth of a smaller table is too few rows to judge by, so every fifth takes its turn."""
 _MOST_HELD_OUT = 100_000
+_FEWEST_LATEST = 10
+
+
+def find_groups(data: TrainingTable) -> Array | None:
+    """Return the groups that a model would find among all the rows."""
+    reader = data.features.reader
+    assert reader is not None
+    encoder = Encoder.learn(data.features, reader)
+    if data.task == "regression":
+        targets = np.unique(data.y, return_inverse=True)[1][:, None]
+    else:
+        classes = np.asarray(pa.array(data.y).dictionary_encode().indices)
+        targets = ClassTarget().as_columns(classes, classes.max() + 1)
+    return grouping.find(encoder, encoder.encode(data.features, reader), targets)
+
+
+def latest(times: Array) -> Array | None:
+    """Return the latest fifth of the rows as a mask, if there are enough rows on both sides."""
+    is_latest = times > np.nanquantile(times, 0.8, method="lower")
+    return is_latest if is_latest.sum() >= _FEWEST_LATEST else None
 
 
 def split(data: TrainingTable, groups: Array, random: Generator) -> tuple[list[Array], str]:

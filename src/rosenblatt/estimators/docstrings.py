@@ -145,6 +145,9 @@ categorical_features : list of str or int, optional
 numeric_features : list of str or int, optional
     Likewise, the columns that are amounts though they look like IDs or codes. Words among their
     numbers count as missing.
+time_column : str, int, False or None, default=None
+    The column of dates or numbers that says when each row happened. A row that is later than all
+    training rows is then a forecast. None finds it, and False means that there is none.
 n_jobs : int or None, default=None
     The most threads to use. None means the cores that this process may use.
 random_state : int, RandomState or None, default=None
@@ -154,10 +157,20 @@ _TABLE_ATTRIBUTES = """\
 feature_importances_ : ndarray of shape (n_features,)
     Each column's share in the error that shuffling it adds on held-out rows.
 column_kinds_ : dict
-    How each column was read: as "number", "date" or "category", or "ignored".
+    How each column was read: as "number", "date", "category" or "text", or "ignored".
+time_column_ : str, int or None
+    The column that was taken for time.
+n_groups_ : int
+    How many groups the training rows fell into, or 0 if they were independent.
+group_columns_ : list
+    The columns by which a group from training is recognised.
+validation_scores_ : dict
+    Further scores of single nets on their held-out rows. A classifier has "accuracy", "log_loss",
+    "constant_log_loss" and "brier", and for two classes "roc_auc" and "average_precision". A
+    regressor has "r2", "rmse" and "mae". If there are groups, all scores are for new ones.
 validation_curves_ : list of list of float
     Each net's Brier score, or standardised squared error, on its held-out rows at each checkpoint.
-    A net that overfits stops early, and has a shorter list.
+    For rare events it is the log loss. A net that overfits stops early, and has a shorter list.
 n_features_in_ : int
     The columns of X.
 feature_names_in_ : ndarray of str

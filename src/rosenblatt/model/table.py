@@ -1,15 +1,21 @@
 """One net of a table's bag: numbers are embedded, levels are looked up, and dense layers follow."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from ..arrays import Array
 from ..formulas.graph import Formula
-from .graph import BINS, EMBEDDED, Builder, Graph
+from ..formulas.tracing import trace
+from .graph import BINS, EMBEDDED, Builder, Graph, Node
 from .mlp import dense_names
 from .parameters import Filled, Normal, Parameter, Parameters
+
+_LINEAR_RATE = 0.1
+_BLEND = trace(lambda net, linear, a, b, offsets: a * net + b * linear + offsets, 5)
 
 
 @lru_cache(maxsize=32)
@@ -37,6 +43,74 @@ def table_net(
     return net.graph(
         _dense(net, x, outputs, len(hidden), Normal(0.1 * size), Filled(0), 0.1 * size)
     )
+
+
+@lru_cache(maxsize=32)
+def linear_net(numbers: int, levels: int, outputs: int) -> Graph:
+    """Return logistic regression on the same inputs, in which each number is a straight line."""
+    net = Builder()
+    widths = net.parameter(Parameter("bin widths", (numbers, BINS * EMBEDDED), rate=0))
+    means = net.parameter(Parameter("bin means", (numbers, BINS), rate=0))
+    x = net.embed(net.input(numbers), widths, means)
+    z = _dense(net, x, outputs, 0, Filled(0), Filled(0), _LINEAR_RATE)
+    if levels:
+        rows = Parameter("level rows", (levels, outputs), rate=_LINEAR_RATE / 10, decay=10)
+        z = net.elementwise(np.add, z, net.look_up(net.levels(levels), net.parameter(rows)))
+    return net.graph(z)
+
+
+def trend_net(numbers: int, place: int, levels: Array) -> tuple[Graph, Parameters]:
+    """Return a net that follows straight lines between these levels, along one number's bins."""
+    graph = linear_net(numbers, 0, 1)
+    widths, means = np.zeros((2, numbers, BINS), np.float32)
+    widths[place, : len(levels) - 1] = np.diff(levels)
+    weights, bias = np.ones((numbers * EMBEDDED, 1), np.float32), levels[:1].astype(np.float32)
+    return graph, fixed_values(widths, means) | dict(zip(dense_names(0), (weights, bias)))
+
+
+def blended(
+    nets: Sequence[tuple[Graph, Parameters]], weights: Array, offsets: Array
+) -> tuple[Graph, Parameters]:
+    """Return one graph that gives a weighted sum of two nets' sums, plus an offset for each."""
+    nodes: list[Node] = []
+    values, ends = {}, []
+    for prefix, (graph, parameters) in zip(("", "linear "), nets):
+        shared, places = {node.kind: i for i, node in enumerate(nodes)}, []
+        for node in graph.nodes:
+            if node.kind in ("input", "levels") and node.kind in shared:
+                places.append(shared[node.kind])
+                continue
+            if parameter := node.parameter:
+                values[prefix + parameter.name] = parameters[parameter.name]
+                parameter = replace(parameter, name=prefix + parameter.name)
+            operands = tuple(places[i] for i in node.operands)
+            places.append(len(nodes))
+            nodes.append(replace(node, operands=operands, parameter=parameter))
+        ends.append(places[-1])
+    # They are parameters, and not constants of the formula, so that all blends share a kernel.
+    outputs = len(offsets)
+    for name, row in zip(("net share", "linear share", "offsets"), [*weights, offsets]):
+        values[name] = np.full(outputs, row, np.float32)
+        ends.append(len(nodes))
+        nodes.append(Node("parameter", (1, outputs), parameter=Parameter(name, (outputs,))))
+    nodes.append(Node("elementwise", nodes[ends[0]].shape, tuple(ends), _BLEND))
+    return Graph(tuple(nodes)), values
+
+
+def set_back(
+    graph: Graph, parameters: Parameters, place: int, end: int, position: float, shift: Array
+) -> Parameters:
+    """Return parameters with which one number acts at its `end` as it did at the `position`.
+
+    `shift` is added to the sums.
+    """
+    changed, bins = dict(parameters), np.arange(BINS)
+    for name in parameters.keys() & {"bin means", "linear bin means"}:
+        changed[name] = parameters[name].copy()
+        changed[name][place] += (end - bins).clip(0, 1) - (position - bins).clip(0, 1)
+    bias = graph.parameters_of(graph.nodes[-1])[-1].name
+    changed[bias] = (parameters[bias] + shift).astype(np.float32)
+    return changed
 
 
 def fixed_values(bin_widths: Array, bin_means: Array) -> Parameters:
@@ -68,7 +142,7 @@ def _dense(
     x: int,
     units: int,
     number: int,
-    weights: Normal,
+    weights: Normal | Filled,
     bias: Normal | Filled,
     rate: float,
 ) -> int:

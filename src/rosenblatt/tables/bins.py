@@ -45,6 +45,11 @@ class Bins:
             edges = edges[_picks(edges, counts)]
         return cls(centre, spread, low, high, edges) if len(edges) > 1 else None
 
+    @classmethod
+    def even(cls, count: int) -> Bins:
+        """Return bins of equal width, for a number that is given as its position."""
+        return cls(0, 1, -2, 2, np.linspace(-2, 2, count + 1))
+
     @cached_property
     def description(self) -> Array:
         """As `locator` wants it. A bin that the column lacks has no steepness."""
@@ -63,12 +68,15 @@ class Bins:
         locator(np.ascontiguousarray(values, float), self.description, out)()
         return out
 
-    def mirrored(self, values: Array) -> tuple[Array, Array] | None:
-        """Any rows beyond the training range, and their positions if mirrored at its end."""
+    def mirrored(self, values: Array, share: float) -> tuple[Array, Array] | None:
+        """Any rows beyond the training range, and their positions if mirrored at its end.
+
+        They are mirrored no further inwards than this share of the range.
+        """
         rows = np.flatnonzero((values < self.low) | (values > self.high))
-        if not len(rows):
+        if not (len(rows) and share):
             return None
-        end, reach = values[rows].clip(self.low, self.high), REACH * self.high - REACH * self.low
+        end, reach = values[rows].clip(self.low, self.high), share * self.high - share * self.low
         return rows, self.positions(end - (values[rows] - end).clip(-reach, reach))
 
 

@@ -14,6 +14,8 @@ from . import cells
 from .cells import Figure
 
 DAY = 86_400
+CYCLES = (1, 365 * DAY, 30 * DAY, 6 * DAY, DAY)
+"""The seconds that data must span to cover each number of `calendar`."""
 LAST_YEAR = 2049
 """A year of two digits lies in the century that ends here, unless its column shows otherwise."""
 _EPOCH = datetime.datetime(1970, 1, 1)

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from ..arrays import Array
-from . import dates, kinds
-from .bins import Bins
+from . import dates, kinds, words
+from .bins import REACH, Bins
 from .frames import Table
 from .levels import Levels, is_gap
 from .reader import Reader
 from .reading import Reading
-from .values import Coded, coded, take
+from .values import Coded, coded
 
-NUMBERS = {"category": 0, "number": 1, "date": 5}
-"""How many numbers each kind of column gives."""
+NUMBERS = {"category": 0, "number": 1, "date": 5, "text": 1}
+"""How many numbers each kind of column gives. That of a text is its length."""
 _TELLING_ROWS = 20
 """Where training had rare levels, fewer rows than this may all be new by chance."""
 
@@ -29,13 +29,21 @@ class Column(NamedTuple):
     """For each of the numbers that it gives."""
     levels: Levels | None
     """Its categories, or for numbers and dates with gaps, whether one is missing."""
+    vocabulary: words.Vocabulary | None = None
 
     @classmethod
     def learn(cls, reading: Reading, values: Array | Coded, keep_case: bool) -> Column:
         """Take what the reading gave."""
+        if isinstance(values, Coded) and reading.kind == "text":
+            length = Bins.learn(words.lengths(values))
+            return cls(reading, [length], None, words.Vocabulary.learn(values))
         if isinstance(values, Coded):
             return cls(reading, [], Levels.learn(values, keep_case))
         bins = [*map(Bins.learn, _numbers(reading, values))]
+        if reading.kind == "date" and bins[0]:
+            # Within less than a year, the day of the year is only the trend again, and so on.
+            span = bins[0].high - bins[0].low
+            bins[1:] = [b if span >= cycle else None for b, cycle in zip(bins, dates.CYCLES)][1:]
         if bins == [None] and np.isinf(values).any():  # Only its infinities tell rows apart.
             return cls.learn(reading._replace(kind="category"), coded(values), keep_case)
         has_gaps = np.isnan(values).any()
@@ -47,38 +55,64 @@ class Column(NamedTuple):
 
     @property
     def is_used(self) -> bool:
-        return self.levels is not None or any(self.bins)
+        return self.levels is not None or self.vocabulary is not None or any(self.bins)
 
 
 class Encoded(NamedTuple):
     positions: Array
     codes: Array
-    """Each category's level, numbered through all columns, or -1."""
+    """Each category's level, or -1."""
+    words: list[Any]
+    """A sparse matrix for each text column."""
+    is_later: Array
+    """Whether each row is dated after the training rows."""
 
-    def levels(self, count: int) -> Any:
-        """As a sparse matrix with an entry for every code, which is 0 for no level."""
-        rows, width = self.codes.shape
-        values, indices = (self.codes >= 0).astype(np.float32), np.maximum(self.codes, 0)
-        starts = np.arange(rows + 1, dtype=np.int32 if values.size < 2**31 else np.int64) * width
-        return scipy.sparse.csr_array((values.ravel(), indices.ravel(), starts), (rows, count))
+    def take(self, rows: Array | slice) -> Encoded:
+        words = [matrix[rows] for matrix in self.words]
+        return Encoded(self.positions[rows], self.codes[rows], words, self.is_later[rows])
 
 
 class Encoder:
-    def __init__(self, columns: list[tuple[Hashable, Column]], has_labels: bool) -> None:
+    def __init__(
+        self,
+        columns: list[tuple[Hashable, Column]],
+        has_labels: bool,
+        time_column: Hashable | None = None,
+        follows_trend: bool = True,
+    ) -> None:
         self.columns, self.has_labels = dict(columns), has_labels
         self.bins = [bins for _, column in columns for bins in column.bins if bins]
-        self.level_count = sum(len(column.levels or ()) for _, column in columns)
+        self.levels = [column.levels for _, column in columns if column.levels is not None]
+        self.time_column, self.follows_trend = time_column, follows_trend
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Store only lists, since skops changes a dict's keys unless they are text."""
-        return Encoder, ([*self.columns.items()], self.has_labels)
+        columns = [*self.columns.items()]
+        return Encoder, (columns, self.has_labels, self.time_column, self.follows_trend)
+
+    @property
+    def time(self) -> int | None:
+        """The place of the time column among the positions."""
+        if self.time_column is None:
+            return None
+        places = (place for name, _, place, _ in self.places() if name == self.time_column)
+        return int(next(places).start)
+
+    def reaches(self) -> Array:
+        """Return how far beyond its range each number's trend is followed, as a share of it."""
+        shares = np.full(max(1, len(self.bins)), REACH)
+        for _, column, place, _ in self.places():
+            if column.kind == "text":
+                shares[place] = 0
+        if not self.follows_trend:
+            shares[self.time] = 0
+        return shares
 
     @classmethod
-    def learn(cls, table: Table, reader: Reader, rows: Array | slice) -> Encoder:
+    def learn(cls, table: Table, reader: Reader) -> Encoder:
         learned, is_alone = [], len(table.columns) == 1
         for name, read in table.columns.items():
             reading, values = reader.learn(name, read(), table.kinds.get(name, ""))
-            values = take(values, rows)
             # A bare array holds what its maker chose as features.
             may_be_id = table.has_labels and name not in table.kinds
             if may_be_id and kinds.is_id(name, reading.kind, values, is_alone):
@@ -101,10 +135,10 @@ class Encoder:
             position, code = position + numbers, code + categories
 
     def blank(self, rows: int) -> Encoded:
-        categories = sum(column.levels is not None for column in self.columns.values())
         # The engine needs at least one number, so a table without any gets a constant.
         positions = np.zeros((rows, max(1, len(self.bins))), np.float32)
-        return Encoded(positions, np.zeros((rows, categories), np.int32))
+        codes = np.zeros((rows, len(self.levels)), np.int32)
+        return Encoded(positions, codes, [], np.zeros(rows, bool))
 
     def encode(
         self, table: Table, reader: Reader, beyond: list[tuple[int, Array, Array]] | None = None
@@ -115,31 +149,33 @@ class Encoder:
                 f"The column {absent[0]!r} is missing, and the model was trained with it. "
                 "Add it, with nulls where its values are unknown."
             )
-        encoded, first = self.blank(table.rows), 0
+        encoded = self.blank(table.rows)
+        reaches = [] if beyond is None else self.reaches().tolist()
         for name, column, numbers_place, code_place in self.places():
             if not column.is_used:
                 continue
-            reading, values = column.reading, table.columns[name]()
-            if reading.kind == "category":
-                values = reader.categories(name, reading, values)
-            else:
-                values = reader.figures(name, reading, values)
-                used = [(b, x) for b, x in zip(column.bins, _numbers(reading, values)) if b]
-                for j, (bins, numbers) in enumerate(used, numbers_place.start):
-                    encoded.positions[:, j] = bins.positions(numbers)
-                    if beyond is not None and (mirrored := bins.mirrored(numbers)):
-                        beyond.append((j, *mirrored))
+            read = reader.figures if column.reading.has_figures else reader.categories
+            values = read(name, column.reading, table.columns[name]())
+            used = [(b, x) for b, x in zip(column.bins, _numbers(column.reading, values)) if b]
+            for j, (bins, numbers) in enumerate(used, numbers_place.start):
+                encoded.positions[:, j] = bins.positions(numbers)
+                if name == self.time_column and j == numbers_place.start:
+                    encoded.is_later[:] = numbers > bins.high
+                if beyond is not None and (mirrored := bins.mirrored(numbers, reaches[j])):
+                    beyond.append((j, *mirrored))
+            if column.vocabulary is not None:
+                encoded.words.append(column.vocabulary.matrix(coded(values)))
             if column.levels is not None:
                 values = values if isinstance(values, Coded) else _gaps(values)
                 own = _level_numbers(name, column, column.levels, values, reader)
-                own[own >= 0] += first
                 encoded.codes[:, code_place.start] = own[values.codes]
-                first += len(column.levels)
         return encoded
 
 
-def _numbers(reading: Reading, floats: Array) -> list[Array]:
-    return dates.calendar(floats) if reading.kind == "date" else [floats]
+def _numbers(reading: Reading, values: Array | Coded) -> list[Array]:
+    if isinstance(values, Coded):
+        return [words.lengths(values)] if reading.kind == "text" else []
+    return dates.calendar(values) if reading.kind == "date" else [values]
 
 
 def _gaps(floats: Array) -> Coded:
@@ -156,7 +192,17 @@ def _level_numbers(
         counts[[*map(is_gap, values.distinct)]] = 0
         is_new = np.array([i is None for i in found]) & (counts > 0)
         if rows := int(counts[is_new].sum()):
-            is_odd = rows == counts.sum() >= (_TELLING_ROWS if levels.is_pooled else 2)
+            has_rare_levels = levels.is_pooled or levels.are_many
+            is_odd = rows == counts.sum() >= (_TELLING_ROWS if has_rare_levels else 2)
             example = values.distinct[is_new.argmax()]
+            # New customers are no mistake, if their numbers look like those of the known ones.
+            if levels.are_many and (form := _form(example)):
+                is_odd &= form not in map(_form, levels.values[:2])
             reader.met_unseen(name, example, rows, is_odd and levels.values != [None])
     return np.array([levels.other if i is None else i for i in found], np.int32)
+
+
+def _form(value: Any) -> str | None:
+    """Return "C-0" for "C-1234", and None for a value without digits."""
+    form, numbers = re.subn(r"^[0-9a-f-]{16,}$|\d+(\.0$)?", "0", str(value))
+    return form if numbers else None

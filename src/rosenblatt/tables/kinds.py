@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from . import cells, dates, zones
+from . import cells, dates, words, zones
 from .cells import Figure
 from .levels import is_gap
 from .reading import Reading
@@ -28,7 +28,9 @@ _DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:(?<!\bto )(?<!_to_)date|datum)(?![a-z
 
 _ID_WORDS = {"id", "uuid", "guid"}
 _COUNTER_WORDS = {"no", "nr", "number", "key", "index", "idx", "row", "serial", "unnamed", "#"}
-_TIME_WORDS = {"t", "time", "step", "day", "week", "month", "year", "period", "age"}
+_TIME_WORDS = {"t", "time", "timestamp", "step", "hour", "day", "week", "month", "year", "period"}
+_REPEATING = 0.8
+"""A column named as an ID, with fewer values than this share of its rows, names groups."""
 
 
 def decide(
@@ -40,6 +42,25 @@ def decide(
     of figures into categories, one is returned too. Where the source `has_types`, digits that
     were kept as text are codes, such as postcodes.
     """
+    reading, stray = _by_cells(name, values, given, has_types)
+    if not given.kind and is_called_id(name):
+        if reading.kind == "number" and _are_repeating_ids(coded(values)):
+            return given._replace(kind="category"), None
+    elif not given.kind and reading.kind == "category" and words.is_text(coded(values)):
+        return given._replace(kind="text"), None
+    return reading, stray
+
+
+def _are_repeating_ids(values: Coded) -> bool:
+    if not FEW < len(values.distinct) <= _REPEATING * len(values.codes):
+        return False
+    numbers = filter(None, map(cells.number, values.distinct[:_SAMPLE]))
+    return all(number.either % 1 == 0 and not number.unit for number in numbers)
+
+
+def _by_cells(
+    name: Hashable, values: Values, given: Reading, has_types: bool
+) -> tuple[Reading, Any | None]:
     if not given.kind and _are_day_numbers(name, values, given):
         return given._replace(kind="date"), None
     if isinstance(values, np.ndarray):
@@ -157,35 +178,41 @@ def _zone(moments: dict[Any, Figure]) -> str | None:
 
 
 def is_called_id(name: Hashable) -> bool:
-    words = _words(name)
-    return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
+    parts = _words(name)
+    return not _ID_WORDS.isdisjoint(parts[:1] + parts[-1:])
+
+
+def is_called_time(name: Hashable) -> bool:
+    return not _TIME_WORDS.isdisjoint(_words(name))
 
 
 def is_id(name: Hashable, kind: str, values: Array | Coded, is_alone: bool) -> bool:
     """Whether a column only identifies rows. Numbers must have an ID's name, or count the rows."""
+    if kind == "text":
+        return False
     if isinstance(values, Coded):
         counts = values.counts()
         commonest = np.argsort(-counts)[:10]  # Gaps do not count, and only common ones matter.
         counts[[i for i in commonest if is_gap(values.distinct[i])]] = 0
         rows = counts.sum()
-        least = 0.3 if rows >= 20 and is_called_id(name) else 0.95
+        least = _REPEATING if rows >= 20 and is_called_id(name) else 0.95
         return bool(rows >= 10 and np.count_nonzero(counts) > least * rows)
     if kind != "number" or not len(values) or abs(float(values[0])) % 1 > 0:
         return False
-    numbers, words = values[~np.isnan(values)], _words(name)
+    numbers, parts = values[~np.isnan(values)], _words(name)
     rows, is_named = len(numbers), is_called_id(name)
     if not is_named:
-        if rows < 20 or is_alone or _TIME_WORDS.intersection(words):
+        if rows < 20 or is_alone or is_called_time(name) or "age" in parts:
             return False
         low, high = float(numbers.min()), float(numbers.max())
         counts_rows = 0.98 * rows <= high - low + 1 <= rows and not 1700 < low < 2100  # Not years.
-        is_counter = name == "column 1" or _COUNTER_WORDS.intersection(words[-1:])
+        is_counter = name == "column 1" or _COUNTER_WORDS.intersection(parts[-1:])
         if not (counts_rows or is_counter):
             return False
     if not (rows and np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()):
         return False
     count = len(pc.unique(numbers))
-    return count == rows or count > max(20, 0.3 * rows) if is_named else count >= 0.98 * rows
+    return count == rows or count > max(20, _REPEATING * rows) if is_named else count >= 0.98 * rows
 
 
 def _words(name: Hashable) -> list[str]:

@@ -15,7 +15,8 @@ import numpy as np
 from . import cells, dates
 from .values import Coded
 
-MAX_LEVELS = 1000
+MANY = 50
+"""With more levels than this, a column keeps them all, and is learned by the wide part."""
 
 
 @dataclass(frozen=True)
@@ -42,24 +43,35 @@ class Levels:
     def __len__(self) -> int:
         return len(self.values) + self.is_pooled
 
+    @property
+    def are_many(self) -> bool:
+        return len(self.values) > MANY
+
     @classmethod
     def learn(cls, values: Coded, keep_case: bool) -> Levels | None:
         """Return None if the levels tell no rows apart, as with a constant."""
         sizes, firsts = values.counts(), np.full(len(values.distinct), len(values.codes))
         np.minimum.at(firsts, values.codes, np.arange(len(values.codes)))
         # Ties go by the first row, which does not depend on the library that held the table.
-        order = np.lexsort([firsts, -sizes])[: min(2 * MAX_LEVELS, np.count_nonzero(sizes))]
+        order = np.lexsort([firsts, -sizes])[: np.count_nonzero(sizes)]
         seen = [_plain(values.distinct[i]) for i in order]
         merged = merge_spellings(seen, cells.NO_VALUE, keep_case)
         counts: Counter[Any] = Counter()
-        for i in np.argsort(firsts[order]):
-            counts[merged[i]] += sizes[order[i]]
+        rows = sizes[order].tolist()
+        for i in np.argsort(firsts[order]).tolist():
+            counts[merged[i]] += rows[i]
         fewest = 2 if len(values.codes) < 10_000 else 5
-        common = [level for level, count in counts.most_common(MAX_LEVELS) if count >= fewest]
-        levels = cls(common, len(common) < len(counts) or bool(len(order) < (sizes > 0).sum()))
+        if sum(count > 1 for count in counts.values()) > MANY:
+            fewest = 1
+        common = [level for level, count in counts.most_common() if count >= fewest]
+        levels = cls(common, len(common) < len(counts))
         if len(levels) < 2:
             return None
-        found = {v: levels.numbers.get(level, levels.find(v)) for v, level in zip(seen, merged)}
+        found = {
+            value: levels.find(level if level in levels.numbers else value)
+            for value, level in zip(seen, merged)
+            if value not in levels.numbers
+        }
         # pandas reads the word None as a gap, so either stands for the other if that is absent.
         found = {None: levels.numbers.get("None"), "None": levels.numbers.get(None)} | found
         known = [[v, i] for v, i in found.items() if i is not None and v not in levels.numbers]
@@ -76,8 +88,8 @@ class Levels:
         # In a code of one or two letters, case is the meaning if any two levels differ only in it.
         if (number := exact.get(text)) is None and (len(text) > 2 or len(folded) == len(exact)):
             number = folded.get(key)
-        if number is None and self._by_figure:
-            number = self._by_figure.get(figure := _figure(value))
+        if number is None and (figure := _figure(value)) is not None:
+            number = self._by_figure.get(figure)
             if number is None and isinstance(figure, float) and figure % 1:
                 number = self._by_figure.get(_single(figure))
         return number

@@ -80,13 +80,13 @@ class Reader:
 
     def warn_of_id(self, name: Hashable, reading: Reading) -> None:
         advice = self.advice("id", name, reading)
-        self.warn(f"{name!r} looks like an ID or free text, and was left out. {advice}")
+        self.warn(f"{name!r} looks like an ID, and was left out. {advice}")
 
     def decide(self, name: Hashable, values: Values, kind: str = "") -> Reading:
         """Choose a column's reading. If the user declares numbers, other cells count as gaps."""
         given = self.adapted(name, Reading(kind, is_lenient=kind == "number"))
         reading, stray = kinds.decide(name, values, given, self.has_types)
-        if stray is not None:
+        if stray is not None and reading.kind == "category":
             message = f"{name!r} looks like figures, but has {stray!r:.40}, so it was read as "
             message += f"categories. {self.advice('stray', name, Reading('number'), stray)}"
             self._tell(message, is_warning=len(coded(values).distinct) > _FEW_VALUES)
@@ -110,7 +110,7 @@ class Reader:
 
     def learn_as(self, name: Hashable, reading: Reading, values: Values) -> tuple[Reading, Any]:
         """Return the reading with all that later tables may need, and its floats or categories."""
-        if reading.kind == "category":
+        if not reading.has_figures:
             return reading, self.categories(name, reading, values)
         floats = self.figures(name, reading, values, is_training=True)
         low, high = float(np.fmin.reduce(floats)), float(np.fmax.reduce(floats))

@@ -14,7 +14,12 @@ from . import cells, dates, zones
 from .cells import Figure
 from .values import Coded, Values, is_text
 
-CONVENTIONS = {"number": (".", ","), "date": ("day-first", "month-first"), "category": ()}
+CONVENTIONS = {
+    "number": (".", ","),
+    "date": ("day-first", "month-first"),
+    "category": (),
+    "text": (),
+}
 """For each kind of column, the names of a `Figure`'s two conventions."""
 
 _TRUTHS = {"false": Figure(0, 0), "true": Figure(1, 1)}
@@ -35,6 +40,10 @@ class Reading(NamedTuple):
     zone: str | None = None
     """Moments that say their time zone are read by this zone's clock, or else by their own."""
     last_year: int = dates.LAST_YEAR
+
+    @property
+    def has_figures(self) -> bool:
+        return self.kind in ("number", "date")
 
     def figure(self, value: Any, largest: float = 0) -> Figure | None:
         """Parse one value, with any text tidy. `largest` is as in `dates.from_number`."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.cpu.locator import locator
-from . import dates, zones
+from . import dates, words, zones
 from .encoding import Encoder
 from .reader import Reader
 from .reading import Reading
@@ -19,12 +19,13 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class RowEncoder:
-    """Gives what `Encoder.encode` would, in `positions` and `levels`."""
+    """Gives what `Encoder.encode` would, in `encoded`."""
 
     def __init__(self, encoder: Encoder) -> None:
         used = {name: column for name, column in encoder.columns.items() if column.is_used}
         self._numbers = [(n, c.reading) for n, c in used.items() if c.kind == "number"]
         self._dates = [(n, c.reading) for n, c in used.items() if c.kind == "date"]
+        self._texts = [(n, c.reading, c.vocabulary) for n, c in used.items() if c.kind == "text"]
         self._checks = [
             (i, reading.missing_figures(), 2 * reading.largest if reading.unit == "%" else math.inf)
             for i, (_, reading) in enumerate(self._numbers)
@@ -32,30 +33,30 @@ class RowEncoder:
         ]
         # Numbers are read first and all at once, and each date then gives several.
         places, count = {}, 0
-        for name, _ in [*self._numbers, *self._dates]:
+        for name, *_ in [*self._numbers, *self._dates, *self._texts]:
             places[name], count = count, count + len(used[name].bins)
         self._values = np.zeros(count)
         self._picks = np.array(
             [places[n] + i for n, c in used.items() for i, bins in enumerate(c.bins) if bins],
             np.intp,
         )
-        self._lookups, first = [], 0
-        for name, column in used.items():
-            if (levels := column.levels) is not None:
-                self._lookups.append((name, places.get(name), column.reading, levels, first))
-                first += len(levels)
+        self._lookups = [
+            (name, places.get(name), column.reading, column.levels)
+            for name, column in used.items()
+            if column.levels is not None
+        ]
 
-        blank = encoder.blank(1)
-        self.positions, self.levels = blank.positions, blank.levels(encoder.level_count)
-        self.levels.indices = self.levels.indices.astype(np.int32)
+        self.encoded, self._time = encoder.blank(1), encoder.time
         self._transforms = [(i, b.transform) for i, b in enumerate(encoder.bins) if b.transform]
         self._to_locate = np.zeros(len(encoder.bins))
         self._picked = np.zeros(len(encoder.bins))
         self._limits = np.array([(bins.low, bins.high) for bins in encoder.bins]).reshape(-1, 2).T
+        self._latest = math.inf if self._time is None else encoder.bins[self._time].high
+        self._limits[:, encoder.reaches()[: len(encoder.bins)] == 0] = [[-np.inf], [np.inf]]
         self._locate = encoder.bins and locator(
             self._to_locate,
             np.hstack([bins.description for bins in encoder.bins]),
-            self.positions[0],
+            self.encoded.positions[0],
         )
 
     def encode(self, row: Mapping[Hashable, Any], allow_unseen: bool = True) -> bool:
@@ -70,8 +71,17 @@ class RowEncoder:
                     return False
             for name, reading in self._dates:
                 values += dates.calendar(np.float64(_date(name, reading, row[name])))
+            self.encoded.words.clear()
+            for name, reading, vocabulary in self._texts:
+                if is_column(row[name]):
+                    return False
+                text = None if is_missing(row[name]) else reading.level(row[name])
+                cell = Coded([text], np.zeros(1, int))
+                values += words.lengths(cell).tolist()
+                if vocabulary is not None:
+                    self.encoded.words.append(vocabulary.matrix(cell))
             codes = []
-            for name, place, reading, levels, first in self._lookups:
+            for name, place, reading, levels in self._lookups:
                 level = row[name] if place is None else math.isnan(values[place])
                 if (code := levels.numbers.get(level)) is None:
                     if is_column(level):
@@ -80,13 +90,10 @@ class RowEncoder:
                     code = levels.other if code is None else code
                     if code < 0 and not allow_unseen:
                         return False
-                codes.append(code if code < 0 else first + code)
+                codes.append(code)
         except (KeyError, TypeError, ValueError, OverflowError):
             return False
-        self._values[:], self.levels.data[:] = values, 1
-        if -1 in codes:
-            self.levels.data[:], codes = np.array(codes) >= 0, [max(code, 0) for code in codes]
-        self.levels.indices[:] = codes
+        self._values[:], self.encoded.codes[0] = values, codes
         if self._locate:
             self._values.take(self._picks, out=self._picked, mode="clip")
             self._to_locate[:] = self._picked
@@ -94,6 +101,8 @@ class RowEncoder:
                 with np.errstate(over="ignore"):
                     self._to_locate[i] = transform(self._picked[i])
             self._locate()
+            if self._time is not None:
+                self.encoded.is_later[0] = self._picked[self._time] > self._latest
         return bool(values or codes)
 
     @property

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from ..arrays import Array
 from ..engine import predictor, steps
@@ -22,8 +22,9 @@ from ..formulas.losses import Loss
 from ..formulas.optimisers import AveragedNadam
 from ..model.folding import folded
 from ..model.graph import Graph
+from ..model.mlp import dense_names
 from ..model.parameters import Parameters, fill, initial_values
-from ..model.table import fixed_values, table_net
+from ..model.table import blended, fixed_values, linear_net, table_net
 from .loop import Loop
 from .progress import Progress, Verdict
 from .rates import LearningRate
@@ -33,6 +34,11 @@ _DECAY = 0.0036
 
 _STEPS_AT_FULL_DECAY = 2000
 _CHECKPOINTS = 10
+_SMOOTHING = 0.03
+
+_RARE, _FEW_EVENTS = 0.1, 1000
+"""An event is a row outside the commonest class. These are a share of the rows, and a count."""
+_LINEAR_EPOCHS, _LINEAR_DECAY = 8, 0.1
 
 _OVERFIT = 0.01
 """A net stops once its held-out error stays this share above its best, since the time is
@@ -70,6 +76,31 @@ class Problem(NamedTuple):
     levels: int
     bin_widths: Array
     bin_means: Array
+    independent_rows: float
+    class_shares: Array | None
+
+    @property
+    def has_rare_events(self) -> bool:
+        return self.class_shares is not None and bool(1 - self.class_shares.max() < _RARE)
+
+    @property
+    def events(self) -> float:
+        """The rows that tell most: those of rare events, or else all."""
+        if self.class_shares is None or not self.has_rare_events:
+            return self.independent_rows
+        return float(self.independent_rows * (1 - self.class_shares.max()))
+
+    @property
+    def has_few_events(self) -> bool:
+        return self.has_rare_events and self.events < _FEW_EVENTS
+
+    @property
+    def smoothing(self) -> float:
+        """Smoothing gives each class a least probability, which must be far below its share."""
+        if self.class_shares is None:
+            return 0
+        rarest = max(self.class_shares.min(), 10 / self.independent_rows)
+        return float(min(_SMOOTHING, 0.1 * self.outputs * rarest))
 
 
 @dataclass(frozen=True)
@@ -86,16 +117,17 @@ class Net:
         """Return the last layer's sums."""
         return predictor.predict(self.graph, self.parameters, X, steps.Link(), rows, n_jobs, levels)
 
-    def errors(self, loss: Loss, data: Data) -> Array:
-        """Return the `squared_errors` of the data's rows."""
+    def errors(self, loss: Loss, data: Data, measure: Callable[..., Array]) -> Array:
+        """Return the `squared_errors` or `log_losses` of the data's rows."""
         size = rows_at_once(self.graph.outputs)
         blocks = (data.rows[start : start + size] for start in range(0, len(data.rows), size))
         return np.concatenate(
-            [
-                squared_errors(loss, self.sums(data.X, data.levels, rows), data.y[rows])
-                for rows in blocks
-            ]
+            [measure(loss, self.sums(data.X, data.levels, rows), data.y[rows]) for rows in blocks]
         )
+
+    def blended(self, other: tuple[Graph, Parameters], weights: Array, offsets: Array) -> Net:
+        pair = (self.graph, self.parameters), other
+        return Net(*blended(pair, weights, offsets), self.validation_curve)
 
     def prepared(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
         """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
@@ -138,6 +170,13 @@ def squared_errors(loss: Loss, sums: Array, y: Array) -> Array:
     return np.asarray((residuals**2).sum(axis=1))
 
 
+def log_losses(loss: Loss, sums: Array, y: Array) -> Array:
+    """Return each row's log loss. The Brier score hardly tells 0.1% from 1%."""
+    return np.asarray(
+        -log_softmax(sums.astype(float), axis=1)[np.arange(len(y)), y.astype(np.intp)]
+    )
+
+
 class _OutOfTime(Exception):
     """Ends a net's training, in the middle of an epoch if need be."""
 
@@ -178,33 +217,59 @@ class _AveragedLoop(Loop):
         return np.maximum(super()._share_done(epochs), by_the_clock)
 
 
-def train_net(
+class Job(NamedTuple):
+    """What differs between the nets of a bag."""
+
+    data: Data
+    held_out: Data
+    seed: int
+    clock: Clock
+    n_jobs: int
+
+
+def train_net(problem: Problem, recipe: Recipe, number: int, job: Job) -> Net:
+    layers = recipe.hidden_layers(number)
+    graph = table_net(job.data.X.shape[1], problem.levels, layers, problem.outputs)
+    decay = _DECAY * (4 if problem.has_few_events else 1)
+    seconds = job.clock.seconds_each * (0.9 if problem.has_rare_events else 1)
+    return _train(graph, problem, job, recipe.epochs, _CHECKPOINTS, decay, seconds)
+
+
+def train_linear_net(problem: Problem, recipe: Recipe, job: Job) -> Net:
+    graph = linear_net(job.data.X.shape[1], problem.levels, problem.outputs)
+    epochs, seconds = min(recipe.epochs, _LINEAR_EPOCHS), 0.1 * job.clock.seconds_each
+    # It cannot overfit much, and a choice of checkpoint by a few events would be noise.
+    return _train(graph, problem, job, epochs, 1, _LINEAR_DECAY * _DECAY, seconds)
+
+
+def _train(
+    graph: Graph,
     problem: Problem,
-    recipe: Recipe,
-    number: int,
-    data: Data,
-    held_out: Data,
-    seed: int,
-    clock: Clock,
-    n_jobs: int,
+    job: Job,
+    epochs: int,
+    checkpoints: int,
+    decay: float,
+    seconds: float,
 ) -> Net:
-    deadline = time.perf_counter() + clock.seconds_each
+    data, held_out, seed, clock, n_jobs = job
+    deadline = time.perf_counter() + seconds
     random, rows = np.random.RandomState(seed), len(data.rows)
-    graph = table_net(
-        data.X.shape[1], problem.levels, recipe.hidden_layers(number), problem.outputs
-    )
     weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
     objective = steps.Objective(graph, problem.loss, weighted, smoothed)
     batch = batch_size(rows)
-    total = max(1, min(recipe.epochs * -(-rows // batch), clock.steps_each))
-    decay = _DECAY * min(1, _STEPS_AT_FULL_DECAY / total)
-    loss_settings = LossSettings(weight_decay=decay, label_smoothing=0.03 if smoothed else 0)
+    total = max(1, min(epochs * -(-rows // batch), clock.steps_each))
+    decay *= min(1, _STEPS_AT_FULL_DECAY / total)
+    loss_settings = LossSettings(weight_decay=decay, label_smoothing=problem.smoothing)
     optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     fixed = fixed_values(problem.bin_widths, problem.bin_means)
     start = initial_values(graph.parameters, np.random.default_rng(seed), np.float32) | fixed
+    measure = log_losses if problem.has_rare_events else squared_errors
+    if problem.class_shares is not None and problem.has_rare_events:
+        # A bias learns slowly, and the weights would be spent on making up for it.
+        start[dense_names(len(graph.dense_layers) - 1)[1]][:] = np.log(problem.class_shares)
 
     def validate(parameters: Parameters) -> Verdict:
-        errors = Net(*folded(graph, parameters)).errors(problem.loss, held_out)
+        errors = Net(*folded(graph, parameters)).errors(problem.loss, held_out, measure)
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
         error = float(np.average(errors, weights=weights))
         return Verdict(-math.log(error + 1e-30), error)  # So that a tolerance is a share.
@@ -216,7 +281,7 @@ def train_net(
         loop = _AveragedLoop(
             trainer,
             Progress(),
-            max_epochs=recipe.epochs,
+            max_epochs=epochs,
             tolerance=-_OVERFIT,
             validate=validate,
             report=None,
@@ -228,7 +293,7 @@ def train_net(
             fixed=fixed,
             clock=clock,
         )
-        loop.validate_every = max(1, round(recipe.epochs / _CHECKPOINTS))
+        loop.validate_every = max(1, round(epochs / checkpoints))
         loop.run_until(deadline)
     return Net(*folded(graph, loop.parameters), [verdict.loss for verdict in loop.verdicts])
 

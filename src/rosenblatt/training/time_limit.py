@@ -43,10 +43,19 @@ def rows_to_read(limit: float, columns: int) -> float:
 
 
 def plan(
-    recipe: Recipe, problem: Problem, rows: int, side_by_side: int, limit: float, spent: float
+    recipe: Recipe,
+    problem: Problem,
+    rows: int,
+    side_by_side: int,
+    limit: float,
+    spent: float,
+    share: float,
 ) -> Plan:
-    """Give up nets first, and then width: one trained net beats many that have barely begun."""
-    seconds = max(_TRAINING * limit - spent, 0.15 * limit, _FEWEST_SECONDS)
+    """Give up nets first, and then width: one trained net beats many that have barely begun.
+
+    The bag gets this `share` of the time that is left.
+    """
+    seconds = share * max(_TRAINING * limit - spent, 0.15 * limit, _FEWEST_SECONDS)
     batch, work = batch_size(rows), seconds * _MULTIPLY_ADDS_PER_SECOND
     full_steps = recipe.epochs * math.ceil(rows / batch)
     width = recipe.width

@@ -19,10 +19,11 @@ from sklearn.metrics import recall_score
 from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.pacing import Pace
-from rosenblatt.estimators.tabular import base
+from rosenblatt.estimators.tabular import bagging, base
+from rosenblatt.tables import wide_fitting
 from rosenblatt.tables.bins import Bins
 from rosenblatt.tables.dates import as_seconds, calendar
-from rosenblatt.training import table_net
+from rosenblatt.training import ridge, table_net
 from rosenblatt.training.table_net import Recipe
 
 TABLES = SHARED_DATA / "tables"
@@ -180,14 +181,14 @@ def now(monkeypatch):
 
     monkeypatch.setattr(Machine, "run", slow_run)
     monkeypatch.setattr(Pace, "steps", 16)
-    for module in (table_net, base):
+    for module in (table_net, ridge, wide_fitting, bagging, base):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: seconds[0]))
     return lambda: seconds[0]
 
 
 def test_the_shortest_time_limit_still_gives_a_model(now):
     model = TabularRegressor(time_limit=1e-9, n_jobs=1, random_state=0).fit(FRAME, Y)
-    assert len(model.validation_curves_) == 1
+    assert len(model.validation_curves_) <= 3
     assert model.score(NEW, NEW_Y) > 0.3
 
 

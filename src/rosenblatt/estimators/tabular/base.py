@@ -1,87 +1,70 @@
-"""What the two estimators for raw tables share: a bag of nets, each judged on rows it never saw."""
+"""What the two estimators for raw tables share: checking arguments, and reading X."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import compress, starmap
+from collections.abc import Callable, Hashable
+from itertools import compress
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted
 
 from ...arrays import Array
-from ...engine.cpu.threads import usable_cores
-from ...engine.trainer import Data
-from ...tables import frames
-from ...tables.bins import bin_statistics
+from ...tables import frames, timeline
+from ...tables.correlation import numbered
 from ...tables.encoding import Encoded, Encoder
 from ...tables.reader import Reader
-from ...tables.row import RowEncoder
-from ...tables.values import is_missing
+from ...tables.values import coded, is_missing, values_of
 from ...training import time_limit
-from ...training.table_net import Clock, Net, Problem, Recipe, rows_at_once, train_net
-from ...training.time_limit import Plan
+from ...training.table_net import Recipe, rows_at_once
 from .. import advice
-from ..base import N_JOBS, Estimator, drafting, interval
+from ..base import N_JOBS, Estimator, check_fitted, drafting, interval
 from ..callbacks import Callbacks
 from ..fast_paths import prepared
 from ..given import Given, require_both
 from ..sklearn_private import StrOptions, check_sample_weight, fit_context
-from . import importances
-from .fitted import ClassTarget, RealTarget
+from . import situations
+from .bag import Bag
+from .bagging import Bagger, Rows
+from .fitted import FittedTable
+from .one_row import RowPredictor
+from .splits import sample_of
+from .targets import Target
 
 PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
-_FEWEST_PARTS, _MOST_PARTS, _ROWS_TO_JUDGE_BY = 8, 20, 40
-_ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_AT_ONCE = 2**14
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
-_POOLED_SUMS = 2**21
-"""The most held-out sums to calibrate on. With hundreds of classes that takes a sample of rows."""
-
-
-class HeldOut(NamedTuple):
-    """The last sums for held-out rows, pooled over the nets, and their targets and weights."""
-
-    sums: Array
-    y: Array
-    weights: Array | None
-    rows: Array
-    """Their numbers. Several nets may have held out the same row."""
 
 
 class TabularEstimator(CallbackSupportMixin, Estimator):
-    """Subclasses say what the target is, and make something of the held-out predictions."""
+    """Subclasses say what the target is."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "preset": [StrOptions(set(PRESETS))],
         "time_limit": [None, *interval(Real, 0, closed="neither")],
         "categorical_features": [None, "array-like"],
         "numeric_features": [None, "array-like"],
+        "time_column": [None, Hashable],
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
     }
-    _fitted_state = ("feature_names_in_", "classes_", "_nets")
-    _weights_name = "_nets"
-    _target: ClassTarget | RealTarget
+    _fitted_state = ("feature_names_in_", "classes_", "_table")
+    _weights_name = "_table"
+    _table: FittedTable
 
-    def _learn_target(
-        self, y: Array, weights: Array | None
-    ) -> tuple[ClassTarget | RealTarget, int]:
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Target, int]:
         """Return what is known of the target so far, and the number of outputs."""
         raise NotImplementedError
 
-    def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        raise NotImplementedError
-
-    def _calibrate(self, held_out: HeldOut) -> None:
+    def _encode_target(
+        self, target: Any, y: Array, weights: Array | None
+    ) -> tuple[Array, Array | None]:
         raise NotImplementedError
 
     @fit_context
@@ -91,6 +74,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
@@ -104,6 +88,9 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             The targets.
         sample_weight : array-like of shape (n_samples,), optional
             How much each row counts. Rows of weight 0 are not trained on.
+        groups : array-like of shape (n_samples,), optional
+            A label for each row, which rows that belong together share, such as their customer.
+            By default, groups are found from an ID that repeats, or from rows that are near copies.
         X_val, y_val : optional
             Rows on which to choose checkpoints and to calibrate. Every net then trains on all of X.
         """
@@ -113,80 +100,90 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
         with drafting(self) as draft:
             callbacks.follow(draft)
-            draft._learn(Given(X, y, sample_weight), X_val, y_val, started, callbacks)
+            draft._learn(Given(X, y, sample_weight), groups, (X_val, y_val), started, callbacks)
         callbacks.after_fit()
         return self
 
     def _learn(
-        self, rows: Given, X_val: Any, y_val: Any, started: float, callbacks: Callbacks
+        self, given: Given, groups: Any, validation: Any, started: float, callbacks: Callbacks
     ) -> None:
-        X, y, sample_weight = rows
         self._forget()
-        table = _checked_table(X)
-        y = checked_target(y, table.rows, "y")
-        weights = (
-            None
-            if sample_weight is None
-            else check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
-        )
-        self._target, outputs = self._learn_target(y, weights)
-        random = check_random_state(self.random_state)
-        limit = self.time_limit or math.inf
-        usable = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        if (most := time_limit.rows_to_read(limit, len(table.columns))) < len(usable):
-            sample = _spaced(usable, most)
-            table, y, weights = (
-                table.take(sample),
-                y[sample],
-                None if weights is None else weights[sample],
-            )
-        reader = table.reader or Reader(
-            warn, lambda _: ((n, f()) for n, f in table.columns.items())
-        )
-        self._learn_columns(
-            table, reader, slice(None) if weights is None else np.flatnonzero(weights)
-        )
-        encoded = judged = self._encoder.encode(table, reader)
-        data = self._data(encoded, y, weights)
-        statistics = bin_statistics(self._encoder.bins, data.X, data.rows)
-        categories = encoded.codes.shape[1]
-        problem = Problem(
-            self._target.loss, outputs, categories, self._encoder.level_count, *statistics
-        )
-        given = None
-        if X_val is not None:
-            judged = self._encode(X_val)
-            given = self._data(judged, checked_target(y_val, len(judged.codes), "y_val"), None)
+        table = _checked_table(given.X)
+        y, weights = checked_target(given.y, table.rows, "y"), given.sample_weight
+        if weights is not None:
+            weights = check_sample_weight(weights, y, dtype=float, ensure_non_negative=True)
+        labels = None if groups is None else _checked_groups(groups, table.rows)
+        target, outputs = self._learn_target(y, weights)
+        y, weights = self._encode_target(target, y, weights)
+        used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        if len(used) < 2:
+            raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
+        most = time_limit.rows_to_read(self.time_limit or math.inf, len(table.columns))
+        if len(used := sample_of(used, most)) < table.rows:
+            table, y = table.take(used), y[used]
+            weights = None if weights is None else weights[used]
+            labels = None if labels is None else numbered(labels[used])
+        if labels is not None and not labels.any():
+            raise ValueError("All rows are in one group, so none can be held out. Omit groups.")
 
-        plan = self._plan(problem, len(data.rows), time.perf_counter() - started)
-        if given is None:
-            parts = [*_parts(data, plan.recipe.nets, self._target.loss.softmax, random)]
-        else:
-            parts = [given] * plan.recipe.nets
-        held_out = [part._replace(rows=_spaced(part.rows, plan.held_out_rows)) for part in parts]
-        nets = self._train(problem, plan, data, held_out, random, callbacks)
-        pairs = [*zip(nets, held_out)]
-        self._calibrate(_pooled(pairs))
-        self.feature_importances_ = importances.by_shuffling(
-            self._encoder, self._target.loss, pairs, judged, random, plan.importance_rows
-        )
-        self.validation_curves_ = [net.validation_curve for net in nets]
-        self._nets = nets
+        encoder, encoded, times = self._learn_columns(table)
+        held_out = None
+        if validation[0] is not None:
+            judged = self._encode(validation[0], encoder)
+            y_val = checked_target(validation[1], len(judged.codes), "y_val")
+            held_out = _rows(judged, *self._encode_target(target, y_val, None))
 
-    def _learn_columns(self, table: frames.Table, reader: Reader, rows: Array | slice) -> None:
+        def after_net() -> bool:
+            callbacks.before_epoch()
+            return callbacks.after_epoch()
+
+        rows, random = _rows(encoded, y, weights), check_random_state(self.random_state)
+        bagger = Bagger(
+            encoder, rows, target, outputs, random, self.n_jobs, self.time_limit, started
+        )
+        fitted, self.feature_importances_ = situations.fit(
+            bagger, PRESETS[self.preset], labels, times, held_out, after_net
+        )
+        fitted.install(self)
+
+    def _learn_columns(self, table: frames.Table) -> tuple[Encoder, Encoded, Array | None]:
+        """Return the encoder, the table as it encodes it, and the time column's values."""
         names = list(table.columns)
         kinds = dict(table.kinds)
         kinds |= dict.fromkeys(self._columns_in("numeric_features", names), "number")
         kinds |= dict.fromkeys(self._columns_in("categorical_features", names), "category")
-        self._encoder = Encoder.learn(table._replace(kinds=kinds), reader, rows)
-        self.n_features_in_ = len(names)
-        self.column_kinds_ = self._encoder.kinds()
+        time_column = None
+        if self.time_column is not None and self.time_column is not False:
+            (time_column,) = self._columns_in("time_column", names, [self.time_column])
+            kinds.setdefault(time_column, "")  # So that a count of the rows is not taken for an ID.
+        reader = table.reader or Reader(
+            warn, lambda _: ((n, f()) for n, f in table.columns.items())
+        )
+        encoder = Encoder.learn(table._replace(kinds=kinds), reader)
+        self.n_features_in_, self.column_kinds_ = len(names), encoder.kinds()
         if table.has_labels and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
+        encoded = encoder.encode(table, reader)
+        if self.time_column is None:
+            time_column = timeline.choose(encoder, encoded)
+        if time_column is None:
+            return encoder, encoded, None
+        column = encoder.columns[time_column]
+        if not (column.reading.has_figures and column.bins[0]):
+            raise ValueError(
+                f"The time column {time_column!r} must hold dates or numbers that differ, but it "
+                f"was read as {column.kind if column.is_used else 'constant'}."
+            )
+        encoder.time_column = time_column
+        times = reader.figures(time_column, column.reading, table.columns[time_column]())
+        return encoder, encoded, times
 
-    def _columns_in(self, parameter: str, names: list[Hashable]) -> list[Hashable]:
+    def _columns_in(
+        self, parameter: str, names: list[Hashable], given: Any = None
+    ) -> list[Hashable]:
         """Return the columns that a parameter lists by name, by position or as a mask."""
-        given = [] if getattr(self, parameter) is None else list(getattr(self, parameter))
+        given = getattr(self, parameter) if given is None else given
+        given = [] if given is None else list(given)
         if given and all(isinstance(item, bool | np.bool_) for item in given):
             if len(given) != len(names):
                 raise ValueError(
@@ -199,10 +196,10 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             raise ValueError(f"{parameter} names {unknown[0]!r}, which is not a column of X.")
         return [name if name in known else names[name] for name in given]
 
-    def _encode(self, X: Any, beyond: list[tuple[int, Array, Array]] | None = None) -> Encoded:
-        if not hasattr(self, "_nets"):  # scikit-learn's check builds the tags, which is slow.
-            check_is_fitted(self, "_encoder")
-        given, encoder = frames.read(X), self._encoder
+    def _encode(
+        self, X: Any, encoder: Encoder, beyond: list[tuple[int, Array, Array]] | None = None
+    ) -> Encoded:
+        given = frames.read(X)
         table = given.renamed(encoder.columns.keys())
         has_all = table.columns.keys() >= encoder.columns.keys()
         # Labels such as 0, 1, 2 may be names, or only places.
@@ -223,113 +220,44 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
             raise ValueError("X has 0 sample(s). Pass at least one row.")
         return encoder.encode(table, table.reader or Reader(warn), beyond)
 
-    def _data(self, encoded: Encoded, y: Array, weights: Array | None) -> Data:
-        y, weights = self._encode_target(y, weights)
-        rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        weights = None if weights is None else (weights / weights[rows].mean()).astype(np.float32)
-        return Data(
-            encoded.positions,
-            y.astype(np.float32),
-            weights,
-            rows,
-            encoded.levels(self._encoder.level_count),
-        )
+    def _fitted(self) -> FittedTable:
+        check_fitted(self)
+        return self._table
 
-    def _plan(self, problem: Problem, rows: int, seconds_spent: float) -> Plan:
-        recipe = PRESETS[self.preset]
-        share = min(1, _ROWS_AT_FULL_EPOCHS / rows) ** 0.5  # A large table needs fewer passes.
-        recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
-        if self.time_limit is None:
-            return Plan(recipe)
-        side_by_side, _ = self._workers(recipe.nets)
-        return time_limit.plan(recipe, problem, rows, side_by_side, self.time_limit, seconds_spent)
-
-    def _workers(self, nets: int) -> tuple[int, int]:
-        """Return how many nets train at once, and the threads for each."""
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        if not getattr(backend, "supports_sharedmem", False):
-            # The user has chosen other processes, or a cluster, whose cores are not ours.
-            return min(joblib.effective_n_jobs(self.n_jobs or -1), nets), 1
-        cores = max(1, usable_cores(self.n_jobs))
-        return min(cores, nets), max(1, cores // nets)
-
-    def _train(
+    def _mean(
         self,
-        problem: Problem,
-        plan: Plan,
-        data: Data,
-        held_out: list[Data],
-        random: np.random.RandomState,
-        callbacks: Callbacks,
-    ) -> list[Net]:
-        side_by_side, threads = self._workers(len(held_out))
-        clock = Clock(plan.seconds_each, plan.steps_each)
-
-        def job(number: int, seed: int) -> Any:
-            rows, other = data.rows, held_out[number]
-            if other.X is data.X:
-                rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
-            return joblib.delayed(train_net)(
-                problem, plan.recipe, number, data._replace(rows=rows), other, seed, clock, threads
-            )
-
-        jobs = starmap(job, enumerate(random.randint(2**31 - 1, size=len(held_out))))
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        # Callbacks hear of each net as it is finished, unless the backend only returns them all.
-        return_as = "generator" if backend.supports_return_generator else "list"
-        nets = []
-        try:
-            for net in joblib.Parallel(side_by_side, prefer="threads", return_as=return_as)(jobs):
-                if not clock.called_off:
-                    nets.append(net)
-                    callbacks.before_epoch()
-                    clock.called_off = callbacks.after_epoch()
-        finally:
-            clock.called_off = True
-        return nets
-
-    def _mean(self, encoded: Encoded, finish: Callable[[Array], Array] = np.asarray) -> Array:
-        """Return `finish` of the nets' mean prediction for each row, working in blocks of rows."""
+        encoded: Encoded,
+        finish: Callable[[Array], Array] = np.asarray,
+        bag: Bag | None = None,
+    ) -> Array:
+        """Return `finish` of the mean prediction of this bag, or of each row's own, in blocks."""
         count, out = len(encoded.codes), None
-        size = min(_ROWS_AT_ONCE, rows_at_once(self._nets[0].graph.outputs))
+        size = min(_ROWS_AT_ONCE, rows_at_once(self._table.bags[0].nets[0].graph.outputs))
         for start in range(0, count, size):
-            block = Encoded(*(part[start : start + size] for part in encoded))
-            levels = block.levels(self._encoder.level_count)
-            sums = (net.sums(block.positions, levels, n_jobs=self.n_jobs) for net in self._nets)
-            values = finish(np.asarray(sum(map(self._target.predictions, sums))) / len(self._nets))
-            if out is None:
-                out = np.empty((count, *values.shape[1:]), values.dtype)
-            out[start : start + size] = values
+            block = encoded.take(slice(start, start + size))
+            for own, rows in [(bag, slice(None))] if bag else self._table.routes(block):
+                values = finish(own.mean(block.take(rows), self.n_jobs))
+                if out is None:
+                    out = np.empty((count, *values.shape[1:]), values.dtype)
+                out[start : start + size][rows] = values
         return np.asarray(out)
 
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
         """Return `_mean` far sooner for a row as a plain dict, or a few in a list. Else None."""
         records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
-        if type(records[0]) is not dict or not hasattr(self, "_nets"):
+        if type(records[0]) is not dict or not hasattr(self, "_table"):
             return None
-        sources = self._nets, self._encoder
+        sources = (self._table,)
         ready = prepared.recall(self, "row", sources)
-        row, sums, runs = ready or prepared.keep(self, "row", sources, self._for_one_row())
+        predictor = ready or prepared.keep(self, "row", sources, RowPredictor(self._table))
         means: list[Array] = []
         for record in records:
             # A batch whose levels are all new gets a warning, which whole tables give.
-            is_plain = type(record) is dict and row.encode(record, len(records) == 1 or bool(means))
-            if not is_plain or (within_range and row.is_beyond_range):
+            mean = predictor.mean(record, len(records) == 1 or bool(means), within_range)
+            if mean is None:
                 return None
-            for run in runs:
-                run()
-            # Unlike `sum`, this adds in the order of `_mean`, and so gives the same bits.
-            means.append(np.add.accumulate(self._target.predictions(sums))[-1] / len(runs))
+            means.append(mean)
         return np.concatenate(means)
-
-    def _for_one_row(self) -> tuple[RowEncoder, Array, list[Callable[[], None]]]:
-        row, outputs = RowEncoder(self._encoder), self._nets[0].graph.outputs
-        sums = np.empty((len(self._nets), 1, outputs), np.float32)
-        return (
-            row,
-            sums,
-            [net.prepared(row.positions, row.levels, out) for net, out in zip(self._nets, sums)],
-        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -373,42 +301,16 @@ def checked_target(y: Any, rows: int, name: str) -> Array:
     return values
 
 
-def _parts(
-    data: Data, count: int, stratified: bool, random: np.random.RandomState
-) -> Iterator[Data]:
-    """Deal the rows into parts, by class. Each net validates on one, and trains on the others."""
-    if len(data.rows) < 2:
-        raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
-    parts = min(
-        max(len(data.rows) // _ROWS_TO_JUDGE_BY, _FEWEST_PARTS), _MOST_PARTS, len(data.rows)
-    )
-    for dealt in range(0, count, parts):
-        rows = random.permutation(data.rows)
-        if stratified:
-            rows = rows[np.argsort(data.y[rows], kind="stable")]
-        used = min(parts, count - dealt)
-        for i in range(used):  # Spaced out, or the few rows of a rare class could all fall between.
-            yield data._replace(rows=np.sort(rows[i * parts // used :: parts]))
+def _checked_groups(groups: Any, rows: int) -> Array:
+    """Number the groups from 0. A row whose label is missing is a group of its own."""
+    if isinstance(groups, str) or np.ndim(groups) != 1 or len(groups) != rows:
+        raise ValueError(f"groups must hold a label for each of the {rows} rows, as X['id'] does.")
+    distinct, codes = coded(values_of("groups", groups))
+    is_gap = np.array([label is None for label in distinct])[codes]
+    return numbered(np.where(is_gap, -1 - np.arange(rows), codes))
 
 
-def _spaced(rows: Array, most: float) -> Array:
-    """Return all the rows, or if they are too many, a sample from all over them, in order."""
-    if len(rows) <= most:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), int(most), replace=False))]
-
-
-def _pooled(pairs: Sequence[tuple[Net, Data]]) -> HeldOut:
-    net, first = pairs[0]
-    most = max(100, _POOLED_SUMS / net.graph.outputs / len(pairs))
-    samples = [_spaced(data.rows, most) for _, data in pairs]
-    rows = np.concatenate(samples)
-    sums = np.concatenate(
-        [net.sums(first.X, first.levels, sample) for (net, _), sample in zip(pairs, samples)]
-    )
-    return HeldOut(
-        sums,
-        first.y[rows],
-        None if first.sample_weight is None else first.sample_weight[rows],
-        rows,
-    )
+def _rows(encoded: Encoded, y: Array, weights: Array | None) -> Rows:
+    if weights is not None:
+        weights = (weights / weights.mean()).astype(np.float32)
+    return Rows(encoded, y.astype(np.float32), weights)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.optimize
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -15,8 +14,8 @@ from ...tables.values import Coded
 from .. import docstrings, labels
 from ..concurrency import from_one_fit
 from ..sklearn_private import StrOptions
-from .base import HeldOut, TabularEstimator, checked_target
-from .fitted import ClassTarget
+from .base import TabularEstimator, checked_target
+from .targets import ClassTarget
 
 
 @docstrings.shared
@@ -58,6 +57,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         time_limit: float | None = None,
         categorical_features: Sequence[str | int] | None = None,
         numeric_features: Sequence[str | int] | None = None,
+        time_column: str | int | bool | None = None,
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -68,7 +68,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
         few = self._mean_of_few(X)
-        return self._mean(self._encode(X)) if few is None else few
+        return self._mean(self._encode(X, self._fitted().encoder)) if few is None else few
 
     @from_one_fit
     def predict(self, X: Any) -> Array:
@@ -78,7 +78,8 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
         elif (few := self._mean_of_few(X)) is not None:
             likeliest = few.argmax(axis=1)
         else:  # The probabilities of all rows at once might not fit in memory.
-            likeliest = self._mean(self._encode(X), lambda block: block.argmax(axis=1))
+            encoded = self._encode(X, self._fitted().encoder)
+            likeliest = self._mean(encoded, lambda block: block.argmax(axis=1))
         return np.asarray(self.classes_[likeliest])
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -101,30 +102,13 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             self._class_weights = labels.class_weights(self.class_weight, self.classes_, y)
         return ClassTarget(), len(self.classes_)
 
-    def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    def _encode_target(
+        self, target: ClassTarget, y: Array, weights: Array | None
+    ) -> tuple[Array, Array | None]:
         numbers = labels.class_numbers(y, self.classes_)
         if self._class_weights is not None:
             weights = self._class_weights[numbers] * (1 if weights is None else weights)
         return numbers, weights
-
-    def _calibrate(self, held_out: HeldOut) -> None:
-        """Label smoothing leaves the nets too timid. One factor on their sums mends that."""
-        step = max(1, len(held_out.y) // 50_000)
-        sums, y = held_out.sums[::step].astype(float), held_out.y[::step].astype(np.intp)
-        weights = None if held_out.weights is None else held_out.weights[::step]
-        sums -= sums.max(axis=1, keepdims=True)  # So that no exponential overflows.
-        # As if one more row, of no known class, had been seen (Platt, 1999). Otherwise rows that
-        # are all predicted rightly, as when they lack a rare class, would call for certainty.
-        doubt = 1 / (len(np.unique(held_out.rows[::step])) + 1)
-        own = (1 - doubt) * sums[np.arange(len(y)), y] + doubt * sums.mean(axis=1)
-
-        def log_loss(factor: float) -> float:
-            losses = np.log(np.exp(factor * sums).sum(axis=1)) - factor * own
-            return float(np.average(losses, weights=weights))
-
-        found = scipy.optimize.minimize_scalar(log_loss, bounds=(0.35, 4), options={"xatol": 0.01})
-        self._target = ClassTarget(float(found.x))
-        self.validation_score_ = float(np.average(sums.argmax(axis=1) == y, weights=weights))
 
 
 def _sorted_objects(y: Array) -> Array:

@@ -2,71 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...arrays import Array
-from ...formulas import losses
-from ...tables.encoding import Encoder
-from ...training.table_net import Net, predictions
+from ...tables.encoding import Encoded, Encoder
+from ...tables.facts import owners
+from ...tables.groups import Known
+from .bag import Bag
 
 if TYPE_CHECKING:
     from .base import TabularEstimator
 
 
 @dataclass(frozen=True)
-class ClassTarget:
-    inverse_temperature: float = 1
-    """The factor on a net's sums that calibrates its probabilities."""
-
-    @property
-    def loss(self) -> losses.Loss:
-        return losses.softmax_log_loss()
-
-    def predictions(self, sums: Array) -> Array:
-        return predictions(self.loss, self.inverse_temperature * sums)
-
-
-@dataclass(frozen=True)
-class RealTarget:
-    """A net predicts `offset + unit * link(sum)`, kept between `low` and `high`."""
-
-    is_skewed: bool
-    """If so, the link is exp. The Poisson loss still estimates the mean, as log(y) would not."""
-    offset: float
-    unit: float
-    low: float
-    high: float
-    residuals: Array
-    """The sizes of the errors on held-out rows, as multiples of their `spread`, in rising order."""
-
-    @property
-    def loss(self) -> losses.Loss:
-        return losses.regression("poisson" if self.is_skewed else "squared_error")
-
-    def predictions(self, sums: Array) -> Array:
-        values = self.offset + self.unit * predictions(self.loss, sums)[..., 0]
-        return np.asarray(values.clip(self.low, self.high))
-
-    def spread(self, values: Array) -> Array | float:
-        """The errors of a skewed target grow with its size."""
-        return values + 0.1 * self.unit if self.is_skewed else 1.0
-
-
-@dataclass(frozen=True)
 class FittedTable:
+    """A row goes to the bag that was trained and judged on rows in its situation."""
+
     encoder: Encoder
-    nets: list[Net]
-    target: ClassTarget | RealTarget
+    bags: list[Bag]
+    """For the training period, and then, if the encoder has a time column, for forecasts. If
+    groups can be `known`, each of those is followed by one for new groups."""
+    known: Known | None = None
+    groups: int = 0
+    """How many there were among the training rows, or 0 if those were independent."""
+    judge: int = 0
+    """The number of the bag whose scores are reported."""
 
     @classmethod
     def of(cls, model: TabularEstimator) -> FittedTable:
-        return cls(model._encoder, model._nets, model._target)
+        return model._table
 
     def install(self, model: TabularEstimator) -> None:
-        """Make a new model this fitted one."""
-        model._encoder, model._nets, model._target = self.encoder, self.nets, self.target
+        """Make a model this fitted one."""
+        model._table, bag = self, self.bags[self.judge]
         model.column_kinds_ = self.encoder.kinds()
-        model.validation_curves_ = [net.validation_curve for net in self.nets]
+        model.time_column_ = self.encoder.time_column
+        model.n_groups_ = self.groups
+        names = owners(self.encoder)
+        model.group_columns_ = [names[place] for place in self.known.places] if self.known else []
+        model.validation_curves_ = [net.validation_curve for net in bag.nets]
+        model.validation_scores_ = dict(bag.scores)
+        model.validation_score_ = bag.scores["accuracy" if "accuracy" in bag.scores else "r2"]
+
+    def routes(self, encoded: Encoded) -> Iterator[tuple[Bag, Any]]:
+        """Yield each bag that serves some of these rows, and those rows."""
+        numbers = bag_numbers(self.known, encoded)
+        if not np.ptp(numbers):
+            yield self.bags[numbers[0]], slice(None)
+            return
+        for number in np.unique(numbers):
+            yield self.bags[number], np.flatnonzero(numbers == number)
+
+
+def bag_numbers(known: Known | None, encoded: Encoded) -> Array:
+    numbers = encoded.is_later.astype(np.intp)
+    return numbers if known is None else 2 * numbers + known.are_new(encoded)

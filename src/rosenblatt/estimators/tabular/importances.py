@@ -1,14 +1,13 @@
 """How much each column of a table matters to a bag of nets."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...arrays import Array
 from ...engine.trainer import Data
-from ...formulas.losses import Loss
-from ...tables.encoding import Encoded, Encoder
+from ...tables.encoding import Encoder
 from ...training.table_net import Net, squared_errors
+from .bag import Inputs, level_matrix
+from .bagging import Trained
 
 _ROWS = 1200
 """Held-out rows, of all nets together."""
@@ -19,16 +18,43 @@ _TRIALS = 100
 _CELLS_AT_ONCE = 2**20
 
 
-def by_shuffling(
-    encoder: Encoder,
-    loss: Loss,
-    pairs: Sequence[tuple[Net, Data]],
-    encoded: Encoded,
-    random: np.random.RandomState,
-    most_predictions: float,
-) -> Array:
+def by_shuffling(encoder: Encoder, trained: Trained, random: np.random.RandomState) -> Array:
     """How much worse held-out rows are predicted when a column is shuffled, as shares."""
-    places = [places for _, _, *places in encoder.places()]
+    inputs = trained.bag.inputs
+    places = _places(encoder, inputs)
+    harms = _harms(trained, places, random)
+    gains, wide = harms[: len(encoder.columns)], harms[len(encoder.columns) :]
+    if inputs.wide is not None:
+        # The scores sum several columns, which share their harm as they share their variance.
+        columns = [*enumerate(encoder.columns.values())]
+        with_levels = np.array([i for i, column in columns if column.levels is not None], int)
+        with_words = [i for i, column in columns if column.vocabulary is not None]
+        of_terms, of_texts = np.split(wide[-1] * trained.wide_shares, [len(inputs.wide.terms)])
+        np.add.at(gains, with_levels[inputs.wide.terms], (of_terms + wide[:-1])[:, None] / 2)
+        gains[with_words] += of_texts
+    gains *= [column.is_used for column in encoder.columns.values()]
+    return np.asarray(gains / (gains.sum() or 1))
+
+
+def _places(encoder: Encoder, inputs: Inputs) -> list[list[slice]]:
+    """Return the nets' positions and codes for each column, then each term, then all scores."""
+    before = np.append(0, np.cumsum(inputs.looked_up > 0)).tolist()
+    places = [
+        [numbers, slice(before[code.start], before[code.stop])]
+        for _, _, numbers, code in encoder.places()
+    ]
+    if inputs.wide is not None:
+        starts = range(len(inputs.factors), len(inputs.factors) + len(inputs.wide.terms) + 1)
+        no_codes = slice(before[-1], before[-1])
+        places += [[slice(a, b), no_codes] for a, b in zip(starts, [*starts[1:], inputs.numbers])]
+    return places
+
+
+def _harms(trained: Trained, places: list[list[slice]], random: np.random.RandomState) -> Array:
+    pairs, most_predictions = (
+        [*zip(trained.bag.nets, trained.held_out)],
+        trained.plan.importance_rows,
+    )
     trials = 1 + (len(places) if len(places) <= _TRIALS else 2 * _TRIALS)
     each = max(_FEWEST_ROWS, int(min(_ROWS, most_predictions / trials)) // len(pairs))
     samples = [random.permutation(data.rows)[:each] for _, data in pairs]
@@ -39,7 +65,7 @@ def by_shuffling(
             for group in groups
         ]
         intact, *errors = sum(
-            _errors(encoder, loss, net, data._replace(rows=rows), encoded, [[], *spans])
+            _errors(trained, net, data._replace(rows=rows), [[], *spans])
             for (net, data), rows in zip(pairs, samples)
         )  # type: ignore[misc]
         return np.asarray((np.array(errors) - intact).clip(0))
@@ -52,15 +78,12 @@ def by_shuffling(
     if size > 1:
         singles = [j for i in np.argsort(-found)[: max(1, _TRIALS // size)] for j in groups[i]]
         gains[singles] = harm([columns[j : j + 1] for j in singles])
-    gains *= [column.is_used for column in encoder.columns.values()]
-    return np.asarray(gains / (gains.sum() or 1))
+    return gains
 
 
-def _errors(
-    encoder: Encoder, loss: Loss, net: Net, data: Data, encoded: Encoded, trials: list[list[slice]]
-) -> Array:
+def _errors(trained: Trained, net: Net, data: Data, trials: list[list[slice]]) -> Array:
     """The error on the data's rows in each trial, which shuffles some positions and some codes."""
-    rows = data.rows
+    rows, bag, encoded = data.rows, trained.bag, (data.X, trained.codes)
     own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
     weights = 1 if data.sample_weight is None else data.sample_weight[rows]
     cells = sum(part.size for part in own) + len(rows) * net.graph.outputs
@@ -71,8 +94,8 @@ def _errors(
         for i, places in enumerate(some):
             for part, other, place in zip(parts, others, places):
                 part[i, :, place] = other[:, place]
-        mixed = Encoded(*(np.concatenate(part) for part in parts))
-        sums = net.sums(mixed.positions, mixed.levels(encoder.level_count))
-        each = squared_errors(loss, sums, np.tile(data.y[rows], len(some)))
+        positions, codes = (np.concatenate(part) for part in parts)
+        sums = net.sums(positions, level_matrix(codes, bag.inputs.level_count))
+        each = squared_errors(bag.target.loss, sums, np.tile(data.y[rows], len(some)))
         errors.append((each.reshape(len(some), -1) * weights).sum(axis=1))
     return np.concatenate(errors)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ from ...tables.reading import Reading
 from ...tables.values import values_of
 from .. import docstrings
 from ..concurrency import from_one_fit
-from .base import HeldOut, TabularEstimator, checked_target, warn
-from .fitted import RealTarget
+from .base import TabularEstimator, checked_target, warn
+from .targets import RealTarget
 
 _SKEWED = 2.5
 """A target that is never negative and more skewed than this is learned on a logarithmic link."""
@@ -51,8 +50,6 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
     array([50.])
     """
 
-    _target: RealTarget
-
     def __init__(
         self,
         preset: str = "default",
@@ -60,6 +57,7 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         time_limit: float | None = None,
         categorical_features: Sequence[str | int] | None = None,
         numeric_features: Sequence[str | int] | None = None,
+        time_column: str | int | bool | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -70,17 +68,24 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         """Return the expected target of each row."""
         if (few := self._mean_of_few(X, within_range=True)) is not None:
             return few
+        return self._predict_table(X)[0]
+
+    def _predict_table(self, X: Any) -> tuple[Array, Encoded]:
         beyond: list[tuple[int, Array, Array]] = []
-        encoded = self._encode(X, beyond)
+        encoded = self._encode(X, self._fitted().encoder, beyond)
         values = self._mean(encoded)
         if beyond:
             # A net levels off where its data ends. The rise just inside is a better guess.
-            for column, rows, positions in beyond:
-                encoded.positions[rows, column] = positions
             rows = np.unique(np.concatenate([rows for _, rows, _ in beyond]))
-            values[rows] += values[rows] - self._mean(Encoded(*(part[rows] for part in encoded)))
-            values[rows] = values[rows].clip(self._target.low, self._target.high)
-        return values
+            own = encoded.take(rows)
+            inside = own._replace(positions=own.positions.copy())
+            for column, some, positions in beyond:
+                inside.positions[rows.searchsorted(some), column] = positions
+            target: Any = self._table.bags[0].target
+            for bag, some in self._table.routes(own):
+                rise = values[rows[some]] - self._mean(inside.take(some), bag=bag)
+                values[rows[some]] = (values[rows[some]] + rise).clip(target.low, target.high)
+        return values, encoded
 
     @from_one_fit
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
@@ -96,12 +101,12 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         """
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
-        centres, target = self.predict(X), self._target
-        rank = math.ceil(coverage * (len(target.residuals) + 1))
-        residual = target.residuals[rank - 1] if rank <= len(target.residuals) else np.inf
-        reach = residual * target.spread(centres)
-        lowest = 0 if target.is_skewed else -np.inf
-        return np.column_stack([np.maximum(centres - reach, lowest), centres + reach])
+        centres, encoded = self._predict_table(X)
+        bounds = np.empty((len(centres), 2))
+        for bag, rows in self._table.routes(encoded):
+            assert isinstance(bag.target, RealTarget)
+            bounds[rows] = bag.target.interval(centres[rows], coverage)
+        return bounds
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R². The targets are read as in `fit`, so durations count in seconds."""
@@ -122,20 +127,10 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
             return RealTarget(True, 0.0, mean, max(low, 0.0), high, no_residuals), 1
         return RealTarget(False, mean, deviation or 1.0, low, high, no_residuals), 1
 
-    def _encode_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        return (_real(y) - self._target.offset) / self._target.unit, weights
-
-    def _calibrate(self, held_out: HeldOut) -> None:
-        target = self._target
-        values = target.predictions(held_out.sums)
-        y = target.offset + target.unit * held_out.y.astype(float)
-        distinct = np.unique(held_out.rows, return_index=True)[1]
-        sample = distinct[:: max(1, len(distinct) // 20_000)]
-        residuals = abs(y - values) / target.spread(values)
-        self._target = replace(target, residuals=np.sort(residuals[sample]))
-        self.validation_score_ = (
-            float(r2_score(y, values, sample_weight=held_out.weights)) if len(y) > 1 else np.nan
-        )
+    def _encode_target(
+        self, target: RealTarget, y: Array, weights: Array | None
+    ) -> tuple[Array, Array | None]:
+        return (_real(y) - target.offset) / target.unit, weights
 
 
 class _TargetReader(Reader):

@@ -6,7 +6,7 @@ Versions 2 and 3 only added fields, which may be absent. So one step serves vers
 from typing import Any
 
 from ..schema.section import Section
-from . import to_version_4, to_version_5
+from . import to_version_4, to_version_5, to_version_6
 
 
 def migrate(description: dict[str, Any], version: int) -> None:
@@ -15,3 +15,5 @@ def migrate(description: dict[str, Any], version: int) -> None:
         to_version_4.migrate(Section(description))
     if version < 5:
         to_version_5.migrate(Section(description))
+    if version < 6:
+        to_version_6.migrate(Section(description))

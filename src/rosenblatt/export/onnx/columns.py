@@ -15,7 +15,7 @@ from ...formulas.binning import scale, share_passed
 from ...formulas.graph import Real
 from ...formulas.tracing import trace
 from ...tables import cells, dates
-from ...tables.bins import REACH, Bins
+from ...tables.bins import Bins
 from ...tables.dates import DAY
 from ...tables.encoding import Column, Encoder
 from ...tables.levels import Levels
@@ -37,43 +37,64 @@ class Table(NamedTuple):
     codes: Value | None
     """As in `Encoded`."""
 
-    def positions(self, numbers: Value) -> Value:
-        """Return each number's position among its bins, in float32."""
-        if any(bins.transform for bins in self.bins):
-            numbers = _side_by_side(
-                [
-                    numbers.then("Gather", j, axis=1).through(bins.transform or IDENTITY)
-                    for j, bins in enumerate(self.bins)
-                ]
-            )
-        scaled = numbers.through(_SCALE, self._each("centre"), self._each("spread"))
-        bins = np.stack([bins.description[2:].T for bins in self.bins])
-        by_number = scaled.then("Transpose").then("Unsqueeze", [2])
-        shares = by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2])
-        return shares.then("ReduceSum", [2], keepdims=0).then("Transpose").astype(np.float32)
-
-    def mirrored(self) -> tuple[Value, Value]:
+    def mirrored(self, shares: Array) -> tuple[Value, Value]:
         """The rows beyond a training range, and their numbers as `Bins.mirrored` has them."""
-        low, high = self._each("low"), self._each("high")
+        low, high = _each(self.bins, "low"), _each(self.bins, "high")
         outside: Real = np.logical_or(self.numbers < low, self.numbers > high)
         counts = outside.astype(np.float32).then("ReduceSum", [1], keepdims=0)
         rows = counts.then("NonZero", dtype=np.int64).then("Squeeze", [0])
         values: Real = self.numbers.then("Gather", rows)
-        end, reach = np.clip(values, low, high), REACH * high - REACH * low
+        end, reach = np.clip(values, low, high), shares * high - shares * low
         return rows, end - np.clip(values - end, -reach, reach)
 
-    def _each(self, field: str) -> Array:
-        return np.array([getattr(bins, field) for bins in self.bins], float)
+
+def positions(numbers: Value, all_bins: list[Bins]) -> Value:
+    """Return each number's position among its bins, in float32."""
+    if any(bins.transform for bins in all_bins):
+        numbers = _side_by_side(
+            [
+                numbers.then("Gather", j, axis=1).through(bins.transform or IDENTITY)
+                for j, bins in enumerate(all_bins)
+            ]
+        )
+    scaled = numbers.through(_SCALE, _each(all_bins, "centre"), _each(all_bins, "spread"))
+    bins = np.stack([bins.description[2:].T for bins in all_bins])
+    by_number = scaled.then("Transpose").then("Unsqueeze", [2])
+    shares = by_number.through(_SHARE, bins[..., ::2], bins[..., 1::2])
+    return shares.then("ReduceSum", [2], keepdims=0).then("Transpose").astype(np.float32)
+
+
+def _each(all_bins: list[Bins], field: str) -> Array:
+    return np.array([getattr(bins, field) for bins in all_bins], float)
+
+
+def looked_up(x: Value, keys: Array, codes: Any = None, other: int | None = None) -> Value:
+    """Return each value's code. By default it is its place among the keys, or their count."""
+    codes = np.arange(len(keys)) if codes is None else codes
+    other = len(keys) if other is None else other
+    return x.then(
+        "LabelEncoder",
+        domain=ML_DOMAIN,
+        dtype=np.int64,
+        keys_tensor=numpy_helper.from_array(keys),
+        values_tensor=numpy_helper.from_array(np.array(codes, np.int64)),
+        default_tensor=numpy_helper.from_array(np.array([other], np.int64)),
+    )
 
 
 def encode(graph: Graph, encoder: Encoder, outputs: Sequence[str]) -> Table:
+    if texts := [name for name, kind in encoder.kinds().items() if kind == "text"]:
+        raise ValueError(
+            f"The column {texts[0]!r} is text, which ONNX cannot split into words. Serve the model "
+            "from its own file with rosenblatt.load, or fit it without that column."
+        )
     # All inputs are declared first, so that no node can take a column's name.
     inputs: list[Real] = [
         _input(graph, name, column)
         for name, column in zip(_input_names(encoder.columns, outputs), encoder.columns.values())
     ]
     used: list[Value] = []
-    codes, first = [], 0
+    codes = []
     for x, (name, column) in zip(inputs, encoder.columns.items()):
         for code in column.reading.missing_figures() if x.dtype != object else ():
             x = np.where(np.equal(x, code), np.nan, x)
@@ -83,8 +104,7 @@ def encode(graph: Graph, encoder: Encoder, outputs: Sequence[str]) -> Table:
         if column.levels is not None:
             # The levels of a number say whether it is missing.
             levels = x if column.kind == "category" else np.isnan(x).astype(float)
-            codes.append(_codes(name, levels, column.reading, column.levels, first))
-            first += len(column.levels)
+            codes.append(_codes(name, levels, column.reading, column.levels))
     used = used or [graph.node("Expand", 0.0, inputs[0].then("Shape"))]
     return Table(
         _side_by_side(used), encoder.bins or [_NO_BINS], _side_by_side(codes) if codes else None
@@ -117,7 +137,7 @@ def _input_names(columns: Iterable[Hashable], outputs: Sequence[str]) -> list[st
 
 def _input(graph: Graph, name: str, column: Column) -> Value:
     levels = [x for x in (column.levels.values if column.levels else ()) if x is not None]
-    if column.kind == "category" and (not levels or _reals(levels) is None):
+    if not column.reading.has_figures and (not levels or _reals(levels) is None):
         missing = next((text for text in MISSING_TEXTS if text not in levels), None)
         examples = ", ".join(f"{str(level)!r:.30}" for level in levels[:3])
         what = f"A category as text, such as {examples}" if levels else "A category as text"
@@ -138,12 +158,11 @@ def _meaning(reading: Reading, levels: list[Any]) -> str:
     return "A number" + units.get(reading.unit, f" in {reading.unit}")
 
 
-def _codes(name: Hashable, x: Real, reading: Reading, levels: Levels, first: int) -> Real:
+def _codes(name: Hashable, x: Real, reading: Reading, levels: Levels) -> Real:
     def code(value: Any) -> int:
         found = levels.find(reading.level(value) if reading.kind == "category" else value)
-        return other if found is None else first + found
+        return levels.other if found is None else found
 
-    other = first + levels.other if levels.is_pooled else -1
     known = [level for level in levels.values if level is not None]
     keys = _texts(known) if x.dtype == object else _reals(known)
     if keys is None or len(set(keys.tolist())) < len(known):
@@ -163,14 +182,7 @@ def _codes(name: Hashable, x: Real, reading: Reading, levels: Levels, first: int
         others = [v for v, _ in levels.spellings if isinstance(v, int | float)] + rounded
         codes = {key: code(key) for key in others}
     codes |= zip(keys.tolist(), map(code, known))
-    found = x.then(
-        "LabelEncoder",
-        domain=ML_DOMAIN,
-        dtype=np.int64,
-        keys_tensor=numpy_helper.from_array(np.array([*codes], x.dtype)),
-        values_tensor=numpy_helper.from_array(np.array([*codes.values()], np.int64)),
-        default_tensor=numpy_helper.from_array(np.array([other], np.int64)),
-    )
+    found: Real = looked_up(x, np.array([*codes], x.dtype), [*codes.values()], levels.other)
     return found if x.dtype == object else np.where(np.isnan(x), code(None), found)
 
 

@@ -14,11 +14,10 @@ from ...estimators.mlp.base import MLPEstimator, link_of
 from ...estimators.mlp.fitted import FittedMLP
 from ...estimators.perceptron.base import Linear, network_of
 from ...estimators.tabular.base import TabularEstimator
-from ...estimators.tabular.fitted import FittedTable, RealTarget
+from ...estimators.tabular.fitted import FittedTable
 from ...model.mlp import code_layer, layer_name
-from ...training.table_net import Net
 from ..schema import check_exportable
-from . import columns, network
+from . import columns, network, tables
 from .graph import Graph, Value
 
 Outputs: TypeAlias = dict[str, tuple[Value, Sequence[int]]]
@@ -110,38 +109,13 @@ def _autoencoder(graph: Graph, model: MLPEstimator) -> Outputs:
 
 def _table(graph: Graph, model: TabularEstimator) -> Outputs:
     fitted = FittedTable.of(model)
-    if isinstance(fitted.target, RealTarget):
-        return {"prediction": (_table_values(graph, fitted, fitted.target), [])}
-    table = columns.encode(graph, fitted.encoder, ["label", "probabilities"])
-    positions, factor = table.positions(table.numbers), fitted.target.inverse_temperature
-    sums = [network.run(net.graph, net.parameters, positions, table.codes) for net in fitted.nets]
-    p = _mean([(factor * own).astype(float).then("Softmax") for own in sums])
+    if not is_classifier(model):
+        return {"prediction": (tables.values(graph, fitted), [])}
+    p = tables.probabilities(graph, fitted)
     return {
         "label": _label(model.classes_, _largest(p)),
         "probabilities": (p, [len(model.classes_)]),
     }
-
-
-def _table_values(graph: Graph, fitted: FittedTable, target: RealTarget) -> Any:
-    table = columns.encode(graph, fitted.encoder, ["prediction"])
-    # The rows that leave a column's range go through the nets twice: as they are, and mirrored.
-    beyond, mirrored = table.mirrored()
-    positions, codes = table.positions(table.numbers.then("Concat", mirrored, axis=0)), table.codes
-    if codes is not None:
-        codes = codes.then("Concat", codes.then("Gather", beyond), axis=0)
-
-    def values(net: Net) -> Any:
-        sums = network.run(net.graph, net.parameters, positions, codes)
-        standard = sums.astype(float).then("Min", 80.0).through(target.loss.link)
-        return np.clip(target.offset + target.unit * standard, target.low, target.high)
-
-    means, rows = (
-        _only_column(_mean([*map(values, fitted.nets)])),
-        table.numbers.then("Shape", end=1),
-    )
-    own, inside = means.then("Slice", [0], rows), means.then("Slice", rows, means.then("Shape"))
-    rise = own - own.then("ScatterElements", beyond, inside)
-    return np.clip(own + rise, target.low, target.high)
 
 
 _BUILDERS: dict[str, Callable[[Graph, Any], Outputs]] = {
@@ -169,11 +143,6 @@ def _rows(graph: Graph, dtype: np.dtype[Any], width: int) -> Value:
 def _linked(sums: Value, fitted: FittedMLP) -> Value:
     formula, softmax = link_of(fitted.output)
     return sums.then("Softmax") if softmax else sums.through(formula)
-
-
-def _mean(values: list[Value]) -> Value:
-    mean: Value = sum(values[1:], values[0]) / len(values)
-    return mean
 
 
 def _only_column(matrix: Value) -> Value:

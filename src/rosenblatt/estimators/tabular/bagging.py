@@ -1,0 +1,279 @@
+"""Train one bag: its wide part, its nets, each judged on rows it never saw, and its calibration."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+
+from ...arrays import Array
+from ...engine.cpu.threads import usable_cores
+from ...engine.trainer import Data
+from ...model.graph import BINS
+from ...model.table import set_back, trend_net
+from ...tables import wide_fitting
+from ...tables.bins import Bins, bin_statistics
+from ...tables.encoding import Encoded, Encoder
+from ...training import time_limit
+from ...training.table_net import Clock, Job, Net, Problem, Recipe, train_linear_net, train_net
+from ...training.time_limit import Plan
+from . import splits
+from .bag import Bag, Inputs, level_matrix
+from .blending import blend
+from .targets import ClassTarget, HeldOut, RealTarget, Target
+
+_ROWS_AT_FULL_EPOCHS = 50_000
+_ROWS_FOR_A_VECTOR, _MOST_VECTORS = 200, 1000
+"""In a column of many levels, the nets learn vectors only for those with enough rows."""
+RECENT = 0.3
+"""The share of the training rows whose moments a classifier's forecasts are averaged over."""
+_POOLED_SUMS = 2**21
+"""The most held-out sums to calibrate on. With hundreds of classes that takes a sample of rows."""
+
+
+class Rows(NamedTuple):
+    encoded: Encoded
+    y: Array
+    """Class numbers or standardised values, in float32."""
+    weights: Array | None
+
+    def take(self, rows: Array) -> "Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(self.encoded.take(rows), self.y[rows], weights)
+
+
+class Situation(NamedTuple):
+    """How the rows that a bag will serve differ from its training rows."""
+
+    factors: Array
+    """As in `Inputs`."""
+    hidden_codes: Sequence[int] = ()
+    groups: Array | None = None
+    """Rows that are held out together, such as a customer's or a stretch of time."""
+    copies: float = 1
+    """How many rows tell as much as one independent row."""
+    trend: Array | None = None
+    """What time adds to a regressor's sums, at the edges of its bins. The nets learn the rest."""
+    shift: Array | None = None
+    """For a classifier that forecasts, what to add to its sums. Its nets see time in full, so that
+    they do not blame other columns for its effect. Each then answers for another recent moment."""
+
+
+class Trained(NamedTuple):
+    """A bag, and what is needed to question it on its held-out rows."""
+
+    bag: Bag
+    held_out: list[Data]
+    codes: Array
+    """As `Inputs.codes` gives them for the rows of `held_out`."""
+    wide_shares: Array
+    plan: Plan
+
+
+@dataclass
+class Bagger:
+    """What all the bags of one fit share."""
+
+    encoder: Encoder
+    rows: Rows
+    target: Target
+    outputs: int
+    random: np.random.RandomState
+    n_jobs: int | None
+    limit: float | None
+    started: float
+
+    def train(
+        self,
+        situation: Situation,
+        recipe: Recipe,
+        time_share: float,
+        given: Rows | None = None,
+        after_net: Callable[[], bool] = lambda: False,
+    ) -> Trained:
+        """`time_share` is of the time that is left. `after_net` may say to stop."""
+        count = len(self.rows.y)
+        y = self._without_trend(situation, self.rows)
+        inputs, positions, wide_shares = self._inputs(situation, y, time_share)
+        codes = inputs.codes(self.rows.encoded)
+        data = _data(self.rows, positions, level_matrix(codes, inputs.level_count))
+        problem = self._problem(inputs, data, situation)
+        plan = self._plan(problem, recipe, situation, time_share)
+        if given is None:
+            groups = np.arange(count) if situation.groups is None else situation.groups
+            classes = data.y if self.target.loss.softmax else None
+            parts = splits.part_count(problem.events)
+            dealt = splits.deal(groups, classes, parts, plan.recipe.nets, self.random)
+            held_out = [data._replace(rows=rows) for rows in dealt]
+        else:
+            codes = inputs.codes(given.encoded)
+            levels = level_matrix(codes, inputs.level_count)
+            held_out = [_data(given, inputs.positions(given.encoded), levels)] * plan.recipe.nets
+
+        y_held_out = y if given is None else self._without_trend(situation, given)
+        judges = [part._replace(y=y_held_out) for part in held_out]
+        nets, linear_nets = self._train_nets(problem, plan, data._replace(y=y), judges, after_net)
+        if situation.trend is not None:
+            assert self.encoder.time is not None
+            line = trend_net(inputs.numbers, self.encoder.time, situation.trend)
+            nets = [net.blended(line, np.ones(2), np.zeros(1)) for net in nets]
+        held_out = [_sample(part, plan.held_out_rows) for part in held_out[: len(nets)]]
+        if problem.has_rare_events:
+            linear_sums = _pooled(linear_nets, held_out).sums
+            nets = blend(nets, linear_nets, _pooled(nets, held_out), linear_sums)
+        pooled = _pooled(nets, held_out)
+        target = self.target if problem.has_rare_events else self.target.calibrated(pooled)
+        if situation.shift is not None:
+            assert isinstance(target, ClassTarget)
+            nets = self._at_recent_moments(nets, situation.shift / target.inverse_temperature)
+        bag = Bag(inputs, nets, target, target.scores(pooled))
+        return Trained(bag, held_out, codes, wide_shares, plan)
+
+    def _at_recent_moments(self, nets: list[Net], shift: Array) -> list[Net]:
+        time = self.encoder.time
+        assert time is not None
+        end = len(self.encoder.bins[time].edges) - 1
+        moments = end * (1 - RECENT * (np.arange(len(nets)) + 0.5) / len(nets))
+        return [
+            replace(net, parameters=set_back(net.graph, net.parameters, time, end, moment, shift))
+            for net, moment in zip(nets, moments)
+        ]
+
+    def _without_trend(self, situation: Situation, rows: Rows) -> Array:
+        if situation.trend is None:
+            return rows.y
+        assert isinstance(self.target, RealTarget)
+        time = self.encoder.time
+        positions = rows.encoded.positions[:, time] * situation.factors[time]
+        trend = np.interp(positions, np.arange(len(situation.trend)), situation.trend)
+        y = rows.y / np.exp(trend) if self.target.is_skewed else rows.y - trend
+        return np.asarray(y, np.float32)
+
+    def _inputs(
+        self, situation: Situation, y: Array, time_share: float
+    ) -> tuple[Inputs, Array, Array]:
+        """Return the inputs, the training rows' positions, and the wide part's `shares`."""
+        encoded, count = self.rows.encoded, len(self.rows.y)
+        looked_up = np.array([len(levels) for levels in self.encoder.levels], np.int64)
+        looked_up[[*situation.hidden_codes]] = 0
+        seen = np.flatnonzero(looked_up).tolist()
+        many = [j for j in seen if self.encoder.levels[j].are_many]
+        for j in many:
+            sizes = np.bincount(encoded.codes[:, j] + 1)[1 : 1 + _MOST_VECTORS]
+            looked_up[j] = np.sum(sizes >= min(_ROWS_FOR_A_VECTOR, max(5, count / 50)))
+        inputs = Inputs(situation.factors, looked_up)
+        positions = inputs.positions(encoded)
+        if not (many or encoded.words):
+            return inputs, positions, np.zeros(0)
+        weights = np.ones(count, np.float32) if self.rows.weights is None else self.rows.weights
+        targets = self.target.as_columns(y, self.outputs)
+        rows = wide_fitting.Rows(encoded, targets, weights, situation.groups)
+        deadline = time.perf_counter() + 0.2 * time_share * (self.limit or math.inf)
+        few = [j for j in seen if j not in many]
+        fitted = wide_fitting.fit(rows, many, few, positions, self.random, deadline)
+        positions = np.hstack([positions, fitted.positions])
+        return replace(inputs, wide=fitted.wide), positions, fitted.shares
+
+    def _problem(self, inputs: Inputs, data: Data, situation: Situation) -> Problem:
+        all_bins = [
+            bins if factor == 1 else Bins.even(max(1, round(factor * (len(bins.edges) - 1))))
+            for bins, factor in zip(self.encoder.bins or [Bins.even(1)], inputs.factors.tolist())
+        ]
+        if inputs.wide is not None:
+            all_bins += [Bins.even(BINS)] * len(inputs.wide.terms) + inputs.wide.bins
+        shares = None
+        if self.target.loss.softmax:
+            shares = np.bincount(data.y.astype(np.intp), data.sample_weight, self.outputs)
+            shares = (shares + 0.5) / (shares + 0.5).sum()
+        return Problem(
+            self.target.loss,
+            self.outputs,
+            len(inputs.lookups[0]),
+            inputs.level_count,
+            *bin_statistics(all_bins, data.X, data.rows),
+            len(data.rows) / situation.copies,
+            shares,
+        )
+
+    def _plan(
+        self, problem: Problem, recipe: Recipe, situation: Situation, time_share: float
+    ) -> Plan:
+        rows = len(self.rows.y)
+        share = min(1, _ROWS_AT_FULL_EPOCHS / rows) ** 0.5  # A large table needs fewer passes.
+        share *= max(1 / situation.copies**0.5, 0.25) * (0.5 if problem.has_few_events else 1)
+        recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
+        if self.limit is None:
+            return Plan(recipe)
+        spent, at_once = time.perf_counter() - self.started, self._workers(recipe.nets)[0]
+        return time_limit.plan(recipe, problem, rows, at_once, self.limit, spent, time_share)
+
+    def _workers(self, nets: int) -> tuple[int, int]:
+        """Return how many nets train at once, and the threads for each."""
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        if not getattr(backend, "supports_sharedmem", False):
+            # The user has chosen other processes, or a cluster, whose cores are not ours.
+            return min(joblib.effective_n_jobs(self.n_jobs or -1), nets), 1
+        cores = max(1, usable_cores(self.n_jobs))
+        return min(cores, nets), max(1, cores // nets)
+
+    def _train_nets(
+        self,
+        problem: Problem,
+        plan: Plan,
+        data: Data,
+        held_out: list[Data],
+        after_net: Callable[[], bool],
+    ) -> tuple[list[Net], list[Any]]:
+        """Return the nets, and if events are rare, a linear one for each."""
+        at_once, threads = self._workers(len(held_out))
+        clock = Clock(plan.seconds_each, plan.steps_each)
+
+        def job(number: int, seed: int) -> Any:
+            rows, other = data.rows, held_out[number]
+            if other.X is data.X:
+                rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
+            own, other = data._replace(rows=rows), _sample(other, plan.held_out_rows)
+            return joblib.delayed(_train_pair)(
+                problem, plan.recipe, number, Job(own, other, seed, clock, threads)
+            )
+
+        jobs = starmap(job, enumerate(self.random.randint(2**31 - 1, size=len(held_out))))
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        # Callbacks hear of each net as it is finished, unless the backend only returns them all.
+        return_as = "generator" if backend.supports_return_generator else "list"
+        pairs = []
+        try:
+            for pair in joblib.Parallel(at_once, prefer="threads", return_as=return_as)(jobs):
+                if not clock.called_off:
+                    pairs.append(pair)
+                    clock.called_off = after_net()
+        finally:
+            clock.called_off = True
+        return [net for net, _ in pairs], [linear for _, linear in pairs]
+
+
+def _train_pair(problem: Problem, recipe: Recipe, number: int, job: Job) -> tuple[Net, Net | None]:
+    net = train_net(problem, recipe, number, job)
+    return net, train_linear_net(problem, recipe, job) if problem.has_rare_events else None
+
+
+def _data(rows: Rows, positions: Array, levels: Any) -> Data:
+    return Data(positions, rows.y, rows.weights, np.arange(len(rows.y)), levels)
+
+
+def _sample(data: Data, most: float) -> Data:
+    return data._replace(rows=splits.sample_of(data.rows, most))
+
+
+def _pooled(nets: Sequence[Net], held_out: Sequence[Data]) -> HeldOut:
+    first = held_out[0]
+    most = max(100, _POOLED_SUMS / nets[0].graph.outputs / len(nets))
+    samples = [splits.sample_of(data.rows, most) for data in held_out]
+    rows = np.concatenate(samples)
+    sums = [net.sums(first.X, first.levels, sample) for net, sample in zip(nets, samples)]
+    weights = None if first.sample_weight is None else first.sample_weight[rows]
+    return HeldOut(np.concatenate(sums), first.y[rows], weights, rows)

@@ -1,0 +1,85 @@
+"""Train a bag for each situation that a later row may be in.
+
+A further row of a known customer is best predicted by remembering that customer, and a row amid
+the training period by remembering its day. For a new customer or a later day, those habits
+mislead. So each gets a bag of its own, whose held-out rows are new in the same way.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...arrays import Array
+from ...tables import groups as grouping
+from ...tables.groups import Groups
+from ...training.table_net import Recipe
+from . import forecasts, importances
+from .bagging import Bagger, Rows, Situation
+from .fitted import FittedTable, bag_numbers
+
+
+def fit(
+    bagger: Bagger,
+    recipe: Recipe,
+    labels: Array | None,
+    times: Array | None,
+    given: Rows | None,
+    after_net: Callable[[], bool],
+) -> tuple[FittedTable, Array]:
+    """Return the model and its columns' importances.
+
+    `labels` are the user's groups, `times` the time column's values, and `given` the user's
+    validation rows.
+    """
+    encoder, encoded = bagger.encoder, bagger.rows.encoded
+    targets = bagger.target.as_columns(bagger.rows.y, bagger.outputs)
+    if labels is None:
+        labels = grouping.find(encoder, encoded, targets)
+    groups = None
+    if labels is not None and labels.max() + 1 < len(labels):
+        groups = grouping.describe(encoder, encoded, labels)
+    known = groups.known if groups else None
+    situations = _within_period(np.ones(encoded.positions.shape[1], np.float32), groups)
+    judge = len(situations) - 1
+    # Nets that generalise to new groups or later days gain little from width or from numbers.
+    smaller = Recipe(16 * math.ceil(recipe.width / 32), recipe.epochs, math.ceil(recipe.nets / 2))
+    shorter = smaller._replace(epochs=math.ceil(recipe.epochs / 2))
+    recipes, main = [recipe, smaller][: len(situations)], 0
+    if times is not None:
+        situations += forecasts.situations(bagger, shorter, times, situations)
+    recipes += [shorter] * (len(situations) - len(recipes))
+    givens: list[Rows | None] = [None] * len(situations)
+    if given is not None:
+        numbers = bag_numbers(known, given.encoded)
+        judge = main = int(np.bincount(numbers).argmax())
+        givens[main], recipes[main] = given.take(np.flatnonzero(numbers == main)), recipe
+
+    is_stopped = False
+
+    def after_main_net() -> bool:
+        nonlocal is_stopped
+        is_stopped = after_net()
+        return is_stopped
+
+    others = [i for i in range(len(situations)) if i != main]
+    share = 1 / (1 + len(others) / 3)
+    trained = {main: bagger.train(situations[main], recipe, share, givens[main], after_main_net)}
+    for done, i in enumerate(others):
+        own = recipes[i]._replace(nets=1) if is_stopped else recipes[i]
+        trained[i] = bagger.train(situations[i], own, 1 / (len(others) - done))
+    bags = [trained[i].bag for i in range(len(situations))]
+    group_count = int(groups.numbers.max()) + 1 if groups else 0
+    # Among copies, a net that knows the groups may go by any column to recognise one.
+    questioned = trained[judge if groups and groups.are_copies else main]
+    shares = importances.by_shuffling(encoder, questioned, bagger.random)
+    return FittedTable(encoder, bags, known, group_count, judge), shares
+
+
+def _within_period(factors: Array, groups: Groups | None) -> list[Situation]:
+    """Return the situation of known groups' rows, if they can be told, and of new groups'."""
+    if groups is None:
+        return [Situation(factors)]
+    copies = len(groups.numbers) / (groups.numbers.max() + 1) if groups.are_copies else 1
+    new = Situation(factors, groups.identifiers, groups.numbers, copies)
+    return [Situation(factors), new] if groups.known else [new]
