@@ -33,7 +33,7 @@ def _hints(path):
 
 def _for_trees(X, prose):
     """The table with dates in parts and plain names, and the names of its categories and prose."""
-    for name in X.select_dtypes("datetime"):
+    for name in X.select_dtypes(["datetime", "datetimetz"]):
         dates = X[name].dt
         parts = ["year", "month", "day", "day_of_week", "hour"]
         X = X.assign(**{f"{name} {part}": getattr(dates, part) for part in parts})

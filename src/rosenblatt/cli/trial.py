@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..estimators.labels import class_numbers
 from ..estimators.tabular.targets import ClassTarget
 from ..tables import groups as grouping
+from ..tables import timeline
 from ..tables.encoding import Encoder
 from .measures import Predictions
 from .training_table import TrainingTable
@@ -32,7 +33,9 @@ def find_groups(data: TrainingTable) -> Array | None:
     else:
         classes = np.asarray(pa.array(data.y).dictionary_encode().indices)
         targets = ClassTarget().as_columns(classes, classes.max() + 1)
-    return grouping.find(encoder, encoder.encode(data.features, reader), targets)
+    encoded = encoder.encode(data.features, reader)
+    encoder.time_column = data.time_column or timeline.choose(encoder, encoded)
+    return grouping.find(encoder, encoded, targets)
 
 
 def latest(times: Array) -> Array | None:

@@ -13,7 +13,7 @@ import scipy.sparse
 from ..arrays import Array
 from . import cells
 from .reader import Reader
-from .values import Coded, Values, is_column, take, values_of
+from .values import Coded, Values, coded, is_column, take, values_of
 
 
 class Table(NamedTuple):
@@ -32,6 +32,19 @@ class Table(NamedTuple):
         """Return the table of these rows."""
         columns = {n: lambda read=read: take(read(), rows) for n, read in self.columns.items()}
         return self._replace(rows=len(rows), columns=dict(columns))
+
+    def work_of_a_row(self) -> float:
+        """Estimate the work of encoding a row, as a count of numbers that would take as long."""
+        names, work = [*self.columns][:: 1 + len(self.columns) // 50], 0.0
+        for name in names:
+            values = take(self.columns[name](), slice(20))
+            if isinstance(values, np.ndarray) and self.kinds.get(name) != "category":
+                work += 1
+                continue
+            distinct, codes = coded(values)
+            characters = sum(len(str(distinct[code])) for code in codes) / len(codes)
+            work += 5 * characters if characters > 30 else 5
+        return work * len(self.columns) / len(names)
 
     def renamed(self, wanted: Set[Hashable]) -> "Table":
         """Add each wanted name that one column has in another spelling, as after a file's trip."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..arrays import Array
-from . import kinds, near_copies
+from . import kinds, near_copies, timeline
 from .correlation import intraclass, numbered
 from .encoding import Encoded, Encoder
 from .facts import facts, fingerprints, owners
@@ -55,11 +56,13 @@ def find(encoder: Encoder, encoded: Encoded, targets: Array) -> Array | None:
         if column.levels is not None and column.levels.are_many:
             least = _ALIKE if kinds.is_called_id(name) else _VERY_ALIKE
             candidates.append((encoded.codes[:, place.start] + 1, least))
-    best, best_share = None, 0.0
+    best, best_share, time = None, 0.0, encoder.time
     for labels, least in candidates:
         sizes = np.bincount(labels)[labels]
         is_common = sizes > _LARGEST * len(labels)
         if np.mean((sizes > 1) & ~is_common) < _FEWEST:
+            continue
+        if time is not None and timeline.are_periods(labels, encoded.positions[:, time]):
             continue
         share, z = intraclass(labels[~is_common], targets[~is_common])
         # Of several that nest, such as customers and their towns, the smallest are most alike.
@@ -78,18 +81,18 @@ def describe(encoder: Encoder, encoded: Encoded, numbers: Array) -> Groups:
     first, second = (facts(encoded.take(order[pairs + i]), places) for i in (0, 1))
     constant = places[(first == second).sum(axis=0) >= 0.98 * len(pairs)]
     is_repeated = np.bincount(numbers)[numbers] > 1
-    group_count = len(np.unique(numbers[is_repeated]))
+    group_count = np.sum(np.bincount(numbers) > 1)
 
     def identifies(some: Array) -> bool:
-        different = np.unique(fingerprints(facts(encoded, some))[is_repeated])
-        return len(different) >= 0.9 * group_count
+        different = pc.unique(fingerprints(facts(encoded, some))[is_repeated])
+        return bool(len(different) >= 0.9 * group_count)
 
     numeric = encoded.positions.shape[1]
     alone = [place for place in constant if place >= numeric and identifies(place[None])]
     key = np.array(alone[:1]) if alone else constant
     known = None
     if len(key) and identifies(key):
-        known = Known(key, np.unique(fingerprints(facts(encoded, key))))
+        known = Known(key, np.sort(pc.unique(fingerprints(facts(encoded, key)))))
     identifiers = [int(j) - numeric for j in alone if j - numeric < encoded.codes.shape[1]]
     others = np.isin(places, alone, invert=True)
     are_copies = others.any() and near_copies.are_alike(first[:, others], second[:, others])

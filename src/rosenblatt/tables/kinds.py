@@ -102,6 +102,8 @@ def _by_cells(
     strays = [v for v in counts if v not in (fitting if reading is as_numbers else moments)]
     if not strays:
         return reading, None
+    if _are_postcodes(fitting, counts):
+        return as_categories, None
     if fitting and _are_codes(strays, len(counts) < 0.8 * counts.total()):
         return as_categories, None
     share = sum(counts[value] for value in strays) / counts.total()
@@ -141,6 +143,13 @@ def _are_plain_numbers(text: pa.Array) -> bool:
         return False
     candidates = text.filter(pc.starts_with(pc.ascii_ltrim_whitespace(text), "0"))
     return not pc.any(pc.match_substring_regex(candidates, r"^\s*0\d+\s*$")).as_py()
+
+
+def _are_postcodes(numbers: set[Any], counts: Counter[Any]) -> bool:
+    """Whether the numbers, which have strays such as 98146-1067 among them, are all five digits."""
+    are_alike = sum(bool(re.fullmatch(r"\d{5}", str(value))) for value in numbers)
+    has_long_form = any(re.fullmatch(r"\d{5}[- ]\d{4}", str(value)) for value in counts)
+    return has_long_form and are_alike >= 0.8 * len(numbers)
 
 
 def _are_codes(strays: list[Any], do_values_repeat: bool) -> bool:

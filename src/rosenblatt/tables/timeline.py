@@ -9,7 +9,7 @@ from . import dates, kinds
 from .correlation import intraclass, numbered
 from .encoding import Encoded, Encoder
 
-_DAY_OF_YEAR, _DAY_OF_MONTH = 1, 2
+_DAY_OF_YEAR, _DAY_OF_MONTH, _DAY_OF_WEEK = 1, 2, 3
 """Places among the numbers of a date."""
 
 
@@ -39,6 +39,7 @@ def visible(encoder: Encoder, encoded: Encoded, times: Array, targets: Array) ->
     """
     assert encoder.time is not None
     is_visible = np.ones(encoded.positions.shape[1], bool)
+    is_monthly = not (np.diff(np.unique(times)) < 28 * dates.DAY).any()
     sample = encoded.positions[:: 1 + len(times) // 20_000]
     for name, column, place, _ in encoder.places():
         if not (column.bins and column.bins[0]):
@@ -50,6 +51,8 @@ def visible(encoder: Encoder, encoded: Encoded, times: Array, targets: Array) ->
         for j, part in enumerate(parts, place.start):
             cycles = (column.bins[0].high - column.bins[0].low) / dates.CYCLES[part]
             is_visible[j] = part > 0 and cycles >= 1.1
+            if part == _DAY_OF_WEEK and is_monthly:
+                is_visible[j] = False
             is_doubtful = part == _DAY_OF_MONTH or (part == _DAY_OF_YEAR and cycles < 3)
             if is_visible[j] and is_doubtful:
                 is_visible[j] = name == encoder.time_column and _repeats(part, times, targets)
@@ -78,6 +81,20 @@ def day_of_year(encoder: Encoder) -> int | None:
     bins = encoder.columns[encoder.time_column].bins
     has_it = len(bins) > _DAY_OF_YEAR and bins[_DAY_OF_YEAR] is not None
     return encoder.time + _DAY_OF_YEAR if has_it and encoder.time is not None else None
+
+
+def are_periods(groups: Array, positions: Array) -> bool:
+    """Whether groups of rows are only days, weeks or the like. `positions` are those of time."""
+    moments, ranks = np.unique(positions, return_inverse=True)
+    if numbered(ranks * (groups.max() + 1) + groups).max() >= 1.02 * len(moments):
+        return False
+    # Customers may each have a moment of their own too, but not at regular intervals.
+    gaps = np.diff(moments)
+    are_regular = np.isclose(gaps[1:], gaps[:-1], rtol=0.15).sum() > len(gaps) / 2
+    order = np.argsort(ranks, kind="stable")
+    return bool(
+        are_regular and np.count_nonzero(np.diff(groups[order])) < 2 * numbered(groups).max()
+    )
 
 
 def blocks(positions: Array, count: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 
-_RESOLUTIONS = (1, 4, 16)
+_RESOLUTIONS = (1, 4, 16, 32)
 """The counts of straight pieces that a backtest tries."""
 _HARMONICS = 4
 
@@ -44,26 +44,31 @@ def backtest(series: Series, row_error: float) -> Outlook:
     `row_error` is the mean squared error of single rows, beside which a gain may be trifling.
     """
     count = len(series.times)
-    if count < 4:
+    horizon = max(1, count // 5)
+    if count < 5:
         return Outlook(count - 1, False)
 
-    def errors(way: Outlook) -> Array:
-        cuts = range(max(2, math.ceil(0.6 * count)), count)
-        return np.array([_error(series, cut, max(1, count // 5), way) for cut in cuts])
+    def errors(way: Outlook) -> tuple[float, Array]:
+        """Return the error just after the cut-offs, and that further on from each."""
+        cuts = range(math.ceil(0.6 * count), count)
+        each = [_errors(series, cut, horizon, way) for cut in cuts]
+        near = [np.average(e, weights=1 / np.arange(1, len(e) + 1) ** 2) for e in each]
+        return float(np.mean(near)), np.array([e.mean() for e in each if len(e) > horizon / 3])
 
-    best = Outlook(0, False)
-    to_beat = errors(best).mean() - 0.005 * row_error
-    for way in (Outlook(pieces, False) for pieces in _RESOLUTIONS if pieces < count):
-        if (error := errors(way).mean()) < 0.9 * to_beat:
-            best, to_beat = way, error
-    holding = errors(best)
-    latest = slice(-max(1, len(holding) // 3), None)
-    for way in (Outlook(pieces, True) for pieces in _RESOLUTIONS if best.pieces and pieces < count):
-        following = errors(way)
-        is_steady = np.mean(following < holding) > 0.6
-        still_holds = following[latest].sum() < holding[latest].sum()
-        if is_steady and still_holds and following.mean() < 0.9 * to_beat:
-            best, to_beat = way, following.mean()
+    # Far ahead, luck would decide between ways to find today's level.
+    best, resolutions = Outlook(0, False), [pieces for pieces in _RESOLUTIONS if pieces < count]
+    nearest, holding = errors(best)
+    nearest -= 0.005 * row_error
+    for way in (Outlook(pieces, False) for pieces in resolutions):
+        near, far = errors(way)
+        if near < 0.9 * nearest:
+            best, nearest, holding = way, near, far
+    to_beat, latest = holding.mean(), slice(-max(1, len(holding) // 3), None)
+    for way in (Outlook(pieces, True) for pieces in resolutions if best.pieces):
+        near, far = errors(way)
+        is_steady = np.mean(far < holding) > 0.6 and near < 1.2 * nearest
+        if is_steady and far[latest].sum() < holding[latest].sum() and far.mean() < 0.7 * to_beat:
+            best, to_beat = way, far.mean()
     return best
 
 
@@ -79,7 +84,7 @@ def fit(series: Series, knots: Array) -> tuple[Array, Array]:
     return weights[: len(knots)], weights[len(knots) :]
 
 
-def _error(series: Series, cut: int, horizon: int, way: Outlook) -> float:
+def _errors(series: Series, cut: int, horizon: int, way: Outlook) -> Array:
     """Do as the model would: fit straight pieces, and hold their end or mirror them in it."""
     past = Series(*(part[:cut] for part in series))
     times, seasons, values = (part[cut : cut + horizon] for part in series)
@@ -89,7 +94,7 @@ def _error(series: Series, cut: int, horizon: int, way: Outlook) -> float:
     forecast = trend[-1] + seasons @ waves
     if way.follows_trend:
         forecast += trend[-1] - _hats(2 * end - times, knots) @ trend
-    return float(((forecast - values) ** 2).sum(axis=1).mean())
+    return np.asarray(((forecast - values) ** 2).sum(axis=1))
 
 
 def _hats(times: Array, knots: Array) -> Array:

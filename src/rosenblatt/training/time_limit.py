@@ -37,9 +37,9 @@ class Plan(NamedTuple):
     """The rows that there is time to predict, over all trials of the columns' importances."""
 
 
-def rows_to_read(limit: float, columns: int) -> float:
+def rows_to_read(limit: float, cells_of_a_row: float) -> float:
     """Return how many rows can be encoded in time. The nets could not get through more."""
-    return max(_FEWEST_ROWS, _READING * limit * _CELLS_PER_SECOND / columns)
+    return max(_FEWEST_ROWS, _READING * limit * _CELLS_PER_SECOND / cells_of_a_row)
 
 
 def plan(

@@ -290,3 +290,35 @@ def test_intraclass_correlation_is_the_levels_share_of_the_variance(random):
     assert intraclass(levels, y).share == pytest.approx(0.2, abs=0.02)
     assert abs(intraclass(random.permutation(levels), y).z) < 3
     assert abs(intraclass(levels // 4, y, groups=levels).z) < 3
+
+
+def test_shops_that_grow_and_shrink_are_each_followed(random):
+    days, shops = np.divmod(np.arange(5600), 10)
+    X = pd.DataFrame({"date": START + days, "shop": [f"shop {i}" for i in shops]})
+    truth = 200 + 10 * shops + 0.03 * (shops - 4.5) * days
+    model = regressor().fit(X[:5000], truth[:5000] + random.normal(0, 3, 5000))
+    assert np.sqrt(np.mean((model.predict(X[5000:]) - truth[5000:]) ** 2)) < 3
+
+
+def test_parts_of_the_date_make_no_groups_and_no_jump(random):
+    dates = pd.Series(START + np.arange(400))
+    parts = {part: getattr(dates.dt, part) for part in ("month", "day_of_year", "quarter")}
+    X = pd.DataFrame({"date": dates, "week": dates.dt.isocalendar().week, **parts})
+    truth = 100 + 0.2 * np.arange(400)
+    model = regressor().fit(X[:365], truth[:365] + random.normal(0, 3, 365))
+    assert model.n_groups_ == 0
+    assert_allclose(model.predict(X[365:]), truth[365:], atol=3)
+
+
+def test_a_class_with_a_season_and_a_trend_does_not_fall_at_new_year(random):
+    days = np.arange(15_200) // 20
+    chances = expit(days / 300 - 2 + season(days) / 20)
+    X, y = pd.DataFrame({"date": START + days}), random.random(len(days)) < chances
+    later = classifier().fit(X[:14_600], y[:14_600]).predict_proba(X[14_600:])[:, 1]
+    assert_allclose(later, chances[14_600:], atol=0.1)
+
+
+def test_long_postcodes_among_short_ones_are_categories(random):
+    codes = [str(code) for code in random.integers(98_100, 98_160, 400)] + ["98146-1067"]
+    model = regressor().fit({"zip": codes}, random.normal(size=401))
+    assert model.column_kinds_ == {"zip": "category"}

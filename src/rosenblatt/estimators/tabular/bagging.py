@@ -29,7 +29,7 @@ from .targets import ClassTarget, HeldOut, RealTarget, Target
 _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_FOR_A_VECTOR, _MOST_VECTORS = 200, 1000
 """In a column of many levels, the nets learn vectors only for those with enough rows."""
-RECENT = 0.3
+_RECENT = 0.3
 """The share of the training rows whose moments a classifier's forecasts are averaged over."""
 _POOLED_SUMS = 2**21
 """The most held-out sums to calibrate on. With hundreds of classes that takes a sample of rows."""
@@ -57,10 +57,7 @@ class Situation(NamedTuple):
     copies: float = 1
     """How many rows tell as much as one independent row."""
     trend: Array | None = None
-    """What time adds to a regressor's sums, at the edges of its bins. The nets learn the rest."""
-    shift: Array | None = None
-    """For a classifier that forecasts, what to add to its sums. Its nets see time in full, so that
-    they do not blame other columns for its effect. Each then answers for another recent moment."""
+    """What time adds to the sums, at even steps through the rows. The nets learn the rest."""
 
 
 class Trained(NamedTuple):
@@ -96,68 +93,80 @@ class Bagger:
         after_net: Callable[[], bool] = lambda: False,
     ) -> Trained:
         """`time_share` is of the time that is left. `after_net` may say to stop."""
-        count = len(self.rows.y)
-        y = self._without_trend(situation, self.rows)
-        inputs, positions, wide_shares = self._inputs(situation, y, time_share)
-        codes = inputs.codes(self.rows.encoded)
-        data = _data(self.rows, positions, level_matrix(codes, inputs.level_count))
+        rows = self._without_trend(self.rows, situation.trend)
+        inputs, positions, wide_shares = self._inputs(situation, rows, time_share)
+        codes = inputs.codes(rows.encoded)
+        data = _data(rows, positions, level_matrix(codes, inputs.level_count))
         problem = self._problem(inputs, data, situation)
         plan = self._plan(problem, recipe, situation, time_share)
         if given is None:
-            groups = np.arange(count) if situation.groups is None else situation.groups
+            groups = data.rows if situation.groups is None else situation.groups
             classes = data.y if self.target.loss.softmax else None
             parts = splits.part_count(problem.events)
             dealt = splits.deal(groups, classes, parts, plan.recipe.nets, self.random)
-            held_out = [data._replace(rows=rows) for rows in dealt]
+            held_out = [data._replace(rows=part) for part in dealt]
         else:
-            codes = inputs.codes(given.encoded)
+            codes, judged = inputs.codes(given.encoded), self._without_trend(given, situation.trend)
             levels = level_matrix(codes, inputs.level_count)
-            held_out = [_data(given, inputs.positions(given.encoded), levels)] * plan.recipe.nets
+            held_out = [_data(judged, inputs.positions(given.encoded), levels)] * plan.recipe.nets
 
-        y_held_out = y if given is None else self._without_trend(situation, given)
-        judges = [part._replace(y=y_held_out) for part in held_out]
-        nets, linear_nets = self._train_nets(problem, plan, data._replace(y=y), judges, after_net)
-        if situation.trend is not None:
-            assert self.encoder.time is not None
-            line = trend_net(inputs.numbers, self.encoder.time, situation.trend)
-            nets = [net.blended(line, np.ones(2), np.zeros(1)) for net in nets]
+        nets, linear_nets = self._train_nets(problem, plan, data, held_out, after_net)
         held_out = [_sample(part, plan.held_out_rows) for part in held_out[: len(nets)]]
+        target = self.target
         if problem.has_rare_events:
             linear_sums = _pooled(linear_nets, held_out).sums
             nets = blend(nets, linear_nets, _pooled(nets, held_out), linear_sums)
+        elif isinstance(target, ClassTarget):
+            target = target.calibrated(_pooled(nets, held_out))
+        if situation.trend is not None:
+            nets, real = self._with_trend(nets, target, situation.trend), given or self.rows
+            held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
         pooled = _pooled(nets, held_out)
-        target = self.target if problem.has_rare_events else self.target.calibrated(pooled)
-        if situation.shift is not None:
-            assert isinstance(target, ClassTarget)
-            nets = self._at_recent_moments(nets, situation.shift / target.inverse_temperature)
+        if isinstance(target, RealTarget):
+            target = target.calibrated(pooled)
         bag = Bag(inputs, nets, target, target.scores(pooled))
         return Trained(bag, held_out, codes, wide_shares, plan)
 
-    def _at_recent_moments(self, nets: list[Net], shift: Array) -> list[Net]:
-        time = self.encoder.time
-        assert time is not None
-        end = len(self.encoder.bins[time].edges) - 1
-        moments = end * (1 - RECENT * (np.arange(len(nets)) + 0.5) / len(nets))
+    def _without_trend(self, rows: Rows, trend: Array | None) -> Rows:
+        """Take the trend out of the targets, or for classes, weigh the rows so that it vanishes."""
+        if trend is None:
+            return rows
+        time, end = self._time()
+        times, knots = rows.encoded.positions[:, time] / end, np.linspace(0, 1, len(trend))
+        if isinstance(self.target, RealTarget):
+            level = np.interp(times, knots, trend[:, 0]).astype(np.float32)
+            return rows._replace(
+                y=rows.y / np.exp(level) if self.target.is_skewed else rows.y - level
+            )
+        weights = np.ones(len(times), np.float32) if rows.weights is None else rows.weights.copy()
+        for k, levels in enumerate(trend.T):
+            weights[rows.y == k] *= np.exp(-np.interp(times[rows.y == k], knots, levels))
+        return rows._replace(weights=weights / weights.mean())
+
+    def _with_trend(self, nets: list[Net], target: Target, trend: Array) -> list[Net]:
+        """Put the trend back. A classifier's nets each answer for another recent moment."""
+        time, end = self._time()
+        if isinstance(target, RealTarget):
+            line = trend_net(nets[0].graph.inputs, time, trend[:, 0])
+            return [net.blended(line, np.ones(2), np.zeros(1)) for net in nets]
+        moments = end * (1 - _RECENT * (np.arange(len(nets)) + 0.5) / len(nets))
+        shift = trend[-1] / target.inverse_temperature
         return [
             replace(net, parameters=set_back(net.graph, net.parameters, time, end, moment, shift))
             for net, moment in zip(nets, moments)
         ]
 
-    def _without_trend(self, situation: Situation, rows: Rows) -> Array:
-        if situation.trend is None:
-            return rows.y
-        assert isinstance(self.target, RealTarget)
+    def _time(self) -> tuple[int, int]:
+        """Return the place of time among the positions, and its latest position."""
         time = self.encoder.time
-        positions = rows.encoded.positions[:, time] * situation.factors[time]
-        trend = np.interp(positions, np.arange(len(situation.trend)), situation.trend)
-        y = rows.y / np.exp(trend) if self.target.is_skewed else rows.y - trend
-        return np.asarray(y, np.float32)
+        assert time is not None
+        return time, len(self.encoder.bins[time].edges) - 1
 
     def _inputs(
-        self, situation: Situation, y: Array, time_share: float
+        self, situation: Situation, rows: Rows, time_share: float
     ) -> tuple[Inputs, Array, Array]:
         """Return the inputs, the training rows' positions, and the wide part's `shares`."""
-        encoded, count = self.rows.encoded, len(self.rows.y)
+        encoded, count = rows.encoded, len(rows.y)
         looked_up = np.array([len(levels) for levels in self.encoder.levels], np.int64)
         looked_up[[*situation.hidden_codes]] = 0
         seen = np.flatnonzero(looked_up).tolist()
@@ -169,12 +178,12 @@ class Bagger:
         positions = inputs.positions(encoded)
         if not (many or encoded.words):
             return inputs, positions, np.zeros(0)
-        weights = np.ones(count, np.float32) if self.rows.weights is None else self.rows.weights
-        targets = self.target.as_columns(y, self.outputs)
-        rows = wide_fitting.Rows(encoded, targets, weights, situation.groups)
+        weights = np.ones(count, np.float32) if rows.weights is None else rows.weights
+        targets = self.target.as_columns(rows.y, self.outputs)
+        wide_rows = wide_fitting.Rows(encoded, targets, weights, situation.groups)
         deadline = time.perf_counter() + 0.2 * time_share * (self.limit or math.inf)
         few = [j for j in seen if j not in many]
-        fitted = wide_fitting.fit(rows, many, few, positions, self.random, deadline)
+        fitted = wide_fitting.fit(wide_rows, many, few, positions, self.random, deadline)
         positions = np.hstack([positions, fitted.positions])
         return replace(inputs, wide=fitted.wide), positions, fitted.shares
 

@@ -118,7 +118,9 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         if len(used) < 2:
             raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
-        most = time_limit.rows_to_read(self.time_limit or math.inf, len(table.columns))
+        table, most = self._with_declared_kinds(table), math.inf
+        if self.time_limit is not None:
+            most = time_limit.rows_to_read(self.time_limit, table.work_of_a_row())
         if len(used := sample_of(used, most)) < table.rows:
             table, y = table.take(used), y[used]
             weights = None if weights is None else weights[used]
@@ -146,13 +148,15 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         )
         fitted.install(self)
 
-    def _learn_columns(self, table: frames.Table) -> tuple[Encoder, Encoded, Array | None]:
-        """Return the encoder, the table as it encodes it, and the time column's values."""
-        names = list(table.columns)
-        kinds = dict(table.kinds)
+    def _with_declared_kinds(self, table: frames.Table) -> frames.Table:
+        names, kinds = list(table.columns), dict(table.kinds)
         kinds |= dict.fromkeys(self._columns_in("numeric_features", names), "number")
         kinds |= dict.fromkeys(self._columns_in("categorical_features", names), "category")
-        time_column = None
+        return table._replace(kinds=kinds)
+
+    def _learn_columns(self, table: frames.Table) -> tuple[Encoder, Encoded, Array | None]:
+        """Return the encoder, the table as it encodes it, and the time column's values."""
+        names, kinds, time_column = list(table.columns), dict(table.kinds), None
         if self.time_column is not None and self.time_column is not False:
             (time_column,) = self._columns_in("time_column", names, [self.time_column])
             kinds.setdefault(time_column, "")  # So that a count of the rows is not taken for an ID.

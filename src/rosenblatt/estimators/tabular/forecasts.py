@@ -1,13 +1,14 @@
 """Decide how the bags for rows after the training period see time."""
 
 import numpy as np
+import scipy.sparse
 
 from ...arrays import Array
 from ...tables import timeline, trend
 from ...training.table_net import Recipe, predictions
 from . import splits
 from .bag import level_matrix
-from .bagging import RECENT, Bagger, Situation
+from .bagging import Bagger, Situation
 from .targets import RealTarget
 
 _HELD_OUT_BLOCKS, _BACKTEST_BLOCKS = 48, 64
@@ -33,56 +34,82 @@ def situations(
         return situation._replace(factors=factors)
 
     # A net would mix up the season with the trend, so the backtest fits the seasons itself.
-    probe, seasons = later(within_period[0], _PROBE_PIECES), None
+    probed, seasons = later(within_period[0], _PROBE_PIECES), None
     if (day := timeline.day_of_year(encoder)) is not None and is_visible[day]:
-        probe.factors[day], seasons = 0, times
-    series, row_error = _series(bagger, recipe, probe, seasons)
-    pieces, encoder.follows_trend = trend.backtest(series, row_error)
+        probed.factors[day], seasons = 0, times
+    probe = _Probe(bagger, recipe, probed, seasons)
+    pieces, encoder.follows_trend = trend.backtest(probe.series(), probe.row_error)
     if not pieces:
         return [later(situation, 0) for situation in within_period]
-    knots = np.linspace(0, 1, min(pieces, bins) + 1)
-    levels = trend.fit(series, knots)[0]
-    if isinstance(bagger.target, RealTarget):
-        line = levels[:, 0] - levels.mean()
-        return [later(situation, pieces)._replace(trend=line) for situation in within_period]
-    # The classes' shares are moved from their recent mean to where the trend ends.
-    is_recent = encoded.positions[:, time] >= (1 - RECENT) * bins
-    counts = np.bincount(bagger.rows.y[is_recent].astype(np.intp), minlength=bagger.outputs) + 0.5
-    moments = np.linspace(1 - RECENT, 1, 30)
-    rise = levels[-1] - [np.interp(moments, knots, column).mean() for column in levels.T]
-    shift = np.log((1 + rise * counts.sum() / counts).clip(0.2, 5))
-    return [later(situation, bins)._replace(shift=shift) for situation in within_period]
+    levels = trend.fit(probe.series_of_sums(), np.linspace(0, 1, min(pieces, bins) + 1))[0]
+    levels -= levels.mean(axis=0)
+    # A classifier's nets see time in full, so that they do not blame other columns for its effect.
+    seen = bins if bagger.target.loss.softmax else pieces
+    return [later(situation, seen)._replace(trend=levels) for situation in within_period]
 
 
-def _series(
-    bagger: Bagger, recipe: Recipe, situation: Situation, seasons: Array | None
-) -> tuple[trend.Series, float]:
-    """Train one net to take the other columns' effects out of the targets, and return the rest.
+class _Probe:
+    """One net that takes the other columns' effects out of the targets, and leaves that of time."""
 
-    Also return its mean squared error.
-    """
-    probe = bagger.train(situation, recipe._replace(nets=1), 0.1)
-    net, data, loss = probe.bag.nets[0], probe.held_out[0], bagger.target.loss
-    time = bagger.encoder.time
-    assert time is not None
-    rows = splits.sample_of(np.arange(len(data.y)), min(_PROBE_ROWS, 2**22 / bagger.outputs))
-    positions, levels = data.X[rows], level_matrix(probe.codes[rows], probe.bag.inputs.level_count)
-    truth = data.y[rows, None] == np.arange(bagger.outputs) if loss.softmax else data.y[rows, None]
-    errors = truth - predictions(loss, net.sums(positions, levels))
-    positions[:, time] = np.median(positions[:, time])
-    timeless = predictions(loss, net.sums(positions, levels))
+    def __init__(
+        self, bagger: Bagger, recipe: Recipe, situation: Situation, seasons: Array | None
+    ) -> None:
+        trained = bagger.train(situation, recipe._replace(nets=1), 0.1)
+        net, data, loss = trained.bag.nets[0], trained.held_out[0], bagger.target.loss
+        time = bagger.encoder.time
+        assert time is not None
+        rows = splits.sample_of(np.arange(len(data.y)), min(_PROBE_ROWS, 2**21 / bagger.outputs))
+        positions = data.X[rows]
+        levels = level_matrix(trained.codes[rows], trained.bag.inputs.level_count)
+        own = positions[:, time].copy()
 
-    times = bagger.rows.encoded.positions[rows, time] / (len(bagger.encoder.bins[time].edges) - 1)
-    blocks = timeline.blocks(times, min(_BACKTEST_BLOCKS, max(8, len(rows) // 3)))
+        def predicted_at(moments: Array | float) -> Array:
+            positions[:, time] = moments
+            return predictions(loss, net.sums(positions, levels))
 
-    def means(matrix: Array) -> Array:
-        sums = np.zeros((blocks.max() + 1, matrix.shape[1]))
-        np.add.at(sums, blocks, matrix)
-        return np.asarray(sums / np.bincount(blocks)[:, None])
+        y = data.y[rows, None]
+        self._truth = y == np.arange(bagger.outputs) if loss.softmax else y
+        self.row_error = float(((self._truth - predicted_at(own)) ** 2).sum(axis=1).mean())
+        self._timeless = predicted_at(own.max() / 2)
+        # This is from the first half alone, which the backtest never has to forecast.
+        self._changes = (self._timeless - predicted_at(0))[:, -1]
+        self._times = own / own.max()
+        self._blocks = timeline.blocks(own, _BACKTEST_BLOCKS)
+        self._waves = trend.yearly_waves(seasons[rows]) if seasons is not None else y[:, :0]
+        self._has_classes = loss.softmax
+        self._is_skewed = isinstance(bagger.target, RealTarget) and bagger.target.is_skewed
 
-    values = means(truth - timeless)
-    if isinstance(bagger.target, RealTarget) and bagger.target.is_skewed:
-        values = np.log((means(truth) + 0.01) / (means(timeless) + 0.01))
-    waves = np.zeros((len(rows), 0)) if seasons is None else trend.yearly_waves(seasons[rows])
-    series = trend.Series(means(times[:, None])[:, 0], means(waves), values)
-    return series, float((errors**2).sum(axis=1).mean())
+    def series(self) -> trend.Series:
+        """Return what is left of the targets. Rows that rise and fall, as shops may, stay apart."""
+        changes, parts = self._changes, [np.ones(len(self._times))]
+        if changes.var() > max(changes.mean() ** 2, 0.1 * self.row_error):
+            # The small weight of the others fills a stretch of time that lacks such rows.
+            parts = [half + 1e-3 for half in (changes > changes.mean(), changes <= changes.mean())]
+        values = [self._left(weights) / np.sqrt(len(parts)) for weights in parts]
+        return self._series(np.hstack(values))
+
+    def series_of_sums(self) -> trend.Series:
+        """Return what would have to be added to the net's sums in each stretch of time."""
+        if not self._has_classes:
+            return self._series(self._left())
+        # Half a row is added to each class, since a stretch may lack a rare one.
+        half_row = 0.5 / np.bincount(self._blocks)[:, None]
+        wanted = self._means(self._truth) + half_row
+        offsets = np.zeros_like(wanted)
+        for _ in range(10):
+            odds = self._timeless * np.exp(offsets)[self._blocks]
+            offsets += np.log(wanted / (self._means(odds / odds.sum(1, keepdims=True)) + half_row))
+        return self._series(offsets - offsets.mean(axis=1, keepdims=True))
+
+    def _series(self, values: Array) -> trend.Series:
+        times = self._means(self._times[:, None])[:, 0]
+        return trend.Series(times, self._means(self._waves), values)
+
+    def _left(self, weights: Array | None = None) -> Array:
+        truth, timeless = self._means(self._truth, weights), self._means(self._timeless, weights)
+        return np.log((truth + 0.01) / (timeless + 0.01)) if self._is_skewed else truth - timeless
+
+    def _means(self, matrix: Array, weights: Array | None = None) -> Array:
+        weights = np.ones(len(matrix)) if weights is None else weights
+        blocks = scipy.sparse.csr_array((weights, (self._blocks, np.arange(len(weights)))))
+        return np.asarray(blocks @ matrix / blocks.sum(axis=1)[:, None])

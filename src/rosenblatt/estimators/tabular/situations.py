@@ -18,6 +18,8 @@ from . import forecasts, importances
 from .bagging import Bagger, Rows, Situation
 from .fitted import FittedTable, bag_numbers
 
+_FULL_EPOCH = 512
+
 
 def fit(
     bagger: Bagger,
@@ -44,7 +46,9 @@ def fit(
     judge = len(situations) - 1
     # Nets that generalise to new groups or later days gain little from width or from numbers.
     smaller = Recipe(16 * math.ceil(recipe.width / 32), recipe.epochs, math.ceil(recipe.nets / 2))
-    shorter = smaller._replace(epochs=math.ceil(recipe.epochs / 2))
+    # A short series has only a few steps in each epoch, and so needs more epochs.
+    stretch = min(max(_FULL_EPOCH / len(targets), 1), 8)
+    shorter = smaller._replace(epochs=math.ceil(stretch * recipe.epochs / 2))
     recipes, main = [recipe, smaller][: len(situations)], 0
     if times is not None:
         situations += forecasts.situations(bagger, shorter, times, situations)
