@@ -263,3 +263,9 @@ def test_a_frame_and_its_files_give_the_same_model(tmp_path_factory, kinds, seed
         rosenblatt.save(model, saved)
         from_file = pd.read_csv(io.StringIO(command("predict", saved, path))).prediction
         assert_allclose(from_file, expected, atol=1e-6)
+
+
+def test_hundreds_beside_them_show_that_a_comma_groups_thousands():
+    areas = np.arange(300, 9000, 70)
+    model = TabularRegressor("fast", random_state=0).fit({"a": [f"{n:,} m2" for n in areas]}, areas)
+    assert_array_equal(model.predict({"a": ["2,400 m2"]}), model.predict({"a": [2400]}))

@@ -273,4 +273,14 @@ def _figures_in_text(kind: str, values: Values, is_thorough: bool) -> list[Figur
 def _proofs(kind: str, figures: list[Any]) -> set[str]:
     """Return the conventions that some figure fits alone."""
     fits = {(math.isnan(f.first), math.isnan(f.second)) for f in figures if f}
-    return {name for name, fit in zip(CONVENTIONS[kind], [(0, 1), (1, 0)]) if fit in fits}
+    proofs = {name for name, fit in zip(CONVENTIONS[kind], [(0, 1), (1, 0)]) if fit in fits}
+    if proofs or kind != "number":
+        return proofs
+    # Beside 950 and 870, many cells such as 1,234 are thousands. Decimals would give 950,000.
+    hundreds = [f for f in figures if f and f.first == f.second and 100 <= abs(f.first) < 1000]
+    marks = [
+        "." if abs(f.first) > abs(f.second) else ","
+        for f in figures
+        if f and f.first != f.second and not math.isnan(f.first)
+    ]
+    return {*marks} if len(hundreds) >= 2 and len(marks) >= 10 else set()

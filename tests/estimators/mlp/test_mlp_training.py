@@ -33,12 +33,13 @@ def test_ctrl_c_is_raised_and_leaves_a_usable_model(
 
     def run_and_interrupt(*arguments):
         calls.append(None)
-        if len(calls) == 8:
+        if len(calls) == 40:
             threading.Timer(0.001, _thread.interrupt_main).start()
         run(*arguments)
 
     monkeypatch.setattr(Machine, "run", run_and_interrupt)
     monkeypatch.setattr(pacing.Pace, "is_long", long_steps)
+    monkeypatch.setattr(pacing.Pace, "steps", 16)  # So that a slow machine gets as far.
     model = MLPClassifier(
         max_iter=10**9, n_iter_no_change=np.inf, learning_rate_init=0.01, random_state=0, **options
     )
