@@ -98,6 +98,8 @@ class Bagger:
         codes = inputs.codes(rows.encoded)
         data = _data(rows, positions, level_matrix(codes, inputs.level_count))
         problem = self._problem(inputs, data, situation)
+        if inputs.wide is not None:  # It has done the work that takes the most units.
+            recipe = recipe._replace(width=16 * math.ceil(0.75 * recipe.width / 16))
         plan = self._plan(problem, recipe, situation, time_share)
         if given is None:
             groups = data.rows if situation.groups is None else situation.groups
