@@ -54,7 +54,8 @@ def with_rosenblatt(path):
     from rosenblatt.sheets.options import Options
 
     saved = Saved(path.with_suffix(".safetensors"))
-    return lambda: sum(len(saved.model._encode(X).codes) for _, X in Feed(saved, path, Options()))
+    encode = partial(saved.model._encode, encoder=saved.model._table.encoder)
+    return lambda: sum(len(encode(X).codes) for _, X in Feed(saved, path, Options()))
 
 
 def reading(folder, cores):
