@@ -74,7 +74,7 @@ def read_table(
     features, columns = {}, {}
     readings: dict[Any, Reading] = {target: reading}
     for name, i in places.items():
-        given = reader.values(i)
+        given = kinds.coded_if_words(reader.values(i))
         reading = reader.decide(name, given, declared.get(name, ""))
         readings[name], values = reader.learn_as(name, reading, given)
         column = values

@@ -51,6 +51,13 @@ def decide(
     return reading, stray
 
 
+def coded_if_words(values: Values) -> Values:
+    """Find the distinct cells of a column of words once, since each later step would need them."""
+    if is_text(values) and not any(map(cells.number, pa.array(values[:5]).drop_null().to_pylist())):
+        return coded(values)
+    return values
+
+
 def _are_repeating_ids(values: Coded) -> bool:
     if not FEW < len(values.distinct) <= _REPEATING * len(values.codes):
         return False

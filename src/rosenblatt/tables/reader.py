@@ -100,6 +100,7 @@ class Reader:
 
     def learn(self, name: Hashable, values: Values, kind: str) -> tuple[Reading, Any]:
         """Decide and read. With no flags to settle a doubt, a few values stay categories."""
+        values = kinds.coded_if_words(values)
         try:
             return self.learn_as(name, self.decide(name, values, kind), values)
         except ValueError as error:
