@@ -18,7 +18,7 @@ from ..export.atomic import replacing
 from ..export.schema.columns import describe_reading
 from ..sheets.options import Options, quoted
 from ..sheets.sheet import Sheet
-from ..tables import cells
+from ..tables import cells, words
 from ..tables.reading import Reading
 from ..tables.values import Coded
 from . import measures, page, show, suspects, terminal, trial
@@ -188,7 +188,9 @@ def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[d
             if about["kind"] == "ignored":
                 yield about | {"detail": "constant" if len(present) == 1 else "no value is common"}
                 continue
-            if isinstance(values, Coded):
+            if about["kind"] == "text" and isinstance(values, Coded):
+                detail = f"about {np.median(words.lengths(values)[~is_gap]):,.0f} characters each"
+            elif isinstance(values, Coded):
                 detail = _listed([values.distinct[code] for code in present])
             else:
                 detail = _range(present[[0, -1]], table.readings[name])

@@ -131,6 +131,8 @@ def test_repeated_customers_do_as_well_as_one_row_each(form, random):
     assert model.n_groups_ == pytest.approx(2000, rel=0.03)
     assert log_loss(y[new], model.predict_proba(rows(new))) < 1.03 * least
     assert model.validation_score_ < 0.94
+    if form == "coarse":
+        assert classifier().fit(rows(who[:900]), y[who[:900]], groups=range(900)).n_groups_ == 0
     assert model.validation_scores_["log_loss"] == pytest.approx(least, rel=0.15)
     if form in ("one differs", "an ID"):
         assert log_loss(y[known], model.predict_proba(rows(known))) < 0.05

@@ -14,7 +14,6 @@ from ...arrays import Array
 from ...engine.cpu.threads import usable_cores
 from ...engine.trainer import Data
 from ...model.graph import BINS
-from ...model.table import set_back, trend_net
 from ...tables import wide_fitting
 from ...tables.bins import Bins, bin_statistics
 from ...tables.encoding import Encoded, Encoder
@@ -24,13 +23,12 @@ from ...training.time_limit import Plan
 from . import splits
 from .bag import Bag, Inputs, level_matrix
 from .blending import blend
+from .detrending import Trend
 from .targets import ClassTarget, HeldOut, RealTarget, Target
 
 _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_FOR_A_VECTOR, _MOST_VECTORS = 200, 1000
 """In a column of many levels, the nets learn vectors only for those with enough rows."""
-_RECENT = 0.3
-"""The share of the training rows whose moments a classifier's forecasts are averaged over."""
 _POOLED_SUMS = 2**21
 """The most held-out sums to calibrate on. With hundreds of classes that takes a sample of rows."""
 
@@ -56,8 +54,7 @@ class Situation(NamedTuple):
     """Rows that are held out together, such as a customer's or a stretch of time."""
     copies: float = 1
     """How many rows tell as much as one independent row."""
-    trend: Array | None = None
-    """What time adds to the sums, at even steps through the rows. The nets learn the rest."""
+    trend: Trend | None = None
 
 
 class Trained(NamedTuple):
@@ -121,7 +118,7 @@ class Bagger:
         elif isinstance(target, ClassTarget):
             target = target.calibrated(_pooled(nets, held_out))
         if situation.trend is not None:
-            nets, real = self._with_trend(nets, target, situation.trend), given or self.rows
+            nets, real = situation.trend.restored(target, nets), given or self.rows
             held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
         pooled = _pooled(nets, held_out)
         if isinstance(target, RealTarget):
@@ -129,40 +126,11 @@ class Bagger:
         bag = Bag(inputs, nets, target, target.scores(pooled))
         return Trained(bag, held_out, codes, wide_shares, plan)
 
-    def _without_trend(self, rows: Rows, trend: Array | None) -> Rows:
-        """Take the trend out of the targets, or for classes, weigh the rows so that it vanishes."""
+    def _without_trend(self, rows: Rows, trend: Trend | None) -> Rows:
         if trend is None:
             return rows
-        time, end = self._time()
-        times, knots = rows.encoded.positions[:, time] / end, np.linspace(0, 1, len(trend))
-        if isinstance(self.target, RealTarget):
-            level = np.interp(times, knots, trend[:, 0]).astype(np.float32)
-            return rows._replace(
-                y=rows.y / np.exp(level) if self.target.is_skewed else rows.y - level
-            )
-        weights = np.ones(len(times), np.float32) if rows.weights is None else rows.weights.copy()
-        for k, levels in enumerate(trend.T):
-            weights[rows.y == k] *= np.exp(-np.interp(times[rows.y == k], knots, levels))
-        return rows._replace(weights=weights / weights.mean())
-
-    def _with_trend(self, nets: list[Net], target: Target, trend: Array) -> list[Net]:
-        """Put the trend back. A classifier's nets each answer for another recent moment."""
-        time, end = self._time()
-        if isinstance(target, RealTarget):
-            line = trend_net(nets[0].graph.inputs, time, trend[:, 0])
-            return [net.blended(line, np.ones(2), np.zeros(1)) for net in nets]
-        moments = end * (1 - _RECENT * (np.arange(len(nets)) + 0.5) / len(nets))
-        shift = trend[-1] / target.inverse_temperature
-        return [
-            replace(net, parameters=set_back(net.graph, net.parameters, time, end, moment, shift))
-            for net, moment in zip(nets, moments)
-        ]
-
-    def _time(self) -> tuple[int, int]:
-        """Return the place of time among the positions, and its latest position."""
-        time = self.encoder.time
-        assert time is not None
-        return time, len(self.encoder.bins[time].edges) - 1
+        y, weights = trend.removed(self.target, rows.encoded.positions, rows.y, rows.weights)
+        return Rows(rows.encoded, y, weights)
 
     def _inputs(
         self, situation: Situation, rows: Rows, time_share: float

@@ -9,6 +9,7 @@ from ...training.table_net import Recipe, predictions
 from . import splits
 from .bag import level_matrix
 from .bagging import Bagger, Situation
+from .detrending import Trend
 from .targets import RealTarget
 
 _HELD_OUT_BLOCKS, _BACKTEST_BLOCKS = 48, 64
@@ -42,10 +43,10 @@ def situations(
     if not pieces:
         return [later(situation, 0) for situation in within_period]
     levels = trend.fit(probe.series_of_sums(), np.linspace(0, 1, min(pieces, bins) + 1))[0]
-    levels -= levels.mean(axis=0)
+    found = Trend(levels - levels.mean(axis=0), time, bins)
     # A classifier's nets see time in full, so that they do not blame other columns for its effect.
     seen = bins if bagger.target.loss.softmax else pieces
-    return [later(situation, seen)._replace(trend=levels) for situation in within_period]
+    return [later(situation, seen)._replace(trend=found) for situation in within_period]
 
 
 class _Probe:
