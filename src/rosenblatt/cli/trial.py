@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.random import Generator
 
 from ..arrays import Array
@@ -12,6 +11,7 @@ from ..estimators.labels import class_numbers
 from ..estimators.tabular.targets import ClassTarget
 from ..tables import groups as grouping
 from ..tables import timeline
+from ..tables.correlation import numbered
 from ..tables.encoding import Encoder
 from .measures import Predictions
 from .training_table import TrainingTable
@@ -31,7 +31,7 @@ def find_groups(data: TrainingTable) -> Array | None:
     if data.task == "regression":
         targets = np.unique(data.y, return_inverse=True)[1][:, None]
     else:
-        classes = np.asarray(pa.array(data.y).dictionary_encode().indices)
+        classes = numbered(data.y)
         targets = ClassTarget().as_columns(classes, classes.max() + 1)
     encoded = encoder.encode(data.features, reader)
     encoder.time_column = data.time_column or timeline.choose(encoder, encoded)
@@ -54,7 +54,7 @@ def split(data: TrainingTable, groups: Array, random: Generator) -> tuple[list[A
         raise ValueError("Fewer than 3 rows or groups differ, so none can be held out. Add more.")
     order = random.permutation(len(firsts))
     if data.task == "classification":
-        classes = np.asarray(pa.array(data.y[firsts]).dictionary_encode().indices)
+        classes = numbered(data.y[firsts])
         order = order[np.argsort(classes[order], kind="stable")]
     count = min(max(_FOLDS, len(groups) // _MOST_HELD_OUT), len(firsts))
     parts = (np.argsort(order) % count)[groups]

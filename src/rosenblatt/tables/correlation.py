@@ -21,10 +21,7 @@ def intraclass(levels: Array, targets: Array, groups: Array | None = None) -> Co
     Pairs within one of the `groups` do not count. `targets` has a column for each output.
     """
     targets = targets - targets.mean(axis=0)
-    if groups is None:
-        cells = np.arange(len(levels))
-    else:
-        cells = numbered(levels.astype(np.int64) * (groups.max() + 1) + groups)
+    cells = np.arange(len(levels)) if groups is None else numbered_pairs(levels, groups)
     level_of_cell = np.zeros(cells.max() + 1, np.intp)
     level_of_cell[cells] = levels
 
@@ -49,3 +46,8 @@ def intraclass(levels: Array, targets: Array, groups: Array | None = None) -> Co
 def numbered(keys: Array) -> Array:
     """Number the different keys from 0, in the order in which they first occur."""
     return np.asarray(pa.array(keys).dictionary_encode().indices, np.intp)
+
+
+def numbered_pairs(first: Array, second: Array) -> Array:
+    """Number the different pairs of whole numbers likewise. Those in `second` start from 0."""
+    return numbered(first.astype(np.int64) * (second.max() + 1) + second)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from . import dates, kinds
-from .correlation import intraclass, numbered
+from .correlation import intraclass, numbered, numbered_pairs
 from .encoding import Encoded, Encoder
 
 _DAY_OF_YEAR, _DAY_OF_MONTH, _DAY_OF_WEEK = 1, 2, 3
@@ -66,7 +66,7 @@ def _repeats(part: int, seconds: Array, targets: Array) -> bool:
     days_in = dates.calendar(seconds)[part]
     places = (days_in // (15.25 if part == _DAY_OF_YEAR else 1)).astype(np.intp)
     cycle_starts = (np.floor(seconds / dates.DAY) - days_in).astype(np.int64)
-    cells = numbered(cycle_starts * 32 + places)
+    cells = numbered_pairs(cycle_starts, places)
     when, place, *means = (
         np.bincount(cells, column) / np.bincount(cells) for column in (seconds, places, *targets.T)
     )
@@ -86,7 +86,7 @@ def day_of_year(encoder: Encoder) -> int | None:
 def are_periods(groups: Array, positions: Array) -> bool:
     """Whether groups of rows are only days, weeks or the like. `positions` are those of time."""
     moments, ranks = np.unique(positions, return_inverse=True)
-    if numbered(ranks * (groups.max() + 1) + groups).max() >= 1.02 * len(moments):
+    if numbered_pairs(ranks, groups).max() >= 1.02 * len(moments):
         return False
     # Customers may each have a moment of their own too, but not at regular intervals.
     gaps = np.diff(moments)

@@ -11,7 +11,7 @@ import scipy.sparse
 from ..arrays import Array
 from ..training.ridge import ridge
 from .bins import Bins
-from .correlation import intraclass, numbered
+from .correlation import intraclass, numbered_pairs
 from .encoding import Encoded
 from .wide import Wide, commonness, keys_of
 
@@ -88,14 +88,11 @@ def _useful_pairs(
     pairs = [(many[i], many[j]) for i, j in candidates] + [(a, b) for b in few for a in many]
     useful = []
     for a, b in pairs[:most]:
-        levels = numbered(keys_of(np.array([[0, 1]]), codes[:, [a, b]].astype(np.int64))[:, 0])
-        if time.perf_counter() < deadline and _tells(levels, rows, errors):
+        if time.perf_counter() >= deadline:
+            break
+        if intraclass(numbered_pairs(codes[:, a], codes[:, b] + 1), errors, rows.groups).z > 3:
             useful.append((a, b))
     return useful
-
-
-def _tells(levels: Array, rows: Rows, errors: Array) -> bool:
-    return intraclass(levels, errors, rows.groups).z > 3
 
 
 def _fit_terms(
@@ -150,7 +147,7 @@ def _other_rows(levels: Array, groups: Array | None) -> Array:
     """Count the rows of each row's level, but for the row itself and its group."""
     if groups is None:
         return np.asarray(np.bincount(levels)[levels] - 1)
-    cells = numbered(levels.astype(np.int64) * (groups.max() + 1) + groups)
+    cells = numbered_pairs(levels, groups)
     return np.asarray(np.bincount(levels)[levels] - np.bincount(cells)[cells])
 
 

@@ -111,16 +111,16 @@ class Bagger:
 
         nets, linear_nets = self._train_nets(problem, plan, data, held_out, after_net)
         held_out = [_sample(part, plan.held_out_rows) for part in held_out[: len(nets)]]
-        target = self.target
+        target, pooled = self.target, _pooled(nets, held_out)
         if problem.has_rare_events:
-            linear_sums = _pooled(linear_nets, held_out).sums
-            nets = blend(nets, linear_nets, _pooled(nets, held_out), linear_sums)
+            nets = blend(nets, linear_nets, pooled, _pooled(linear_nets, held_out).sums)
         elif isinstance(target, ClassTarget):
-            target = target.calibrated(_pooled(nets, held_out))
+            target = target.calibrated(pooled)
         if situation.trend is not None:
             nets, real = situation.trend.restored(target, nets), given or self.rows
             held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
-        pooled = _pooled(nets, held_out)
+        if problem.has_rare_events or situation.trend is not None:  # The nets have changed.
+            pooled = _pooled(nets, held_out)
         if isinstance(target, RealTarget):
             target = target.calibrated(pooled)
         bag = Bag(inputs, nets, target, target.scores(pooled))

@@ -8,12 +8,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.optimize
-from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
 from ...arrays import Array
 from ...formulas import losses
-from ...training.table_net import predictions, squared_errors
+from ...training.table_net import log_losses, predictions, squared_errors
 
 _MOST_SCORES = 32
 _ROWS, _MOST_SUMS = 200_000, 2**20
@@ -77,7 +76,7 @@ class ClassTarget:
         shares = np.bincount(y, weights) / np.bincount(y, weights).sum()
         each = {
             "accuracy": sums.argmax(axis=1) == y,
-            "log_loss": -log_softmax(sums, axis=1)[np.arange(len(y)), y],
+            "log_loss": log_losses(self.loss, sums, y),
             "constant_log_loss": -np.log(shares[y]),
             "brier": squared_errors(self.loss, sums, y),
         }
