@@ -99,11 +99,15 @@ def test_predict_and_score_agree_with_the_library(model, new):
     assert [float(row["probability_yes"]) for row in rows] == chances[:, 1].tolist()
     chosen = [row["prediction"] for row in rows]
     score = json.loads(output("score", model, new, "--json"))
+    event = orders().y.value_counts().idxmin()
+    is_event, risks = (table.y == event).to_numpy(), chances[:, ["no", "yes"].index(event)]
     assert score["model"] == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(table.y, chosen),
             "balanced_accuracy": metrics.balanced_accuracy_score(table.y, chosen),
             "log_loss": metrics.log_loss(table.y, chances / chances.sum(axis=1, keepdims=True)),
+            "roc_auc": metrics.roc_auc_score(is_event, risks),
+            "lift": is_event[np.argsort(-risks)[:10]].mean() / is_event.mean(),
         },
         rel=1e-4,
     )
@@ -350,8 +354,9 @@ def test_users_text_stays_text(random, is_classes):
     assert not {"onclick", "src", "href"} & page.attributes
     assert "\x1b" not in shown + page.text
     assert all(name in shown and name in page.text for name in [*names[:4], r"\x1b[2J"])
-    charts = ["Confusion matrix" if is_classes else "Residuals", "Calibration", "Learning curves"]
+    charts = ["Confusion matrix" if is_classes else "Residuals", "Calibration"]
     assert all(title in page.text for title in [*charts, "Column importances"])
+    assert "Learning curves" not in page.text
     if is_classes:
         chosen = {row["prediction"] for row in predicted("model.safetensors", "data.csv")}
         assert chosen == {*names} - {"=1+1"} | {"'=1+1"}

@@ -88,6 +88,7 @@ def fit_command(**given: Any) -> None:
     help="A .csv, .tsv, .xlsx, .parquet or .json file. By default, CSV is printed.",
 )
 @flags.columns("keep", "Copy this column to the output, such as an ID.")
+@flags.threshold
 @flags.as_json
 @flags.reading
 def predict_command(**given: Any) -> None:
@@ -103,6 +104,7 @@ def predict_command(**given: Any) -> None:
 @click.option(
     "-t", "--target", metavar="COLUMN", help="The true values. By default, as in training."
 )
+@flags.threshold
 @flags.as_json
 @flags.reading
 def score_command(**given: Any) -> None:

@@ -21,13 +21,14 @@ from ..sheets.sheet import Sheet
 from ..tables import cells, words
 from ..tables.reading import Reading
 from ..tables.values import Coded
-from . import measures, page, show, suspects, terminal, trial
+from . import measures, page, show, suspects, terminal, trial, wording
 from .ending import error_message
 from .outputs import check_outputs
 from .saved import FitNotes, checksum
 from .training_table import TrainingTable, is_missing, read_table
 
 _FEW_ROWS = 100
+_FEW_EVENTS = 30
 _RARE = 5
 
 
@@ -87,7 +88,7 @@ def run(
     if group is not None:
         notes.append(f"Rows with the same {group!r} were held out together.")
     elif groups is not None:
-        notes.append(_about_groups(model))
+        notes.append(_about_groups(model, score.get("is_rare", False)))
     elif copies := len(rows) - len(firsts):
         notes.append(_about_copies(copies, are_copies))
     account = {
@@ -114,7 +115,7 @@ def run(
     with replacing(output, rescue=True) as temporary:
         save(model, temporary, notes={"account": account, "reading": fit_notes._asdict()})
     if report:
-        html = page.render(account, held_out, model.validation_curves_)
+        html = page.render(account, held_out)
         try:
             with replacing(report, rescue=True) as temporary:
                 temporary.write_text(html, encoding="utf-8")
@@ -156,7 +157,7 @@ def _latest_score(
     return {"time": name, **measures.score_of(trial.run(table, [is_latest], train))}
 
 
-def _about_groups(model: Any) -> str:
+def _about_groups(model: Any, is_rare: bool) -> str:
     names = model.group_columns_
     by = f"by {names[0]!r}" if len(names) == 1 else "of near copies"
     note = f"The rows fall into {model.n_groups_:,} groups {by}. Each was held out whole, so the "
@@ -165,7 +166,9 @@ def _about_groups(model: Any) -> str:
         return note
     scores = FittedTable.of(model).bags[0].scores
     name = "accuracy" if "accuracy" in scores else "r2"
-    return f"{note} For further rows of known ones, {measures.NAMES[name]} is {scores[name]:.3f}."
+    if is_rare:
+        name = "roc_auc" if "roc_auc" in scores else "log_loss"
+    return f"{note} For further rows of known ones, {wording.NAMES[name]} is {scores[name]:.3f}."
 
 
 def _about_copies(count: int, are_copies: bool) -> str:
@@ -198,7 +201,8 @@ def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[d
 
 
 def _listed(levels: list[str]) -> str:
-    listed = ", ".join(terminal.shortened(level, 15) for level in sorted(levels)[:3])
+    # Only a cell that is longer than any label is cut.
+    listed = ", ".join(f"{text[:99]}…" if text[100:] else text for text in sorted(levels)[:3])
     more = ", …" if len(levels) > 3 else ""
     return f"{len(levels):,} {terminal.plural('value', len(levels))}: {listed}{more}"
 
@@ -207,9 +211,9 @@ def _range(ends: Array, reading: Reading) -> str:
     if reading.kind == "date":
         return " to ".join(np.datetime_as_string(np.floor(ends).astype("M8[s]"), "D"))
     if reading.unit == "%":
-        return " to ".join(f"{measures.figure(100 * end)}%" for end in ends)
+        return " to ".join(f"{wording.figure(100 * end)}%" for end in ends)
     # Years and codes read badly with a comma.
-    shown = [f"{end:.0f}" if 1000 <= abs(end) < 10_000 else measures.figure(end) for end in ends]
+    shown = [f"{end:.0f}" if 1000 <= abs(end) < 10_000 else wording.figure(end) for end in ends]
     return f"{' to '.join(shown)} {reading.unit}".rstrip()
 
 
@@ -232,10 +236,13 @@ def _warnings(table: TrainingTable, score: dict[str, Any], unique_rows: Array) -
         )
     class_sizes = Counter(table.y if is_classification else [])
     if rare := [label for label, size in class_sizes.items() if size < _RARE]:
-        listed = ", ".join(repr(label[:40]) for label in rare[:5])
+        listed = ", ".join(map(repr, rare[:5]))
         listed += ", …" if len(rare) > 5 else ""
         yield f"These classes have under {_RARE} rows, too few to learn or to judge: {listed}."
     if score["rows"] < _FEW_ROWS:
         yield f"The score rests on only {score['rows']} rows, so it may be far off on new ones."
+    elif score.get("is_rare") and score["events"] < _FEW_EVENTS:
+        events = f"{score['events']} {terminal.plural('event', score['events'])}"
+        yield f"The scored rows hold only {events}, so the score may be far off on new ones."
     if measures.is_no_better(score):
         yield "The model is hardly better than a constant guess, if at all."

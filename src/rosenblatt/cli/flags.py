@@ -33,6 +33,21 @@ def _encoding(_: click.Context, __: click.Parameter, given: str | None) -> str |
     return given
 
 
+def _probability(_: click.Context, __: click.Parameter, given: float | None) -> float | None:
+    if given is not None and not 0 <= given <= 1:  # Unlike click's ranges, this refuses nan.
+        raise click.BadParameter(f"{given:g} is not a probability from 0 to 1. For 5%, give 0.05.")
+    return given
+
+
+threshold = click.option(
+    "--threshold",
+    metavar="P",
+    type=float,
+    callback=_probability,
+    help="Of two classes, predict the rarer when its probability is at least this, such as 0.1.",
+)
+
+
 def reading(command: Command) -> Command:
     """Add the flags that fill `sheets.options.Options`."""
     flags = [

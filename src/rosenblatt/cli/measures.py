@@ -6,34 +6,38 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from .events import Event, Ranking, is_rare
 
 Scores = dict[str, float | None]
 
-NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "log_loss": "log loss",
-    "r2": "R²",
-    "rmse": "root mean squared error",
-    "mae": "mean absolute error",
-}
-
 
 class Predictions(NamedTuple):
-    """For classes, `truth` holds their numbers, and the other two arrays hold probabilities."""
+    """For classes, `truth` holds their numbers, and the next two arrays hold probabilities."""
 
     truth: Array
     predicted: Array
     constant: Array
+    folds: Array
     classes: list[str] | None
+    sizes: Array
+    """How many rows each class has in the whole table."""
+
+    def event(self) -> Event | None:
+        return None if self.classes is None else Event.of(self.classes, self.sizes)
+
+    def ranking(self, event: Event) -> Ranking:
+        return Ranking(self.truth != event.common, event.risks(self.predicted), self.folds)
 
 
 def score_of(predictions: Predictions) -> dict[str, Any]:
-    truth, predicted, constant, classes = predictions
+    truth, predicted, constant, _, classes, sizes = predictions
     if classes is None:
         return of_numbers(truth, predicted, constant)
-    each = [(p.argmax(axis=1), p[np.arange(len(p)), truth]) for p in (predicted, constant)]
-    return of_classes(truth, *each)
+    model, guess = [(p.argmax(axis=1), p[np.arange(len(p)), truth]) for p in (predicted, constant)]
+    score = of_classes(truth, model, guess, sizes)
+    if event := predictions.event():
+        add_event(score, event, predictions.ranking(event))
+    return score
 
 
 def of_numbers(truth: Array, predicted: Array, constant: Array | float) -> dict[str, Any]:
@@ -50,7 +54,7 @@ def of_numbers(truth: Array, predicted: Array, constant: Array | float) -> dict[
 
 
 def of_classes(
-    truth: Array, model: tuple[Array, Array | None], constant: tuple[Array, Array | None]
+    truth: Array, model: tuple[Array, Array | None], constant: tuple[Array, Array], sizes: Array
 ) -> dict[str, Any]:
     """Score a model and a constant. Each gives classes, and any probabilities of the truth."""
 
@@ -67,7 +71,22 @@ def of_classes(
         "model": scores(*model),
         "constant": scores(*constant),
         "accuracy_interval": _wilson(float(np.mean(model[0] == truth)), len(truth)),
+        "is_rare": is_rare(sizes),
     }
+
+
+def add_event(
+    score: dict[str, Any], event: Event, ranking: Ranking, threshold: float | None = None
+) -> None:
+    """Add to a score how well the event is ranked and, for two classes, what thresholds catch."""
+    score["model"] |= {"roc_auc": ranking.auc(), "lift": ranking.lift()}
+    score["constant"] |= {"roc_auc": 0.5, "lift": 1.0}
+    score["event"], score["common_class"] = event.label, event.classes[event.common]
+    score["events"] = int(ranking.is_event.sum())
+    if event.label is not None:
+        score["thresholds"] = ranking.thresholds(threshold)
+    if threshold is not None:
+        score["threshold"] = threshold
 
 
 def _wilson(share: float, count: int, z: float = 1.96) -> list[float]:
@@ -78,27 +97,14 @@ def _wilson(share: float, count: int, z: float = 1.96) -> list[float]:
 
 
 def is_no_better(score: dict[str, Any]) -> bool:
+    if score.get("is_rare"):
+        # A rare event's log loss hardly moves, even for a model that ranks it well.
+        auc, rows, events = score["model"]["roc_auc"], score["rows"], score["events"]
+        if events in (0, rows):  # Rows of one kind cannot tell.
+            return False
+        # This is the standard error of the AUC of a random order (Mann and Whitney's).
+        chance = math.sqrt((rows + 1) / (12 * events * (rows - events)))
+        if auc is not None and auc >= max(0.6, 0.5 + 2 * chance):
+            return False
     key = "rmse" if "rmse" in score["model"] else "log_loss"
     return bool(score["model"][key] >= 0.98 * score["constant"][key])
-
-
-def figure(value: float) -> str:
-    """Format a number with four digits, or with all those before the point."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
-
-
-def as_rows(score: dict[str, Any]) -> list[list[str]]:
-    """Return the score as a table, with a row of headings."""
-
-    def shown(key: str, value: float) -> str:
-        if key in ("r2", "log_loss"):
-            return f"{round(value, 3) + 0.0:.3f}"
-        return f"{value:.1%}" if "accuracy" in key else figure(value)
-
-    rows = [["", "model", "constant guess", ""]]
-    for key, value in score["model"].items():
-        if value is not None:
-            rows.append([NAMES[key], shown(key, value), shown(key, score["constant"][key]), ""])
-    if interval := score.get("accuracy_interval"):
-        rows[1][3] = "95% interval: {:.1%} to {:.1%}".format(*interval)
-    return rows

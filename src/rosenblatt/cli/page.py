@@ -7,29 +7,41 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+from sklearn.calibration import calibration_curve
 
 from ..arrays import Array
-from . import measures, show
+from . import show, wording
 from .charts import Chart
+from .events import Ranking
 from .measures import Predictions
-from .terminal import printable, shortened
+from .terminal import printable
 
 _MOST_CLASSES, _MOST_BARS, _MOST_DOTS = 26, 20, 1500
 
 
-def render(account: dict[str, Any], held_out: Predictions, curves: list[list[float]]) -> str:
+def render(account: dict[str, Any], held_out: Predictions) -> str:
     score = account["score"]
     if held_out.classes is None:
         figures = [*_residuals(held_out), _mean_calibration(held_out)]
+    elif event := held_out.event():
+        ranking = held_out.ranking(event)
+        figures = []
+        if score["model"]["roc_auc"] is not None:
+            figures = [_gains(ranking), _event_calibration(ranking)]
+        threshold = _example_threshold(ranking) if score["is_rare"] else None
+        figures.append(_confusion(held_out, held_out.classes, threshold))
     else:
-        figures = [_confusion(held_out, held_out.classes), _calibration(held_out)]
-    figures += [_importances(account["columns"]), _learning(curves, held_out.classes is None)]
+        figures = [_confusion(held_out, held_out.classes, None), _calibration(held_out)]
+    figures.append(_importances(account["columns"]))
     remarks = [f'<p class="warning">{_text(text)}</p>' for text in account["warnings"]]
     remarks += [f'<p class="note">{_text(text)}</p>' for text in account["notes"]]
     forecast = ""
     if latest := account["latest_score"]:
-        forecast = f"<p>On {_text(show.about_latest(latest))}.</p>"
-        forecast += _table(measures.as_rows(latest), "score")
+        forecast = f"<p>On {_text(show.about_latest(latest))}.</p>{_score(latest)}"
+    thresholds = ""
+    if score.get("thresholds"):
+        thresholds = f"<h2>Thresholds</h2><p>{_text(wording.about_thresholds(score))}</p>"
+        thresholds += _table(wording.threshold_rows(score), "thresholds")
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en">
@@ -38,14 +50,15 @@ def render(account: dict[str, Any], held_out: Predictions, curves: list[list[flo
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Predicting {_text(account["target"])}</title>
 <style>{style}</style>
-<h1>Predicting {_text(shortened(account["target"], 80))}</h1>
+<h1>Predicting {_text(account["target"])}</h1>
 <p>{_text(show.headline(account))}</p>
 <h2>Score</h2>
 <p>On {score["rows"]:,} rows that were not trained on, {score["method"]}. The constant guess
 ignores every column. The saved model was then trained on all rows.</p>
-{_table(measures.as_rows(score), "score")}
+{_score(score)}
 {forecast}
 {"".join(remarks)}
+{thresholds}
 <h2>A closer look</h2>
 <div class="figures">{"".join(figures)}</div>
 <h2>Columns</h2>
@@ -58,9 +71,14 @@ def _text(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _name(text: str, most: int) -> str:
-    """Shorten a name for a chart. The whole name shows when the pointer rests on it."""
-    return f'<bdi title="{_text(text)}">{_text(shortened(text, most))}</bdi>'
+def _name(text: str) -> str:
+    return f"<bdi>{_text(text)}</bdi>"
+
+
+def _score(score: dict[str, Any]) -> str:
+    event = wording.about_event(score)
+    table = _table(wording.score_rows(score), "score")
+    return f"<p>{_text(event)}</p>{table}" if event else table
 
 
 def _table(rows: Sequence[Sequence[str]], style: str) -> str:
@@ -79,8 +97,21 @@ def _figure(title: str, advice: str, body: str, is_wide: bool = False) -> str:
     return f"{opening}<figcaption><h3>{title}</h3>{advice}</figcaption>{body}</figure>\n"
 
 
-def _confusion(held_out: Predictions, classes: list[str]) -> str:
+def _example_threshold(ranking: Ranking) -> float | None:
+    """Return the highest round threshold that catches at least half of the events."""
+    enough = [at["threshold"] for at in ranking.thresholds(None) if (at["recall"] or 0) >= 0.5]
+    return max(enough, default=None)
+
+
+def _confusion(held_out: Predictions, classes: list[str], threshold: float | None) -> str:
     truth, chosen = held_out.truth, held_out.predicted.argmax(axis=1)
+    title, advice = "Confusion matrix", "Rows are true classes, and columns predicted ones."
+    if threshold is not None and (event := held_out.event()):
+        chosen = event.choose(held_out.predicted, threshold)
+        title += f" at the threshold {threshold:g}"
+        advice += " This is the highest round threshold that catches half of the events."
+        if event.label is None:
+            advice += " A row whose event probability reaches it gets its likeliest rare class."
     sizes = np.bincount(truth, minlength=len(classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     places = np.full(len(classes), len(shown))
@@ -90,8 +121,9 @@ def _confusion(held_out: Predictions, classes: list[str]) -> str:
         labels.append("(others)")
     counts = np.zeros((len(labels), len(labels)), int)
     np.add.at(counts, (places[truth], places[chosen]), 1)
-    is_upright = max(map(len, labels)) * len(labels) > 36 and max(map(len, labels)) > 3
-    headings = "".join(f"<th><span>{_name(label, 20)}</span></th>" for label in labels)
+    longest = max(map(len, labels))
+    is_upright = len(labels) > 2 and longest > 3 and longest * len(labels) > 36
+    headings = "".join(f"<th><span>{_name(label)}</span></th>" for label in labels)
     lines = [f"<th></th>{headings}"]
     for i, (label, row) in enumerate(zip(labels, counts)):
         cells = [
@@ -101,11 +133,10 @@ def _confusion(held_out: Predictions, classes: list[str]) -> str:
             else '<td class="none">0</td>'
             for j, count in enumerate(row)
         ]
-        lines.append(f"<th>{_name(label, 20)}</th>{''.join(cells)}")
+        lines.append(f"<th>{_name(label)}</th>{''.join(cells)}")
     is_dense = len(labels) > 6
     style = f"confusion{' upright' if is_upright else ''}{' dense' if is_dense else ''}"
-    advice = "Rows are true classes, and columns predicted ones."
-    return _figure("Confusion matrix", advice, _wrapped(lines, style), is_wide=is_dense)
+    return _figure(title, advice, _wrapped(lines, style), is_wide=is_dense)
 
 
 def _binned(predicted: Array, truth: Array) -> tuple[Array, Array]:
@@ -129,6 +160,29 @@ def _calibration(held_out: Predictions) -> str:
     ends = [100 * min(0.5, given.min(), observed.min()), 100]
     chart = _along_diagonal("probability given, %", 100 * given, "right, %", 100 * observed, ends)
     advice = "On the dashed line, 80% sure means right 8 times in 10."
+    return _figure("Calibration", advice, chart.svg())
+
+
+def _gains(ranking: Ranking) -> str:
+    shares = np.linspace(0, 1, 101)
+    chart = Chart("riskiest rows, %", [0, 100], "events caught, %", [0, 100])
+    chart.line([0, 100], [0, 100], "ideal")
+    chart.line(100 * shares, 100 * ranking.gains(shares))
+    advice = "What checking the riskiest rows first would catch. The dashed line is a random order."
+    return _figure("Gains", advice, chart.svg())
+
+
+def _event_calibration(ranking: Ranking) -> str:
+    # A group's rate is mostly noise unless it has several events.
+    groups = int(np.clip(ranking.is_event.sum() // 8, 2, 10))
+    observed, given = 100 * np.array(
+        calibration_curve(
+            ranking.is_event, ranking.risks.clip(0, 1), n_bins=groups, strategy="quantile"
+        )
+    )
+    ends = [0, max(given.max(), observed.max())]
+    chart = _along_diagonal("event probability, %", given, "observed rate, %", observed, ends)
+    advice = "Each dot is a group of rows. On the dashed line, events are as common as predicted."
     return _figure("Calibration", advice, chart.svg())
 
 
@@ -161,7 +215,7 @@ def _importances(columns: list[dict[str, Any]]) -> str:
     used = sorted((c for c in columns if "importance" in c), key=lambda c: -c["importance"])
     most = max((column["importance"] for column in used), default=0) or 1
     lines = [
-        f"<td>{_name(column['name'], 26)}</td><td>{column['importance']:.0%}</td>"
+        f"<td>{_name(column['name'])}</td><td>{column['importance']:.0%}</td>"
         f'<td><div style="width:{column["importance"] / most:.1%}"></div></td>'
         for column in used[:_MOST_BARS]
     ]
@@ -169,15 +223,3 @@ def _importances(columns: list[dict[str, Any]]) -> str:
     if len(used) > _MOST_BARS:
         advice += f" These are the first {_MOST_BARS} of {len(used):,}."
     return _figure("Column importances", advice, _wrapped(lines, "bars"))
-
-
-def _learning(curves: list[list[float]], is_regression: bool) -> str:
-    measure = "squared error / variance" if is_regression else "Brier score"
-    longest = max(map(len, curves))
-    chart = Chart("checkpoint", [0, max(longest, 5)], measure, np.concatenate([[0], *curves]))
-    for curve in filter(None, curves):
-        done = np.arange(1, len(curve) + 1)
-        chart.line(done, curve)
-        chart.dots([done[np.argmin(curve)]], [min(curve)])
-    advice = "Each net's validation error. A dot marks its lowest, and a net stops if it rises."
-    return _figure("Learning curves", advice, chart.svg())

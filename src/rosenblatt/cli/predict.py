@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..arrays import Array
 from ..export.atomic import replacing
 from ..sheets.options import Options
-from . import terminal, writing
+from . import events, terminal, writing
 from .feed import Feed
 from .outputs import check_outputs
 from .reader import as_text
@@ -23,6 +23,7 @@ def run(
     data: Path,
     output: Path | None,
     keep: tuple[str, ...],
+    threshold: float | None,
     as_json: bool,
     options: Options,
 ) -> None:
@@ -34,6 +35,9 @@ def run(
     else:
         terminal.require_standard_output()
     saved = Saved(model)
+    if threshold is not None:
+        saved.check_threshold()
+        terminal.warn(saved.event_notes())
     feed = Feed(saved, data, options)
     kept = [*dict.fromkeys(map(feed.sheet.find, keep))]
     if output:
@@ -41,9 +45,10 @@ def run(
             replacing(output, rescue=True) as temporary,
             terminal.progress("Predicting", None, "rows") as advance,
         ):
-            writing.write(_batches(saved, feed, kept, advance), temporary, output.suffix.casefold())
+            batches = _batches(saved, feed, kept, threshold, advance)
+            writing.write(batches, temporary, output.suffix.casefold())
     else:
-        batches = _batches(saved, feed, kept, lambda _: None)
+        batches = _batches(saved, feed, kept, threshold, lambda _: None)
         if as_json:
             writing.write_json(batches, terminal.say_bytes)
         else:
@@ -58,11 +63,20 @@ def run(
 
 
 def _batches(
-    saved: Saved, feed: Feed, kept: list[int], advance: Callable[[int], None]
+    saved: Saved,
+    feed: Feed,
+    kept: list[int],
+    threshold: float | None,
+    advance: Callable[[int], None],
 ) -> Iterator[pa.RecordBatch]:
     copied = [feed.sheet.names[i] for i in kept]
+    rare = _rare_label(saved) if threshold is None else None
+    flagged, expected = 0, 0.0
     for grid, X in feed:
-        answers = _answers(saved, X)
+        answers = _answers(saved, X, threshold)
+        if rare is not None:
+            risks = answers[f"probability_{rare}"].to_numpy()
+            flagged, expected = flagged + int((risks > 0.5).sum()), expected + risks.sum()
         if clashes := answers.keys() & copied:
             raise ValueError(f"The output has its own {min(clashes)!r}. Rename that to --keep it.")
         columns = [*answers.values(), *(as_text(feed.sheet.column(grid, i)) for i in kept)]
@@ -70,12 +84,23 @@ def _batches(
         advance(len(grid.rows))
     if not feed.rows:
         feed.sheet.notices["rows"] = f"{feed.sheet.path.name} has no rows beneath its header."
-        answers = _answers(saved, saved.blank_row())
+        answers = _answers(saved, saved.blank_row(), threshold)
         columns = [*answers.values(), *[pa.array([""])] * len(kept)]
         yield pa.record_batch(columns, [*answers, *copied])[:0]
+    elif rare is not None and flagged <= expected / 10:
+        feed.sheet.notices["threshold"] = (
+            f"{rare!r} is rare, and is the likelier class in {flagged:,} of {feed.rows:,} rows. To "
+            "flag the riskiest, pass --threshold. rosenblatt show says what each value catches."
+        )
 
 
-def _answers(saved: Saved, X: Any) -> dict[str, pa.Array]:
+def _rare_label(saved: Saved) -> str | None:
+    """Return the rarer of two classes, if the notes show that it is rare."""
+    event, sizes = saved.event(), saved.class_sizes()
+    return event.label if event and sizes is not None and events.is_rare(sizes) else None
+
+
+def _answers(saved: Saved, X: Any, threshold: float | None) -> dict[str, pa.Array]:
     """Return the output's columns. Numbers keep their precision, and labels their type."""
     if not hasattr(saved.model, "predict"):
         errors = _named("reconstruction_error", saved.call("reconstruction_error", X))
@@ -86,7 +111,9 @@ def _answers(saved: Saved, X: Any) -> dict[str, pa.Array]:
     labels = saved.classes.tolist()
     if saved.classes.dtype == object:  # Arrow has no type for some, such as intervals.
         labels = [*map(str, labels)]
-    if saved.is_tabular:
+    if threshold is not None and (event := saved.event()):
+        answers = {"prediction": pa.array(labels).take(event.choose(probabilities, threshold))}
+    elif saved.is_tabular:
         answers = {"prediction": pa.array(labels).take(probabilities.argmax(axis=1))}
     else:
         answers = _named("prediction", saved.call("predict", X), labels)

@@ -12,6 +12,7 @@ from ..export.files import load_with_notes
 from ..export.schema.columns import restore_reading
 from ..export.schema.section import Section
 from ..tables.reading import Reading
+from .events import Event
 
 
 class FitNotes(NamedTuple):
@@ -53,6 +54,47 @@ class Saved:
         kinds = self.model.column_kinds_.values() if self.is_tabular else ["number"] * count
         self.kinds: dict[str, str] = dict(zip(map(str, names), kinds))
         self.used = [name for name, kind in self.kinds.items() if kind != "ignored"]
+
+    def class_sizes(self) -> Array | None:
+        """Return how many training rows each class had, if the notes say."""
+        if not self.account or self.classes is None:
+            return None
+        return np.array([self.account["classes"][label] for label in self.classes])
+
+    def event(self) -> Event | None:
+        """Return the event, if it has a probability. Without notes it is the second of two."""
+        if self.classes is None or not hasattr(self.model, "predict_proba"):
+            return None
+        labels = [*map(str, self.classes.tolist())]
+        if (sizes := self.class_sizes()) is not None:
+            return Event.of(labels, sizes)
+        return Event(labels, 0) if len(labels) == 2 else None
+
+    def check_threshold(self) -> None:
+        """Refuse --threshold, unless the model gives the probabilities of two classes."""
+        if self.classes is None:
+            problem = "predicts numbers"
+        elif not hasattr(self.model, "predict_proba"):
+            problem = "gives no probabilities"
+        elif not self.is_tabular and self.call("predict", self.blank_row()).size > 1:
+            problem = "has several outputs"
+        elif len(self.classes) != 2:
+            problem = f"has {len(self.classes):,}"
+        else:
+            return
+        raise ValueError(
+            "--threshold needs the probabilities of two classes, but this "
+            f"{type(self.model).__name__} {problem}. Leave the flag out."
+        )
+
+    def event_notes(self) -> list[str]:
+        """Say which class is taken for the event, if the file does not show that."""
+        if self.account or not (event := self.event()):
+            return []
+        return [
+            f"The model does not record which class is rarer, so the second, {event.label!r}, is "
+            "the event, to which --threshold applies."
+        ]
 
     def blank_row(self) -> Any:
         if self.is_tabular:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from . import measures, terminal
+from . import terminal, wording
 from .saved import Saved
 
 _MOST_COLUMNS = 100
@@ -72,17 +72,26 @@ def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
 def say_account(account: dict[str, Any]) -> None:
     terminal.say(headline(account))
     if classes := account["classes"]:
-        counted = [f"{terminal.shortened(label, 30)} ({n:,})" for label, n in classes.items()]
+        counted = [f"{label} ({n:,})" for label, n in classes.items()]
         terminal.say_notes("Classes", [_listed(counted)])
     _say_columns(account["columns"])
     score = account["score"]
     terminal.say(f"Score on {score['rows']:,} rows that were not trained on, {score['method']}:")
-    terminal.say_table(measures.as_rows(score), "<>><")
+    say_score(score)
     if latest := account.get("latest_score"):
         terminal.say(f"Score on {about_latest(latest)}:")
-        terminal.say_table(measures.as_rows(latest), "<>><")
+        say_score(latest, with_thresholds=False)
     terminal.say_notes("Note", account["notes"])
     terminal.say_notes("Warning", account["warnings"])
+
+
+def say_score(score: dict[str, Any], with_thresholds: bool = True) -> None:
+    if event := wording.about_event(score):
+        terminal.say_wrapped(event)
+    terminal.say_table(wording.score_rows(score), "<>><")
+    if with_thresholds and score.get("thresholds"):
+        terminal.say_wrapped(wording.about_thresholds(score))
+        terminal.say_table(wording.threshold_rows(score), "<>>>>")
 
 
 def _say_columns(columns: list[dict[str, Any]]) -> None:

@@ -4,11 +4,13 @@ import errno
 import json
 import os
 import re
+import shutil
 import sys
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 import click
@@ -16,16 +18,11 @@ import click
 # Control characters, and those that reverse the direction of the text that follows.
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAG_AND_VALUE = re.compile(r"""--[a-z-]+ ("[^"]*"|'[^']*')""")
+_WIDTH_OF_FILES, _NARROWEST = 200, 24
 
 
 def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def shortened(text: str, most: int = 40) -> str:
-    """Cut out the middle, since long names often differ only at the end."""
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
 
 
 def plural(noun: str, count: int) -> str:
@@ -65,16 +62,19 @@ def say(text: str = "") -> None:
         click.echo(printable(text))
 
 
-def say_notes(label: str, notes: Iterable[str]) -> None:
+def say_wrapped(text: str) -> None:
     wrapper = textwrap.TextWrapper(
         96, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
+    # Advice must stay on one line to be pasted, so its spaces are hidden from the wrapper.
+    text = _FLAG_AND_VALUE.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
+    for line in wrapper.wrap(text):
+        say(line.replace("\0", " "))
+
+
+def say_notes(label: str, notes: Iterable[str]) -> None:
     for note in notes:
-        # Advice must stay on one line to be pasted, so its spaces are hidden from the wrapper.
-        text = printable(f"{label}: {note}")
-        text = _FLAG_AND_VALUE.sub(lambda found: found[0].replace(" ", "\0"), text)
-        for line in wrapper.wrap(text):
-            say(line.replace("\0", " "))
+        say_wrapped(f"{label}: {note}")
 
 
 def say_json(value: Any) -> None:
@@ -88,15 +88,28 @@ def warn(notes: Iterable[str]) -> None:
 
 
 def say_table(rows: Sequence[Sequence[str]], alignment: str) -> None:
-    """Print a table between blank lines. `alignment` has a < or a > for each column."""
-    rows = [[shortened(first), *map(printable, rest)] for first, *rest in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows)]
+    """Print a table between blank lines. `alignment` has a < or a > for each column.
+
+    Nothing is cut. If the terminal is too narrow, the last column wraps, and then the first.
+    """
+    rows = [[*map(printable, row)] for row in rows]
+    first, *middle, last = [max(map(_width, column)) for column in zip(*rows)]
+    columns = shutil.get_terminal_size((_WIDTH_OF_FILES, 0)).columns
+    room = columns - sum(middle) - 2 * len(alignment)
+    first = min(first, max(_NARROWEST, room - min(last, _NARROWEST)))
+    limits = [first, *middle, max(_NARROWEST, room - first)]
+    lines = [line for row in rows for line in zip_longest(*map(_wrap, row, limits), fillvalue="")]
+    widths = [max(map(_width, column)) for column in zip(*lines)]
     say()
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths)]
-        cells = [c + gap if a == "<" else gap + c for c, gap, a in zip(row, gaps, alignment)]
+    for line in lines:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths)]
+        cells = [c + gap if a == "<" else gap + c for c, gap, a in zip(line, gaps, alignment)]
         say("  " + "  ".join(cells).rstrip())
     say()
+
+
+def _wrap(cell: str, most: int) -> list[str]:
+    return [cell] if _width(cell) <= most else textwrap.wrap(cell, most, break_on_hyphens=False)
 
 
 def _width(text: str) -> int:

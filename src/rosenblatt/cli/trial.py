@@ -68,7 +68,7 @@ def run(data: TrainingTable, folds: list[Array], train: Callable[[Array], Any]) 
     classes = np.array(sorted(set(data.y)), object) if data.task == "classification" else None
     truth = data.y if classes is None else class_numbers(data.y, classes)
     parts = []
-    for is_held_out in folds:
+    for fold, is_held_out in enumerate(folds):
         seen = truth[~is_held_out]
         X = data.features.take(np.flatnonzero(is_held_out))
         if classes is None:
@@ -80,6 +80,8 @@ def run(data: TrainingTable, folds: list[Array], train: Callable[[Array], Any]) 
             predicted = constant.copy()
             if np.count_nonzero(shares) > 1:
                 predicted[:, shares > 0] = train(~is_held_out).predict_proba(X)
-        parts.append((truth[is_held_out], predicted, constant))
-    truth, predicted, constant = map(np.concatenate, zip(*parts))
-    return Predictions(truth, predicted, constant, None if classes is None else classes.tolist())
+        parts.append((truth[is_held_out], predicted, constant, np.full(X.rows, fold)))
+    outcomes, predicted, constant, numbers = map(np.concatenate, zip(*parts))
+    if classes is None:
+        return Predictions(outcomes, predicted, constant, numbers, None, np.array([]))
+    return Predictions(outcomes, predicted, constant, numbers, classes.tolist(), np.bincount(truth))
