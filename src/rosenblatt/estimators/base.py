@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
@@ -172,6 +173,10 @@ class Estimator(BaseEstimator):
     def _forget(self) -> None:
         for name in self._fitted_state:
             self.__dict__.pop(name, None)
+
+    def onnx_parser(self) -> Any:
+        """Register our converters. skl2onnx calls this when it meets the model."""
+        return import_module("rosenblatt.export.onnx.pipelines").parser_of(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import ModelProto
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from ...arrays import Array
 from ...estimators.base import Estimator, float_type
@@ -24,13 +25,17 @@ Outputs: TypeAlias = dict[str, tuple[Value, Sequence[int]]]
 """Each with the shape of one row."""
 
 
-def to_onnx(model: Estimator) -> ModelProto:
+def to_onnx(model: Estimator | Pipeline, X: Any = None) -> ModelProto:
     """Return a fitted model as an ONNX graph, of opset 20 and IR version 9.
 
     Parameters
     ----------
-    model : estimator
-        Any of rosenblatt's. Activations of your own are lowered like the named ones.
+    model : estimator or Pipeline
+        Any of rosenblatt's, or a pipeline that ends in one. Activations of your own are lowered
+        like the named ones.
+    X : ndarray or pandas.DataFrame, optional
+        A row of the training data, from which a pipeline's inputs take their names and types.
+        It is needed if the pipeline has a `ColumnTransformer`, or encodes categories or text.
 
     Returns
     -------
@@ -48,10 +53,15 @@ def to_onnx(model: Estimator) -> ModelProto:
     >>> session.run(["label"], {"X": [[2.0]]})[0].tolist()
     ['yes']
     """
+    graph = Graph()
+    if isinstance(model, Pipeline):
+        from .pipelines import split  # skl2onnx is slow to import, and a bare model needs none.
+
+        graph, model = split(model, X)
     check_exportable(model)
-    graph, name = Graph(), type(model).__name__
+    name = type(model).__name__
     with lock_of(model):
-        converted: ModelProto = graph.finish(name, _BUILDERS[name](graph, model))
+        converted: ModelProto = graph.finish(name, BUILDERS[name](graph, model))
         classes = ", ".join(repr(str(label)) for label in getattr(model, "classes_", ()))
     for output in converted.graph.output:
         if output.name == "probabilities":
@@ -118,7 +128,7 @@ def _table(graph: Graph, model: TabularEstimator) -> Outputs:
     }
 
 
-_BUILDERS: dict[str, Callable[[Graph, Any], Outputs]] = {
+BUILDERS: dict[str, Callable[[Graph, Any], Outputs]] = {
     "Perceptron": _perceptron,
     "PerceptronRegressor": _perceptron,
     "MLPClassifier": _mlp_classifier,

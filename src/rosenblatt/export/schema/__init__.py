@@ -30,7 +30,7 @@ _FAMILIES: dict[type, ModuleType] = {
     TabularClassifier: tables,
     TabularRegressor: tables,
 }
-_CLASSES = {cls.__name__: cls for cls in _FAMILIES}
+CLASSES = {cls.__name__: cls for cls in _FAMILIES}
 
 
 def check_exportable(model: Estimator) -> None:
@@ -62,7 +62,7 @@ def describe(model: Estimator) -> dict[str, Any]:
 
 def restore(description: Any) -> Estimator:
     file = Section(description)
-    model: Estimator = _CLASSES[file.choice("estimator", _CLASSES)]()
+    model: Estimator = CLASSES[file.choice("estimator", CLASSES)]()
     parameters = file.section("parameters").fields
     if unknown := parameters.keys() - model.get_params(deep=False).keys():
         raise ValueError(
