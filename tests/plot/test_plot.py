@@ -211,6 +211,17 @@ def test_only_wide_units_have_bumps():
     assert not all(are_monotone((10, 1)))
 
 
+@pytest.mark.parametrize("widths", [(1,), (1, 1), (10, 1), (10, 10, 1)])
+def test_random_units_lie_within_one_and_keep_their_sign(widths):
+    def heights(activation):
+        drawing = plot.random_units(widths, activation=activation, random_state=3, ax=[ax] * 8)
+        return np.array([curve.get_ydata() for curve in drawing["curves"]])
+
+    ax = plt.gca()
+    assert abs(heights(np.tanh)).max() <= 1
+    assert heights(lambda z: np.tanh(z) - 2).max() < 0
+
+
 def test_flat_units_are_drawn_again():
     for curve in plot.random_units((1, 1, 1), activation="relu", random_state=0)["curves"]:
         assert curve.get_ydata().max() == 1

@@ -23,7 +23,7 @@ def random_units(
     random_state: Any = None,
     ax: Any = None,
 ) -> Drawing:
-    """Draw random instances of one unit of a scalar input, each divided by its maximum.
+    """Draw random instances of one unit of a scalar input, each scaled to lie within ±1.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def _non_flat_unit(x: Array, widths: Sequence[int], activation: Activation, rand
         hidden, _ = book.initialize_network_weights([1, *widths, 1], 1.0, random)
         values = book.feature_transforms(x[None], hidden, activation=activation)[0]
         if values.std() > 0.01:
-            return np.asarray(values / (values.max() or 1.0))
+            return np.asarray(values / abs(values).max())
     raise ValueError(f"All of {_DRAWS} random units were flat on [-5, 5]. Check the activation.")
 
 

@@ -1,6 +1,6 @@
 """Example 1: a unit of one layer, with tanh.
 
-Four instances of tanh(w₀ + w₁x) with random weights, each divided by its maximum. Every one is a
+Four instances of tanh(w₀ + w₁x) with random weights, each scaled to lie within ±1. Every one is a
 step: the weights only move it, flip it and make it steeper.
 """
 
