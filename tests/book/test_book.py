@@ -159,6 +159,36 @@ def test_misclassifications():
     )
 
 
+class Bowl:
+    def __call__(self, w):
+        return np.sum(w[1] ** 2)
+
+    def gradient(self, w):
+        return [[], 2 * w[1]]
+
+
+@pytest.mark.parametrize("g", [book.least_squares(X, Y), Bowl()], ids=["compiled", "in Python"])
+def test_divergence_warns_once_and_argmin_finds_the_best_weights(g):
+    with pytest.warns(RuntimeWarning, match="alpha_choice=5 ") as caught:
+        weights, costs = book.gradient_descent(g, 50, 400, start(3, 2))
+    step = np.isfinite(costs).sum()
+    (warning,) = caught
+    assert f"at step {step}." in str(warning.message)
+    assert warning.filename == __file__
+    assert len(weights) == len(costs) == 401
+    assert np.isnan(weights[-1][1]).any()
+    assert g(weights[costs.argmin()]) == pytest.approx(costs[:step].min())
+
+
+def test_a_cost_that_starts_as_nan_is_not_blamed_on_the_steps():
+    with pytest.warns(RuntimeWarning, match="before any descent"):
+        book.gradient_descent(book.cost(lambda o, y: np.log(o), X, Y), 0.1, 1, start(3, 2))
+
+
+def test_weights_that_have_diverged_get_every_point_wrong():
+    assert book.softmax(X, SIGNS).misclassifications([np.full((4, 1), np.nan)]) == 37
+
+
 def test_the_standardiser_and_its_inverse():
     x = np.vstack([5 + 3 * X[0], np.full(37, 2.0)])
     normalize, inverse = book.standard_normalizer(x)
@@ -186,6 +216,9 @@ def test_the_standardiser_and_its_inverse():
             lambda: book.gradient_descent(book.least_squares(X, Y), 0.1, 1e3, start(3, 2)),
             "whole number",
         ),
+        (lambda: book.gradient_descent(lambda w: 0, 0.1, 1, start(3, 2)), "def gradient"),
+        (lambda: book.cost(lambda o, y: np.mean(o - y), X, Y), "(?s)`mean`.*book.cost"),
+        (lambda: book.cost(lambda w: w, X, Y), "def gradient"),
         (lambda: book.model(X, start(3, 5, 2)[::-1]), "first to last"),
         (lambda: book.least_squares(X, Y)(start(3, 1)), "End layer_sizes with 2"),
         (lambda: book.multiclass_softmax(X, LABELS)(start(3, 3)), "number of classes"),

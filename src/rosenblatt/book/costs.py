@@ -13,9 +13,20 @@ from ..formulas import losses
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from ..formulas.optimisers import KeepGradient, Optimiser
+from ..formulas.tracing import TraceError
 from .models import Activation, forward, graph_of
 from .points import columns
 from .weights import WeightHistory, Weights, as_matrices, as_parameters, layers, nested_like
+
+OWN_LOSS = """For a cost of your own, write the loss of one output, with no sum or mean:
+
+    g = book.cost(lambda output, target: np.abs(output - target), x, y)
+
+For any other function of the weights, such as one with a regulariser, also write its gradient:
+
+    class SquaredLength:
+        def __call__(self, w): return np.sum(w**2)
+        def gradient(self, w): return 2 * w"""
 
 
 class Cost:
@@ -93,7 +104,8 @@ class ClassificationCost(Cost):
         outputs = forward(self.x, self._layers(w), self._formula)
         if self._loss.softmax:
             return int((outputs.argmax(axis=0) != self.y[0]).sum())
-        return float(((np.sign(outputs) - self.y) ** 2).sum() / 4)
+        # After a divergence an output is NaN, which is a mistake.
+        return float(np.nan_to_num((np.sign(outputs) - self.y) ** 2 / 4, nan=1).sum())
 
     def _check_outputs(self, outputs: int) -> None:
         if not self._loss.softmax:
@@ -126,7 +138,11 @@ def cost(
     >>> least_absolute_deviations([np.zeros((2, 1))])
     2.0
     """
-    return Cost(losses.differentiated(loss), x, y, activation)
+    try:
+        traced = losses.differentiated(loss)
+    except TypeError as error:
+        raise TraceError(f"loss(output, target) cannot be traced: {error}\n\n{OWN_LOSS}") from error
+    return Cost(traced, x, y, activation)
 
 
 def least_squares(x: ArrayLike, y: ArrayLike, activation: Activation = np.tanh) -> Cost:

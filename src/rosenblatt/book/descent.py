@@ -1,6 +1,7 @@
 """The book's optimiser: a fixed number of full-batch steps, all of them remembered."""
 
 import math
+import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..engine.cpu import memory
 from ..formulas.optimisers import GradientDescent, unit_length
-from .costs import Cost
+from .costs import OWN_LOSS, Cost
 from .weights import WeightHistory, Weights, leaves, nested_like
 
 
@@ -37,7 +38,13 @@ def gradient_descent(
     weight_history : WeightHistory
         ``max_its + 1`` weights, nested as `w` is. Entry 0 is the start.
     cost_history : ndarray
-        The cost of each. It need not fall at every step, so look for its ``argmin``.
+        The cost of each. It need not fall at every step, so look for its ``argmin``. A cost
+        that is not finite is given as infinity, so that ``argmin`` passes over it.
+
+    Warns
+    -----
+    RuntimeWarning
+        If the descent diverges, so that a cost is not finite.
 
     Examples
     --------
@@ -50,8 +57,7 @@ def gradient_descent(
     if not (callable(g) and callable(getattr(g, "gradient", None))):
         raise TypeError(
             "g needs a `gradient` method, which a bare function does not have. Write "
-            "g = book.least_squares(x, y), or for a loss of your own "
-            "g = book.cost(lambda output, y: ..., x, y), or a class with __call__ and gradient."
+            f"g = book.least_squares(x, y). {OWN_LOSS}"
         )
     if not isinstance(max_its, Integral) or max_its < 0:
         raise ValueError(f"max_its must be a whole number, 0 or more, not {max_its!r}.")
@@ -61,9 +67,25 @@ def gradient_descent(
     history = [np.empty((max_its + 1, *leaf.shape)) for leaf in start]
     # A subclass may have added to the cost, a regulariser say, in a way that the engine cannot see.
     is_ours = isinstance(g, Cost) and type(g).__module__ == Cost.__module__
-    costs = (_in_engine if is_ours else _in_python)(g, steplength, w, normalized, history)
-    return WeightHistory(nested_like(w, (np.array(a[0]) for a in history)), history), np.array(
-        costs
+    descend = _in_engine if is_ours else _in_python
+    with np.errstate(over="ignore", invalid="ignore"):  # The warning below says more than NumPy's.
+        costs = np.array(descend(g, steplength, w, normalized, history))
+    if (diverged := ~np.isfinite(costs)).any():
+        warnings.warn(_divergence(int(diverged.argmax()), steplength(0)), RuntimeWarning, 2)
+        costs[diverged] = np.inf
+    return WeightHistory(nested_like(w, (np.array(a[0]) for a in history)), history), costs
+
+
+def _divergence(step: int, first_steplength: float) -> str:
+    if step == 0:
+        return (
+            "The cost is not finite at step 0, before any descent. Check that the loss is defined "
+            "for every output, as a log or a root is not, and start from smaller weights."
+        )
+    return (
+        f"Gradient descent diverged: the cost is not finite at step {step}. Standardise x with "
+        f"book.standard_normalizer, and try alpha_choice={first_steplength / 10:g} or "
+        "normalized=True. The best weights so far are weight_history[cost_history.argmin()]."
     )
 
 
