@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 from helpers import run_python
 
+from rosenblatt import MLPClassifier
 from rosenblatt.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -30,6 +31,15 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_xor_call_in_the_docs_learns_xor_from_nearly_every_seed():
+    page = (ROOT / "docs/textbook.md").read_text(encoding="utf-8")
+    (call,) = re.findall(r"XOR without inner targets \| `(.*)`", page)
+    model = eval(call, {"MLPClassifier": MLPClassifier})
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    scores = [model.set_params(random_state=seed).fit(X, y).score(X, y) for seed in range(100, 150)]
+    assert scores.count(1) >= 47
 
 
 def test_the_demo_reaches_scikit_learns_accuracy():

@@ -2,7 +2,7 @@
 
 With tanh in place of the step, the gradient tells the hidden units what to learn, and they find two
 lines by themselves. Red edges are positive weights and blue ones negative. So small a network gets
-stuck from some starts: try other seeds.
+stuck from about half of all starts: try other seeds.
 """
 
 from sklearn.metrics import f1_score
