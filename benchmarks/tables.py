@@ -67,15 +67,21 @@ def _model(method, X, classifies, seed, prose):
     return kind(method, n_jobs=1, random_state=seed), X
 
 
-def evaluate(method, path, fold, seed):
-    """Return a job that gives the seconds of `fit`, the error, the log loss and the coverage."""
+def prepared(method, path, fold, seed):
+    """Return the estimator, X as it wants it, y, and the rows to train and to test on."""
     X = pd.read_parquet(path)
     folds, y, hints = X.pop("fold"), X.pop("target"), _hints(path)
     is_hard = hints is not None
     test, train = folds == fold, folds > fold if is_hard and hints["time_column"] else folds != fold
     prose = [*filter(None, hints["text_columns"].split("|"))] if is_hard else []
     classifies = not pd.api.types.is_float_dtype(y)
-    model, X = _model(method, X, classifies, seed, prose)
+    return *_model(method, X, classifies, seed, prose), y, train, test
+
+
+def evaluate(method, path, fold, seed):
+    """Return a job that gives the seconds of `fit`, the error, the log loss and the coverage."""
+    model, X, y, train, test = prepared(method, path, fold, seed)
+    is_hard, classifies = _hints(path) is not None, not pd.api.types.is_float_dtype(y)
 
     def job():
         started = time.perf_counter()

@@ -532,7 +532,7 @@ def test_a_true_checksum_does_not_excuse_a_false_description(name, field, value,
 def test_every_tensors_shape_is_checked(name, version, path):
     document, tensors = opened(name, version)
     any_length = ("history", "validation_errors", "misses", "residuals", "widths_asked")
-    any_length += ("known.places", "known.fingerprints")
+    any_length += ("known.places", "known.fingerprints", ".scores.", "bins.edges")
     any_length += ("net share", "linear share", "offsets")  # A formula broadcasts these.
     for key, tensor in tensors.items():
         if tensor.size and not any(word in key for word in any_length):

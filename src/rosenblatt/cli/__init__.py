@@ -89,6 +89,8 @@ def fit_command(**given: Any) -> None:
 )
 @flags.columns("keep", "Copy this column to the output, such as an ID.")
 @flags.threshold
+@flags.interval
+@click.option("--explain", is_flag=True, help="Add each row's three main reasons.")
 @flags.as_json
 @flags.reading
 def predict_command(**given: Any) -> None:
@@ -127,12 +129,13 @@ def show_command(model: Path, as_json: bool) -> None:
 @main.command()
 @click.argument("model", type=INPUT)
 @click.option("-o", "--output", type=OUTPUT, help="By default, MODEL's name with .onnx.")
+@flags.interval
 @flags.as_json
-def export_command(model: Path, output: Path | None, as_json: bool) -> None:
+def export_command(model: Path, output: Path | None, interval: float | None, as_json: bool) -> None:
     """Convert a model to ONNX."""
     from .export import run
 
-    run(model, output or model.with_suffix(".onnx"), as_json)
+    run(model, output or model.with_suffix(".onnx"), interval, as_json)
 
 
 @main.command()

@@ -8,9 +8,9 @@ from . import terminal
 from .outputs import check_outputs
 
 
-def run(model: Path, output: Path, as_json: bool) -> None:
+def run(model: Path, output: Path, interval: float | None, as_json: bool) -> None:
     check_outputs([output], [model])
-    converted = to_onnx(load(model))
+    converted = to_onnx(load(model), interval=interval)
     graph = converted.graph
     with replacing(output) as temporary:
         temporary.write_bytes(converted.SerializeToString())

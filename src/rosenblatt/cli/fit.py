@@ -180,6 +180,7 @@ def _about_copies(count: int, are_copies: bool) -> str:
 
 def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[dict[str, Any]]:
     importances = dict(zip(table.columns, model.feature_importances_.tolist()))
+    errors = dict(zip(table.columns, model.feature_importances_stderr_.tolist()))
     for name in sheet.names:
         if name in table.left_out:
             yield {"name": name, "kind": "ignored", "detail": table.left_out[name]}
@@ -197,7 +198,8 @@ def _about_columns(sheet: Sheet, table: TrainingTable, model: Any) -> Iterator[d
                 detail = _listed([values.distinct[code] for code in present])
             else:
                 detail = _range(present[[0, -1]], table.readings[name])
-            yield about | {"detail": detail, "importance": importances[name]}
+            about |= {"importance": importances[name], "importance_stderr": errors[name]}
+            yield about | {"detail": detail}
 
 
 def _listed(levels: list[str]) -> str:

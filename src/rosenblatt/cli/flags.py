@@ -48,6 +48,21 @@ threshold = click.option(
 )
 
 
+def _coverage(_: click.Context, __: click.Parameter, given: float | None) -> float | None:
+    if given is not None and not 0 < given < 1:
+        raise click.BadParameter(f"{given:g} does not lie between 0 and 1. For 90%, give 0.9.")
+    return given
+
+
+interval = click.option(
+    "--interval",
+    metavar="SHARE",
+    type=float,
+    callback=_coverage,
+    help="Add bounds that hold this share of the true values, such as 0.9.",
+)
+
+
 def reading(command: Command) -> Command:
     """Add the flags that fill `sheets.options.Options`."""
     flags = [

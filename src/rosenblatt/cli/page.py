@@ -215,11 +215,11 @@ def _importances(columns: list[dict[str, Any]]) -> str:
     used = sorted((c for c in columns if "importance" in c), key=lambda c: -c["importance"])
     most = max((column["importance"] for column in used), default=0) or 1
     lines = [
-        f"<td>{_name(column['name'])}</td><td>{column['importance']:.0%}</td>"
+        f"<td>{_name(column['name'])}</td><td>{show.importance(column)}</td>"
         f'<td><div style="width:{column["importance"] / most:.1%}"></div></td>'
         for column in used[:_MOST_BARS]
     ]
-    advice = "Each column's share in the error that shuffling it adds."
+    advice = "Each column's share in the error that shuffling it adds, ± its standard error."
     if len(used) > _MOST_BARS:
         advice += f" These are the first {_MOST_BARS} of {len(used):,}."
     return _figure("Column importances", advice, _wrapped(lines, "bars"))

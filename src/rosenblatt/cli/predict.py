@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array
 from ..export.atomic import replacing
 from ..sheets.options import Options
 from . import events, terminal, writing
+from .answers import Wanted, answer_columns
 from .feed import Feed
 from .outputs import check_outputs
 from .reader import as_text
@@ -24,6 +22,8 @@ def run(
     output: Path | None,
     keep: tuple[str, ...],
     threshold: float | None,
+    interval: float | None,
+    explain: bool,
     as_json: bool,
     options: Options,
 ) -> None:
@@ -34,9 +34,9 @@ def run(
         check_outputs([output], [model, data])
     else:
         terminal.require_standard_output()
-    saved = Saved(model)
-    if threshold is not None:
-        saved.check_threshold()
+    saved, wanted = Saved(model), Wanted(threshold, interval, explain)
+    wanted.check(saved)
+    if threshold is not None or explain:
         terminal.warn(saved.event_notes())
     feed = Feed(saved, data, options)
     kept = [*dict.fromkeys(map(feed.sheet.find, keep))]
@@ -45,10 +45,10 @@ def run(
             replacing(output, rescue=True) as temporary,
             terminal.progress("Predicting", None, "rows") as advance,
         ):
-            batches = _batches(saved, feed, kept, threshold, advance)
+            batches = _batches(saved, feed, kept, wanted, advance)
             writing.write(batches, temporary, output.suffix.casefold())
     else:
-        batches = _batches(saved, feed, kept, threshold, lambda _: None)
+        batches = _batches(saved, feed, kept, wanted, lambda _: None)
         if as_json:
             writing.write_json(batches, terminal.say_bytes)
         else:
@@ -66,14 +66,14 @@ def _batches(
     saved: Saved,
     feed: Feed,
     kept: list[int],
-    threshold: float | None,
+    wanted: Wanted,
     advance: Callable[[int], None],
 ) -> Iterator[pa.RecordBatch]:
     copied = [feed.sheet.names[i] for i in kept]
-    rare = _rare_label(saved) if threshold is None else None
+    rare = _rare_label(saved) if wanted.threshold is None else None
     flagged, expected = 0, 0.0
     for grid, X in feed:
-        answers = _answers(saved, X, threshold)
+        answers = answer_columns(saved, X, wanted)
         if rare is not None:
             risks = answers[f"probability_{rare}"].to_numpy()
             flagged, expected = flagged + int((risks > 0.5).sum()), expected + risks.sum()
@@ -84,7 +84,7 @@ def _batches(
         advance(len(grid.rows))
     if not feed.rows:
         feed.sheet.notices["rows"] = f"{feed.sheet.path.name} has no rows beneath its header."
-        answers = _answers(saved, saved.blank_row(), threshold)
+        answers = answer_columns(saved, saved.blank_row(), wanted)
         columns = [*answers.values(), *[pa.array([""])] * len(kept)]
         yield pa.record_batch(columns, [*answers, *copied])[:0]
     elif rare is not None and flagged <= expected / 10:
@@ -98,30 +98,3 @@ def _rare_label(saved: Saved) -> str | None:
     """Return the rarer of two classes, if the notes show that it is rare."""
     event, sizes = saved.event(), saved.class_sizes()
     return event.label if event and sizes is not None and events.is_rare(sizes) else None
-
-
-def _answers(saved: Saved, X: Any, threshold: float | None) -> dict[str, pa.Array]:
-    """Return the output's columns. Numbers keep their precision, and labels their type."""
-    if not hasattr(saved.model, "predict"):
-        errors = _named("reconstruction_error", saved.call("reconstruction_error", X))
-        return _named("code", saved.call("transform", X)) | errors
-    if saved.classes is None or not hasattr(saved.model, "predict_proba"):
-        return _named("prediction", saved.call("predict", X))
-    probabilities = saved.call("predict_proba", X)
-    labels = saved.classes.tolist()
-    if saved.classes.dtype == object:  # Arrow has no type for some, such as intervals.
-        labels = [*map(str, labels)]
-    if threshold is not None and (event := saved.event()):
-        answers = {"prediction": pa.array(labels).take(event.choose(probabilities, threshold))}
-    elif saved.is_tabular:
-        answers = {"prediction": pa.array(labels).take(probabilities.argmax(axis=1))}
-    else:
-        answers = _named("prediction", saved.call("predict", X), labels)
-    return answers | _named("probability", probabilities, labels)
-
-
-def _named(name: str, values: Array, labels: list[Any] | None = None) -> dict[str, pa.Array]:
-    if values.ndim == 1 or (values.shape[1] == 1 and labels is None):
-        return {name: pa.array(values.ravel())}
-    columns = zip(labels or range(1, values.shape[1] + 1), np.ascontiguousarray(values.T))
-    return {f"{name}_{label}": pa.array(column) for label, column in columns}

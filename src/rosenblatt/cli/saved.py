@@ -93,7 +93,7 @@ class Saved:
             return []
         return [
             f"The model does not record which class is rarer, so the second, {event.label!r}, is "
-            "the event, to which --threshold applies."
+            "the event, to which thresholds and effects apply."
         ]
 
     def blank_row(self) -> Any:

@@ -59,11 +59,18 @@ def about_latest(score: dict[str, Any]) -> str:
     return f"the latest {score['rows']:,} rows by {score['time']!r}, forecast from the earlier ones"
 
 
+def importance(column: dict[str, Any]) -> str:
+    share = f"{column['importance']:.0%}" if "importance" in column else ""
+    if "importance_stderr" in column:
+        return f"{share} ± {100 * column['importance_stderr']:.0f}"
+    return share
+
+
 def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
     """Return the columns as a table, with a row of headings."""
     rows = [["column", "read as", "importance", "missing", "values"]]
     for column in columns:
-        share = f"{column['importance']:.0%}" if "importance" in column else ""
+        share = importance(column)
         missing = f"{column['missing']:,}" if column.get("missing") else ""
         rows.append([column["name"], column["kind"], share, missing, column.get("detail", "")])
     return rows

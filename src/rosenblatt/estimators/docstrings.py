@@ -156,6 +156,8 @@ random_state : int, RandomState or None, default=None
 _TABLE_ATTRIBUTES = """\
 feature_importances_ : ndarray of shape (n_features,)
     Each column's share in the error that shuffling it adds on held-out rows.
+feature_importances_stderr_ : ndarray of shape (n_features,)
+    The standard error of each share. Shares that differ by less than two are in no sure order.
 column_kinds_ : dict
     How each column was read: as "number", "date", "category" or "text", or "ignored".
 time_column_ : str, int or None

@@ -10,7 +10,7 @@ import safetensors.numpy
 from ..arrays import Array
 from .atomic import replacing
 
-FORMAT, VERSION = "rosenblatt", 6
+FORMAT, VERSION = "rosenblatt", 7
 
 MAX_HEADER_BYTES = 64 * 2**20
 """This holds a million column names or levels. Weights and curves are not in the header."""

@@ -95,6 +95,27 @@ def poisson() -> Loss:
 
 
 @cache
+def squared_or_poisson() -> Loss:
+    """Return the Poisson loss for outputs whose constant is 1, and else the squared error."""
+    plain, counts = regression("squared_error").value_and_error, poisson().value_and_error
+
+    def value_and_error(z: Real, y: Real, is_count: Real) -> tuple[Real, ...]:
+        return tuple(np.where(is_count > 0, a, b) for a, b in zip(counts(z, y), plain(z, y)))
+
+    return Loss(IDENTITY, trace(value_and_error, 3))
+
+
+@cache
+def with_gaps(loss: Loss) -> Loss:
+    """Return a loss with a constant, changed so that a target of NaN counts for nothing."""
+
+    def value_and_error(z: Real, y: Real, constant: Real) -> tuple[Real, ...]:
+        return tuple(np.where(y < np.inf, x, 0) for x in loss.value_and_error(z, y, constant))
+
+    return Loss(loss.link, trace(value_and_error, 3))
+
+
+@cache
 def binary_log_loss(floor: float) -> Loss:
     """Return the log loss. Its value, but not its slope, keeps p `floor` away from 0 and 1."""
 

@@ -60,12 +60,20 @@ def linear_net(numbers: int, levels: int, outputs: int) -> Graph:
 
 
 def trend_net(numbers: int, place: int, levels: Array) -> tuple[Graph, Parameters]:
-    """Return a net that follows straight lines between these levels, along one number's bins."""
-    graph = linear_net(numbers, 0, 1)
-    widths, means = np.zeros((2, numbers, BINS), np.float32)
-    widths[place, : len(levels) - 1] = np.diff(levels)
-    weights, bias = np.ones((numbers * EMBEDDED, 1), np.float32), levels[:1].astype(np.float32)
-    return graph, fixed_values(widths, means) | dict(zip(dense_names(0), (weights, bias)))
+    """Return a net that follows straight lines between these levels, along one number's bins.
+
+    `levels` has a column for each output.
+    """
+    pieces, outputs = len(levels) - 1, levels.shape[1]
+    picks = np.zeros((numbers, pieces))
+    picks[place] = 1
+    arrays = [picks, -np.arange(pieces), np.diff(levels, axis=0), levels[0]]
+    net = Builder()
+    starts = _dense(net, net.input(numbers), pieces, 0, Filled(0), Filled(0), _LINEAR_RATE)
+    shares = net.elementwise(lambda z: np.clip(z, 0, 1), starts)
+    graph = net.graph(_dense(net, shares, outputs, 1, Filled(0), Filled(0), _LINEAR_RATE))
+    names = [*dense_names(0), *dense_names(1)]
+    return graph, {name: array.astype(np.float32) for name, array in zip(names, arrays)}
 
 
 def blended(

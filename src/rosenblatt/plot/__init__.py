@@ -21,6 +21,7 @@ from .diagrams.layers import condensed_diagram, unfolded_diagram
 from .diagrams.neurons import biological_neuron, neuron_diagram
 from .fits import data_points, regression_fit
 from .histories import cost_history, misclassification_history
+from .reasons import reasons
 from .untrained import random_autoencoders, random_units
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "projection_field",
     "random_autoencoders",
     "random_units",
+    "reasons",
     "regression_fit",
     "training_animation",
     "unfolded_diagram",

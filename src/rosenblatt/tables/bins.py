@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,11 @@ class Bins:
         out = np.empty(len(values), np.float32)
         locator(np.ascontiguousarray(values, float), self.description, out)()
         return out
+
+    def excess(self, values: Any) -> Any:
+        """Return how far each value lies above the training range, as a share of it, or else 0."""
+        with np.errstate(over="ignore"):
+            return np.fmax((values / 2 - self.high / 2) / (self.high / 2 - self.low / 2), 0)
 
     def mirrored(self, values: Array, share: float) -> tuple[Array, Array] | None:
         """Any rows beyond the training range, and their positions if mirrored at its end.

@@ -64,12 +64,12 @@ class Encoded(NamedTuple):
     """Each category's level, or -1."""
     words: list[Any]
     """A sparse matrix for each text column."""
-    is_later: Array
-    """Whether each row is dated after the training rows."""
+    horizons: Array
+    """How long after the training rows each is dated, as a share of their period, or else 0."""
 
     def take(self, rows: Array | slice) -> Encoded:
         words = [matrix[rows] for matrix in self.words]
-        return Encoded(self.positions[rows], self.codes[rows], words, self.is_later[rows])
+        return Encoded(self.positions[rows], self.codes[rows], words, self.horizons[rows])
 
 
 class Encoder:
@@ -138,7 +138,7 @@ class Encoder:
         # The engine needs at least one number, so a table without any gets a constant.
         positions = np.zeros((rows, max(1, len(self.bins))), np.float32)
         codes = np.zeros((rows, len(self.levels)), np.int32)
-        return Encoded(positions, codes, [], np.zeros(rows, bool))
+        return Encoded(positions, codes, [], np.zeros(rows))
 
     def encode(
         self, table: Table, reader: Reader, beyond: list[tuple[int, Array, Array]] | None = None
@@ -149,7 +149,7 @@ class Encoder:
                 f"The column {absent[0]!r} is missing, and the model was trained with it. "
                 "Add it, with nulls where its values are unknown."
             )
-        encoded = self.blank(table.rows)
+        encoded, time = self.blank(table.rows), self.time
         reaches = [] if beyond is None else self.reaches().tolist()
         for name, column, numbers_place, code_place in self.places():
             if not column.is_used:
@@ -159,8 +159,8 @@ class Encoder:
             used = [(b, x) for b, x in zip(column.bins, _numbers(column.reading, values)) if b]
             for j, (bins, numbers) in enumerate(used, numbers_place.start):
                 encoded.positions[:, j] = bins.positions(numbers)
-                if name == self.time_column and j == numbers_place.start:
-                    encoded.is_later[:] = numbers > bins.high
+                if j == time:
+                    encoded.horizons[:] = bins.excess(numbers)
                 if beyond is not None and (mirrored := bins.mirrored(numbers, reaches[j])):
                     beyond.append((j, *mirrored))
             if column.vocabulary is not None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,19 @@ class Table(NamedTuple):
         columns = {n: lambda read=read: take(read(), rows) for n, read in self.columns.items()}
         return self._replace(rows=len(rows), columns=dict(columns))
 
+    def cells(self, names: Sequence[Hashable]) -> Array:
+        """Return these columns as a matrix: of floats, or if need be of floats and texts."""
+        columns: list[Any] = []
+        for name in names:
+            values = self.columns[name]() if name in self.columns else np.full(self.rows, np.nan)
+            if not (isinstance(values, np.ndarray) and values.dtype == float):
+                distinct, codes = coded(values)
+                shown = [*map(_number_or_text, distinct)]
+                has_text = any(isinstance(cell, str) for cell in shown)
+                values = np.array(shown, object if has_text else float)[codes]
+            columns.append(values)
+        return np.column_stack(columns)
+
     def work_of_a_row(self) -> float:
         """Estimate the work of encoding a row, as a count of numbers that would take as long."""
         names, work = [*self.columns][:: 1 + len(self.columns) // 50], 0.0
@@ -56,6 +70,14 @@ class Table(NamedTuple):
         found = {name: spare.pop(_plain_name(name), None) for name in absent}
         added = {name: self.columns[other] for name, other in found.items() if other is not None}
         return self._replace(columns=self.columns | added)
+
+
+def _number_or_text(cell: Any) -> float | str:
+    if cell is None:
+        return np.nan
+    if type(cell) is not bool and isinstance(cell, Real) and abs(float(cell)) < 2**53:
+        return float(cell)
+    return str(cell).removesuffix(" 00:00:00")
 
 
 def _plain_name(name: Hashable) -> str:

@@ -46,12 +46,11 @@ class RowEncoder:
             if column.levels is not None
         ]
 
-        self.encoded, self._time = encoder.blank(1), encoder.time
+        self.encoded, self._time, self._bins = encoder.blank(1), encoder.time, encoder.bins
         self._transforms = [(i, b.transform) for i, b in enumerate(encoder.bins) if b.transform]
         self._to_locate = np.zeros(len(encoder.bins))
         self._picked = np.zeros(len(encoder.bins))
         self._limits = np.array([(bins.low, bins.high) for bins in encoder.bins]).reshape(-1, 2).T
-        self._latest = math.inf if self._time is None else encoder.bins[self._time].high
         self._limits[:, encoder.reaches()[: len(encoder.bins)] == 0] = [[-np.inf], [np.inf]]
         self._locate = encoder.bins and locator(
             self._to_locate,
@@ -102,7 +101,7 @@ class RowEncoder:
                     self._to_locate[i] = transform(self._picked[i])
             self._locate()
             if self._time is not None:
-                self.encoded.is_later[0] = self._picked[self._time] > self._latest
+                self.encoded.horizons[0] = self._bins[self._time].excess(self._picked[self._time])
         return bool(values or codes)
 
     @property

@@ -6,6 +6,7 @@ number. The nets get that score, and how common each row's levels are, as furthe
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,18 +38,26 @@ class Wide:
     def numbers(self) -> int:
         return len(self.terms) + len(self.bins)
 
-    def positions(self, encoded: Encoded) -> Array:
-        """Return the commonness in each term, and then the position of each score."""
-        start = len(self.keys) + 1
+    def text_scores(self, encoded: Encoded) -> list[Array]:
+        """Return what each text adds to the scores."""
+        ends = (
+            len(self.keys) + 1 + np.cumsum([words.shape[1] for words in encoded.words], dtype=int)
+        )
+        return [x @ self.weights[end - x.shape[1] : end] for x, end in zip(encoded.words, ends)]
+
+    def positions(self, encoded: Encoded, text_scores: Sequence[Array] = ()) -> Array:
+        """Return the commonness in each term, and then the position of each score.
+
+        `text_scores` may stand for the words.
+        """
         places = np.zeros((len(encoded.codes), 0), np.intp)
         if len(self.terms):
             keys = keys_of(self.terms, encoded.codes.astype(np.int64))
             places = self.keys.searchsorted(keys)
             places[self.keys.take(places, mode="clip") != keys] = len(self.keys)
         scores = self.weights[places].sum(axis=1, dtype=float)
-        for words in encoded.words:
-            scores += words @ self.weights[start : start + words.shape[1]]
-            start += words.shape[1]
+        for part in text_scores or self.text_scores(encoded):
+            scores += part
         located = [bins.positions(score) for bins, score in zip(self.bins, scores.T)]
         return np.column_stack([self.commonness[places], *located])
 

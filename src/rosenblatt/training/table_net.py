@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from ..arrays import Array
 from ..engine import predictor, steps
@@ -66,10 +66,22 @@ class Recipe(NamedTuple):
         return min(self.width, 16 * math.ceil(share * self.width / 16))
 
 
+class Goal(NamedTuple):
+    """What a net is trained for."""
+
+    loss: Loss
+    errors: Callable[[Array, Array], Array]
+    """Gives each held-out row's error, from its sums and its target."""
+    constants: Any = 0
+    """Those of the loss, for each output."""
+    first_bias: Any = 0
+    """Where the last layer's bias starts. It learns slowly."""
+
+
 class Problem(NamedTuple):
     """What all the nets of a bag share."""
 
-    loss: Loss
+    goal: Goal
     outputs: int
     categories: int
     """The columns that have levels."""
@@ -109,7 +121,6 @@ class Net:
 
     graph: Graph
     parameters: Parameters
-    validation_curve: list[float] = field(default_factory=list)
 
     def sums(
         self, X: Array, levels: Any, rows: Array | None = None, n_jobs: int | None = 1
@@ -117,17 +128,16 @@ class Net:
         """Return the last layer's sums."""
         return predictor.predict(self.graph, self.parameters, X, steps.Link(), rows, n_jobs, levels)
 
-    def errors(self, loss: Loss, data: Data, measure: Callable[..., Array]) -> Array:
-        """Return the `squared_errors` or `log_losses` of the data's rows."""
+    def errors(self, data: Data, measure: Callable[[Array, Array], Array]) -> Array:
         size = rows_at_once(self.graph.outputs)
         blocks = (data.rows[start : start + size] for start in range(0, len(data.rows), size))
         return np.concatenate(
-            [measure(loss, self.sums(data.X, data.levels, rows), data.y[rows]) for rows in blocks]
+            [measure(self.sums(data.X, data.levels, rows), data.y[rows]) for rows in blocks]
         )
 
     def blended(self, other: tuple[Graph, Parameters], weights: Array, offsets: Array) -> Net:
         pair = (self.graph, self.parameters), other
-        return Net(*blended(pair, weights, offsets), self.validation_curve)
+        return Net(*blended(pair, weights, offsets))
 
     def prepared(self, X: Array, levels: Any, out: Array) -> Callable[[], None]:
         """Return what puts the `sums` into `out`, for the one row then in `X` and `levels`."""
@@ -150,31 +160,6 @@ class Clock:
 def rows_at_once(outputs: int) -> int:
     """Return the size of a block of rows whose predictions take a few megabytes."""
     return max(256, 2**19 // outputs)
-
-
-def predictions(loss: Loss, sums: Array) -> Array:
-    """Return probabilities, or standardised values. The last axis is that of the outputs."""
-    if not loss.softmax:
-        return np.asarray(loss.link(np.minimum(sums, 80, dtype=float)))
-    odds = np.exp(sums - sums.max(axis=-1, keepdims=True), dtype=float)
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
-def squared_errors(loss: Loss, sums: Array, y: Array) -> Array:
-    """Return each row's Brier score or squared error, which are steadier than the log loss."""
-    residuals = predictions(loss, sums)
-    if loss.softmax:
-        residuals[np.arange(len(y)), y.astype(np.intp)] -= 1
-    else:
-        residuals[:, 0] -= y
-    return np.asarray((residuals**2).sum(axis=1))
-
-
-def log_losses(loss: Loss, sums: Array, y: Array) -> Array:
-    """Return each row's log loss. The Brier score hardly tells 0.1% from 1%."""
-    return np.asarray(
-        -log_softmax(sums.astype(float), axis=1)[np.arange(len(y)), y.astype(np.intp)]
-    )
 
 
 class _OutOfTime(Exception):
@@ -227,7 +212,13 @@ class Job(NamedTuple):
     n_jobs: int
 
 
-def train_net(problem: Problem, recipe: Recipe, number: int, job: Job) -> Net:
+class Outcome(NamedTuple):
+    net: Net
+    curve: list[float]
+    """Its error on the held-out rows at each checkpoint."""
+
+
+def train_net(problem: Problem, recipe: Recipe, number: int, job: Job) -> Outcome:
     layers = recipe.hidden_layers(number)
     graph = table_net(job.data.X.shape[1], problem.levels, layers, problem.outputs)
     decay = _DECAY * (4 if problem.has_few_events else 1)
@@ -239,7 +230,7 @@ def train_linear_net(problem: Problem, recipe: Recipe, job: Job) -> Net:
     graph = linear_net(job.data.X.shape[1], problem.levels, problem.outputs)
     epochs, seconds = min(recipe.epochs, _LINEAR_EPOCHS), 0.1 * job.clock.seconds_each
     # It cannot overfit much, and a choice of checkpoint by a few events would be noise.
-    return _train(graph, problem, job, epochs, 1, _LINEAR_DECAY * _DECAY, seconds)
+    return _train(graph, problem, job, epochs, 1, _LINEAR_DECAY * _DECAY, seconds).net
 
 
 def _train(
@@ -250,26 +241,25 @@ def _train(
     checkpoints: int,
     decay: float,
     seconds: float,
-) -> Net:
+) -> Outcome:
     data, held_out, seed, clock, n_jobs = job
     deadline = time.perf_counter() + seconds
     random, rows = np.random.RandomState(seed), len(data.rows)
-    weighted, smoothed = data.sample_weight is not None, problem.loss.softmax
-    objective = steps.Objective(graph, problem.loss, weighted, smoothed)
+    goal, weighted = problem.goal, data.sample_weight is not None
+    objective = steps.Objective(graph, goal.loss, weighted, smoothed=goal.loss.softmax)
     batch = batch_size(rows)
     total = max(1, min(epochs * -(-rows // batch), clock.steps_each))
     decay *= min(1, _STEPS_AT_FULL_DECAY / total)
-    loss_settings = LossSettings(weight_decay=decay, label_smoothing=problem.smoothing)
+    loss_settings = LossSettings(
+        weight_decay=decay, label_smoothing=problem.smoothing, constants=goal.constants
+    )
     optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     fixed = fixed_values(problem.bin_widths, problem.bin_means)
     start = initial_values(graph.parameters, np.random.default_rng(seed), np.float32) | fixed
-    measure = log_losses if problem.has_rare_events else squared_errors
-    if problem.class_shares is not None and problem.has_rare_events:
-        # A bias learns slowly, and the weights would be spent on making up for it.
-        start[dense_names(len(graph.dense_layers) - 1)[1]][:] = np.log(problem.class_shares)
+    start[dense_names(len(graph.dense_layers) - 1)[1]][:] = goal.first_bias
 
     def validate(parameters: Parameters) -> Verdict:
-        errors = Net(*folded(graph, parameters)).errors(problem.loss, held_out, measure)
+        errors = Net(*folded(graph, parameters)).errors(held_out, goal.errors)
         weights = None if held_out.sample_weight is None else held_out.sample_weight[held_out.rows]
         error = float(np.average(errors, weights=weights))
         return Verdict(-math.log(error + 1e-30), error)  # So that a tolerance is a share.
@@ -288,14 +278,16 @@ def _train(
             rows=rows,
             rate=LearningRate("cosine", 1, 0, 0.1, 1),
             # A few large targets make the squared error jump, which the Brier score cannot.
-            patience=1 if problem.loss.softmax else 3,
+            patience=1 if goal.loss.softmax else 3,
             early_stopping=True,
             fixed=fixed,
             clock=clock,
         )
         loop.validate_every = max(1, round(epochs / checkpoints))
         loop.run_until(deadline)
-    return Net(*folded(graph, loop.parameters), [verdict.loss for verdict in loop.verdicts])
+    return Outcome(
+        Net(*folded(graph, loop.parameters)), [verdict.loss for verdict in loop.verdicts]
+    )
 
 
 def batch_size(rows: int) -> int:

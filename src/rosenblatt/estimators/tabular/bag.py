@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from ...arrays import Array
 from ...tables.encoding import Encoded
 from ...tables.wide import Wide
 from ...training.table_net import Net
+from .background import Cells
+from .intervals import Intervals
 from .targets import Target
 
 
@@ -43,17 +46,22 @@ class Inputs:
     def keeps_positions(self) -> bool:
         return self.wide is None and bool((self.factors == 1).all())
 
-    def positions(self, encoded: Encoded) -> Array:
+    def positions(self, encoded: Encoded, text_scores: Sequence[Array] = ()) -> Array:
         if self.keeps_positions:
             return encoded.positions
         own = encoded.positions * self.factors
-        return own if self.wide is None else np.hstack([own, self.wide.positions(encoded)])
+        if self.wide is None:
+            return np.asarray(own)
+        return np.hstack([own, self.wide.positions(encoded, text_scores)])
 
     def codes(self, encoded: Encoded) -> Array:
         """Return each level's row in the nets' table of vectors, or -1."""
         places, counts, firsts = self.lookups
         own = encoded.codes.take(places, axis=1)
         return np.where((own >= 0) & (own < counts), own + firsts, np.int32(-1))
+
+    def levels(self, encoded: Encoded) -> Any:
+        return level_matrix(self.codes(encoded), self.level_count)
 
 
 def level_matrix(codes: Array, count: int) -> Any:
@@ -71,10 +79,15 @@ class Bag:
     target: Target
     scores: dict[str, float]
     """Those of single nets on their held-out rows."""
+    curves: list[list[float]]
+    """Each net's error on its held-out rows at each checkpoint."""
+    intervals: Intervals | None = None
+    """A regressor's."""
+    background: Cells | None = None
+    """Files before format version 7 have none."""
 
     def mean(self, encoded: Encoded, n_jobs: int | None) -> Array:
         """Return the nets' mean prediction for each row."""
-        positions = self.inputs.positions(encoded)
-        levels = level_matrix(self.inputs.codes(encoded), self.inputs.level_count)
+        positions, levels = self.inputs.positions(encoded), self.inputs.levels(encoded)
         sums = (net.sums(positions, levels, n_jobs=n_jobs) for net in self.nets)
         return np.asarray(sum(map(self.target.predictions, sums)) / len(self.nets))

@@ -18,13 +18,22 @@ from ...tables import wide_fitting
 from ...tables.bins import Bins, bin_statistics
 from ...tables.encoding import Encoded, Encoder
 from ...training import time_limit
-from ...training.table_net import Clock, Job, Net, Problem, Recipe, train_linear_net, train_net
+from ...training.table_net import (
+    Clock,
+    Job,
+    Net,
+    Outcome,
+    Problem,
+    Recipe,
+    train_linear_net,
+    train_net,
+)
 from ...training.time_limit import Plan
 from . import splits
 from .bag import Bag, Inputs, level_matrix
 from .blending import blend
 from .detrending import Trend
-from .targets import ClassTarget, HeldOut, RealTarget, Target
+from .targets import ClassTarget, HeldOut, Target, log_losses
 
 _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_FOR_A_VECTOR, _MOST_VECTORS = 200, 1000
@@ -36,7 +45,7 @@ _POOLED_SUMS = 2**21
 class Rows(NamedTuple):
     encoded: Encoded
     y: Array
-    """Class numbers or standardised values, in float32."""
+    """Class numbers, or a column of standardised values for each target, in float32."""
     weights: Array | None
 
     def take(self, rows: Array) -> "Rows":
@@ -64,8 +73,12 @@ class Trained(NamedTuple):
     held_out: list[Data]
     codes: Array
     """As `Inputs.codes` gives them for the rows of `held_out`."""
+    pooled: HeldOut
     wide_shares: Array
     plan: Plan
+    problem: Problem
+    data: Data
+    """The training rows, as the nets saw them."""
 
 
 @dataclass
@@ -100,7 +113,7 @@ class Bagger:
         plan = self._plan(problem, recipe, situation, time_share)
         if given is None:
             groups = data.rows if situation.groups is None else situation.groups
-            classes = data.y if self.target.loss.softmax else None
+            classes = data.y if isinstance(self.target, ClassTarget) else None
             parts = splits.part_count(problem.events)
             dealt = splits.deal(groups, classes, parts, plan.recipe.nets, self.random)
             held_out = [data._replace(rows=part) for part in dealt]
@@ -109,7 +122,8 @@ class Bagger:
             levels = level_matrix(codes, inputs.level_count)
             held_out = [_data(judged, inputs.positions(given.encoded), levels)] * plan.recipe.nets
 
-        nets, linear_nets = self._train_nets(problem, plan, data, held_out, after_net)
+        outcomes, linear_nets = self._train_nets(problem, plan, data, held_out, after_net)
+        nets, curves = [own.net for own in outcomes], [own.curve for own in outcomes]
         held_out = [_sample(part, plan.held_out_rows) for part in held_out[: len(nets)]]
         target, pooled = self.target, _pooled(nets, held_out)
         if problem.has_rare_events:
@@ -121,10 +135,8 @@ class Bagger:
             held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
         if problem.has_rare_events or situation.trend is not None:  # The nets have changed.
             pooled = _pooled(nets, held_out)
-        if isinstance(target, RealTarget):
-            target = target.calibrated(pooled)
-        bag = Bag(inputs, nets, target, target.scores(pooled))
-        return Trained(bag, held_out, codes, wide_shares, plan)
+        bag = Bag(inputs, nets, target, target.scores(pooled), curves)
+        return Trained(bag, held_out, codes, pooled, wide_shares, plan, problem, data)
 
     def _without_trend(self, rows: Rows, trend: Trend | None) -> Rows:
         if trend is None:
@@ -165,11 +177,11 @@ class Bagger:
         if inputs.wide is not None:
             all_bins += [Bins.even(BINS)] * len(inputs.wide.terms) + inputs.wide.bins
         shares = None
-        if self.target.loss.softmax:
+        if isinstance(self.target, ClassTarget):
             shares = np.bincount(data.y.astype(np.intp), data.sample_weight, self.outputs)
             shares = (shares + 0.5) / (shares + 0.5).sum()
-        return Problem(
-            self.target.loss,
+        problem = Problem(
+            self.target.goal,
             self.outputs,
             len(inputs.lookups[0]),
             inputs.level_count,
@@ -177,6 +189,11 @@ class Bagger:
             len(data.rows) / situation.copies,
             shares,
         )
+        if shares is None or not problem.has_rare_events:
+            return problem
+        # The weights would otherwise be spent on making up for a bias that starts at 0.
+        goal = problem.goal._replace(errors=log_losses, first_bias=np.log(shares))
+        return problem._replace(goal=goal)
 
     def _plan(
         self, problem: Problem, recipe: Recipe, situation: Situation, time_share: float
@@ -206,7 +223,7 @@ class Bagger:
         data: Data,
         held_out: list[Data],
         after_net: Callable[[], bool],
-    ) -> tuple[list[Net], list[Any]]:
+    ) -> tuple[list[Outcome], list[Any]]:
         """Return the nets, and if events are rare, a linear one for each."""
         at_once, threads = self._workers(len(held_out))
         clock = Clock(plan.seconds_each, plan.steps_each)
@@ -235,7 +252,9 @@ class Bagger:
         return [net for net, _ in pairs], [linear for _, linear in pairs]
 
 
-def _train_pair(problem: Problem, recipe: Recipe, number: int, job: Job) -> tuple[Net, Net | None]:
+def _train_pair(
+    problem: Problem, recipe: Recipe, number: int, job: Job
+) -> tuple[Outcome, Net | None]:
     net = train_net(problem, recipe, number, job)
     return net, train_linear_net(problem, recipe, job) if problem.has_rare_events else None
 

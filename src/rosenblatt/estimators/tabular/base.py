@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils import Bunch, check_random_state, column_or_1d
 
 from ...arrays import Array
 from ...tables import frames, timeline
@@ -25,11 +26,11 @@ from ...training.table_net import Recipe, rows_at_once
 from .. import advice
 from ..base import N_JOBS, Estimator, check_fitted, drafting, interval
 from ..callbacks import Callbacks
+from ..concurrency import from_one_fit
 from ..fast_paths import prepared
 from ..given import Given, require_both
 from ..sklearn_private import StrOptions, check_sample_weight, fit_context
-from . import situations
-from .bag import Bag
+from . import shapley, situations
 from .bagging import Bagger, Rows
 from .fitted import FittedTable
 from .one_row import RowPredictor
@@ -37,7 +38,7 @@ from .splits import sample_of
 from .targets import Target
 
 PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
-_ROWS_AT_ONCE = 2**14
+ROWS_AT_ONCE = 2**14
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
 
@@ -57,6 +58,9 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     _fitted_state = ("feature_names_in_", "classes_", "_table")
     _weights_name = "_table"
     _table: FittedTable
+
+    def _checked_target(self, y: Any, rows: int, name: str) -> Array:
+        return checked_target(y, rows, name)
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[Target, int]:
         """Return what is known of the target so far, and the number of outputs."""
@@ -84,8 +88,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         ----------
         X : DataFrame or array of shape (n_samples, n_features)
             From pandas, polars or pyarrow, with numbers, text, dates and gaps as they are.
-        y : array-like of shape (n_samples,)
-            The targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. A regressor takes several, among which single values may be missing.
         sample_weight : array-like of shape (n_samples,), optional
             How much each row counts. Rows of weight 0 are not trained on.
         groups : array-like of shape (n_samples,), optional
@@ -109,7 +113,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     ) -> None:
         self._forget()
         table = _checked_table(given.X)
-        y, weights = checked_target(given.y, table.rows, "y"), given.sample_weight
+        y, weights = self._checked_target(given.y, table.rows, "y"), given.sample_weight
         if weights is not None:
             weights = check_sample_weight(weights, y, dtype=float, ensure_non_negative=True)
         labels = None if groups is None else _checked_groups(groups, table.rows)
@@ -132,7 +136,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         held_out = None
         if validation[0] is not None:
             judged = self._encode(validation[0], encoder)
-            y_val = checked_target(validation[1], len(judged.codes), "y_val")
+            y_val = self._checked_target(validation[1], len(judged.codes), "y_val")
             held_out = _rows(judged, *self._encode_target(target, y_val, None))
 
         def after_net() -> bool:
@@ -143,10 +147,50 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         bagger = Bagger(
             encoder, rows, target, outputs, random, self.n_jobs, self.time_limit, started
         )
-        fitted, self.feature_importances_ = situations.fit(
+        fitted, importances = situations.fit(
             bagger, PRESETS[self.preset], labels, times, held_out, after_net
         )
+        self.feature_importances_, self.feature_importances_stderr_ = importances
         fitted.install(self)
+
+    @from_one_fit
+    def explain(self, X: Any, background: Any = None) -> Bunch:
+        """Say how much each column adds to each row's prediction, as Shapley values.
+
+        Parameters
+        ----------
+        X : table
+            As for `predict`.
+        background : table, optional
+            Up to 1,024 rows to compare with. By default, made-up rows like the training rows.
+
+        Returns
+        -------
+        Bunch
+            It suits ``shap.Explanation(**result)``. A row's `values`, one for each of the
+            `feature_names`, and its `base_values` add up to its prediction, or for two classes to
+            the second one's probability. More classes or several targets add a last axis to both.
+            `data` has the cells of X.
+        """
+        fitted = self._fitted()
+        others = None if background is None else self._encode(background, fitted.encoder)
+        values, base_values = self._explained(X, others)
+        # Two classes mirror each other.
+        if values.shape[2] == 1 or (values.shape[2] == 2 and is_classifier(self)):
+            values, base_values = values[..., -1], base_values[..., -1]
+        names = [*fitted.encoder.columns]
+        return Bunch(
+            values=values,
+            base_values=base_values,
+            data=self._matched(X, fitted.encoder).cells(names),
+            feature_names=[
+                str(name) if fitted.encoder.has_labels else f"x{name}" for name in names
+            ],
+        )
+
+    def _explained(self, X: Any, background: Encoded | None) -> tuple[Array, Array]:
+        encoded = self._encode(X, self._table.encoder)
+        return shapley.explain(self._table, encoded, background, self.n_jobs)
 
     def _with_declared_kinds(self, table: frames.Table) -> frames.Table:
         names, kinds = list(table.columns), dict(table.kinds)
@@ -203,6 +247,11 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
     def _encode(
         self, X: Any, encoder: Encoder, beyond: list[tuple[int, Array, Array]] | None = None
     ) -> Encoded:
+        table = self._matched(X, encoder)
+        return encoder.encode(table, table.reader or Reader(warn), beyond)
+
+    def _matched(self, X: Any, encoder: Encoder) -> frames.Table:
+        """Return X with the names of the model's columns."""
         given = frames.read(X)
         table = given.renamed(encoder.columns.keys())
         has_all = table.columns.keys() >= encoder.columns.keys()
@@ -222,7 +271,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
                 table = given._replace(columns=dict(zip(encoder.columns, given.columns.values())))
         if not table.rows:
             raise ValueError("X has 0 sample(s). Pass at least one row.")
-        return encoder.encode(table, table.reader or Reader(warn), beyond)
+        return table
 
     def _fitted(self) -> FittedTable:
         check_fitted(self)
@@ -232,15 +281,16 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         self,
         encoded: Encoded,
         finish: Callable[[Array], Array] = np.asarray,
-        bag: Bag | None = None,
+        like: Encoded | None = None,
     ) -> Array:
-        """Return `finish` of the mean prediction of this bag, or of each row's own, in blocks."""
+        """Return `finish` of each row's prediction by its bag, or by that of a row in `like`."""
         count, out = len(encoded.codes), None
-        size = min(_ROWS_AT_ONCE, rows_at_once(self._table.bags[0].nets[0].graph.outputs))
+        size = min(ROWS_AT_ONCE, rows_at_once(self._table.bags[0].nets[0].graph.outputs))
         for start in range(0, count, size):
             block = encoded.take(slice(start, start + size))
-            for own, rows in [(bag, slice(None))] if bag else self._table.routes(block):
-                values = finish(own.mean(block.take(rows), self.n_jobs))
+            routed = block if like is None else like.take(slice(start, start + size))
+            for bag, rows in self._table.routes(routed):
+                values = finish(bag.mean(block.take(rows), self.n_jobs))
                 if out is None:
                     out = np.empty((count, *values.shape[1:]), values.dtype)
                 out[start : start + size][rows] = values

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...model.table import set_back, trend_net
+from ...tables import trend
 from ...training.table_net import Net
 from .targets import RealTarget, Target
 
@@ -18,21 +19,34 @@ _RECENT = 0.3
 
 
 class Trend(NamedTuple):
-    levels: Array
-    """What time adds to each of the sums, at even steps through the training rows."""
+    series: trend.Series
+    """What time adds to each of the sums, in each stretch of the training rows."""
+    pieces: int
     place: int
     """That of time among the positions."""
     end: int
     """The position of the latest training row."""
 
+    @property
+    def levels(self) -> Array:
+        """The trend of each of the sums, at even steps through the training rows."""
+        levels = trend.fit(self.series, np.linspace(0, 1, self.pieces + 1))[0]
+        return np.asarray(levels - levels.mean(axis=0))
+
+    def until(self, share: float) -> "Trend":
+        """Return the trend as this first share of the training rows shows it."""
+        count = max(2, self.series.times.searchsorted(share, "right"))
+        return self._replace(series=trend.Series(*(part[:count] for part in self.series)))
+
     def removed(
         self, target: Target, positions: Array, y: Array, weights: Array | None
     ) -> tuple[Array, Array | None]:
         """Return targets without the trend, or for classes, weights under which it vanishes."""
-        times, knots = positions[:, self.place] / self.end, np.linspace(0, 1, len(self.levels))
+        times, knots = positions[:, self.place] / self.end, np.linspace(0, 1, self.pieces + 1)
         if isinstance(target, RealTarget):
-            level = np.interp(times, knots, self.levels[:, 0]).astype(np.float32)
-            return y / np.exp(level) if target.is_skewed else y - level, weights
+            each = [np.interp(times, knots, levels) for levels in self.levels.T]
+            level = np.column_stack(each).astype(np.float32)
+            return np.where(target.is_skewed, y / np.exp(level), y - level), weights
         weights = np.ones(len(times), np.float32) if weights is None else weights.copy()
         for k, levels in enumerate(self.levels.T):
             weights[y == k] *= np.exp(-np.interp(times[y == k], knots, levels))
@@ -41,8 +55,9 @@ class Trend(NamedTuple):
     def restored(self, target: Target, nets: list[Net]) -> list[Net]:
         """Return nets with the trend. A classifier's each answer for another recent moment."""
         if isinstance(target, RealTarget):
-            line = trend_net(nets[0].graph.inputs, self.place, self.levels[:, 0])
-            return [net.blended(line, np.ones(2), np.zeros(1)) for net in nets]
+            line = trend_net(nets[0].graph.inputs, self.place, self.levels)
+            offsets = np.zeros(len(target.unit))
+            return [net.blended(line, np.ones(2), offsets) for net in nets]
         shift, changed = self.levels[-1] / target.inverse_temperature, []
         for i, net in enumerate(nets):
             moment = self.end * (1 - _RECENT * (i + 0.5) / len(nets))

@@ -44,7 +44,7 @@ class FittedTable:
         model.n_groups_ = self.groups
         names = owners(self.encoder)
         model.group_columns_ = [names[place] for place in self.known.places] if self.known else []
-        model.validation_curves_ = [net.validation_curve for net in bag.nets]
+        model.validation_curves_ = [list(curve) for curve in bag.curves]
         model.validation_scores_ = dict(bag.scores)
         model.validation_score_ = bag.scores["accuracy" if "accuracy" in bag.scores else "r2"]
 
@@ -59,5 +59,5 @@ class FittedTable:
 
 
 def bag_numbers(known: Known | None, encoded: Encoded) -> Array:
-    numbers = encoded.is_later.astype(np.intp)
+    numbers = (encoded.horizons > 0).astype(np.intp)
     return numbers if known is None else 2 * numbers + known.are_new(encoded)

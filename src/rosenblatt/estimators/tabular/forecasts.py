@@ -5,7 +5,7 @@ import scipy.sparse
 
 from ...arrays import Array
 from ...tables import timeline, trend
-from ...training.table_net import Recipe, predictions
+from ...training.table_net import Recipe
 from . import splits
 from .bag import level_matrix
 from .bagging import Bagger, Situation
@@ -42,10 +42,9 @@ def situations(
     pieces, encoder.follows_trend = trend.backtest(probe.series(), probe.row_error)
     if not pieces:
         return [later(situation, 0) for situation in within_period]
-    levels = trend.fit(probe.series_of_sums(), np.linspace(0, 1, min(pieces, bins) + 1))[0]
-    found = Trend(levels - levels.mean(axis=0), time, bins)
+    found = Trend(probe.series_of_sums(), min(pieces, bins), time, bins)
     # A classifier's nets see time in full, so that they do not blame other columns for its effect.
-    seen = bins if bagger.target.loss.softmax else pieces
+    seen = pieces if isinstance(bagger.target, RealTarget) else bins
     return [later(situation, seen)._replace(trend=found) for situation in within_period]
 
 
@@ -56,7 +55,7 @@ class _Probe:
         self, bagger: Bagger, recipe: Recipe, situation: Situation, seasons: Array | None
     ) -> None:
         trained = bagger.train(situation, recipe._replace(nets=1), 0.1)
-        net, data, loss = trained.bag.nets[0], trained.held_out[0], bagger.target.loss
+        net, data, target = trained.bag.nets[0], trained.held_out[0], bagger.target
         time = bagger.encoder.time
         assert time is not None
         rows = splits.sample_of(np.arange(len(data.y)), min(_PROBE_ROWS, 2**21 / bagger.outputs))
@@ -66,19 +65,22 @@ class _Probe:
 
         def predicted_at(moments: Array | float) -> Array:
             positions[:, time] = moments
-            return predictions(loss, net.sums(positions, levels))
+            return target.linked(net.sums(positions, levels))
 
-        y = data.y[rows, None]
-        self._truth = y == np.arange(bagger.outputs) if loss.softmax else y
-        self.row_error = float(((self._truth - predicted_at(own)) ** 2).sum(axis=1).mean())
+        y, fitted = data.y[rows], predicted_at(own)
+        self._has_classes = not isinstance(target, RealTarget)
+        self._is_skewed = isinstance(target, RealTarget) and target.is_skewed
+        if self._has_classes:
+            self._truth = y[:, None] == np.arange(bagger.outputs)
+        else:
+            self._truth = np.where(np.isnan(y), fitted, y)
+        self.row_error = float(((self._truth - fitted) ** 2).sum(axis=1).mean())
         self._timeless = predicted_at(own.max() / 2)
         # This is from the first half alone, which the backtest never has to forecast.
         self._changes = (self._timeless - predicted_at(0))[:, -1]
         self._times = own / own.max()
         self._blocks = timeline.blocks(own, _BACKTEST_BLOCKS)
-        self._waves = trend.yearly_waves(seasons[rows]) if seasons is not None else y[:, :0]
-        self._has_classes = loss.softmax
-        self._is_skewed = isinstance(bagger.target, RealTarget) and bagger.target.is_skewed
+        self._waves = trend.yearly_waves(seasons[rows]) if seasons is not None else fitted[:, :0]
 
     def series(self) -> trend.Series:
         """Return what is left of the targets. Rows that rise and fall, as shops may, stay apart."""
@@ -108,7 +110,9 @@ class _Probe:
 
     def _left(self, weights: Array | None = None) -> Array:
         truth, timeless = self._means(self._truth, weights), self._means(self._timeless, weights)
-        return np.log((truth + 0.01) / (timeless + 0.01)) if self._is_skewed else truth - timeless
+        for means in (truth, timeless):
+            np.log(means + 0.01, out=means, where=self._is_skewed)
+        return np.asarray(truth - timeless)
 
     def _means(self, matrix: Array, weights: Array | None = None) -> Array:
         weights = np.ones(len(matrix)) if weights is None else weights

@@ -5,21 +5,24 @@ import numpy as np
 from ...arrays import Array
 from ...engine.trainer import Data
 from ...tables.encoding import Encoder
-from ...training.table_net import Net, squared_errors
+from ...training.table_net import Net
 from .bag import Inputs, level_matrix
 from .bagging import Trained
 
-_ROWS = 1200
-"""Held-out rows, of all nets together."""
+_ROWS, _PREDICTIONS = 1200, 60_000
+"""Held-out rows, of all nets together. A narrow table gets more, up to these predictions."""
 _FEWEST_ROWS = 4
 """For each net, however short the time."""
 _TRIALS = 100
 """Each trial passes over all columns, so a wider table's columns are first tried in groups."""
 _CELLS_AT_ONCE = 2**20
+_BATCHES = 48
 
 
-def by_shuffling(encoder: Encoder, trained: Trained, random: np.random.RandomState) -> Array:
-    """How much worse held-out rows are predicted when a column is shuffled, as shares."""
+def by_shuffling(
+    encoder: Encoder, trained: Trained, random: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Return each column's share in the error that shuffling adds, and its standard error."""
     inputs = trained.bag.inputs
     places = _places(encoder, inputs)
     harms = _harms(trained, places, random)
@@ -29,11 +32,18 @@ def by_shuffling(encoder: Encoder, trained: Trained, random: np.random.RandomSta
         columns = [*enumerate(encoder.columns.values())]
         with_levels = np.array([i for i, column in columns if column.levels is not None], int)
         with_words = [i for i, column in columns if column.vocabulary is not None]
-        of_terms, of_texts = np.split(wide[-1] * trained.wide_shares, [len(inputs.wide.terms)])
+        of_terms, of_texts = np.split(
+            wide[-1] * trained.wide_shares[:, None], [len(inputs.wide.terms)]
+        )
         np.add.at(gains, with_levels[inputs.wide.terms], (of_terms + wide[:-1])[:, None] / 2)
         gains[with_words] += of_texts
-    gains *= [column.is_used for column in encoder.columns.values()]
-    return np.asarray(gains / (gains.sum() or 1))
+    gains[[not column.is_used for column in encoder.columns.values()]] = 0
+    means = gains.mean(axis=1).clip(0)
+    total = means.sum() or 1
+    # A share is a ratio, whose total is uncertain too.
+    shares, counted = means / total, gains.sum(axis=0)
+    deviations = (gains - shares[:, None] * counted).std(axis=1) / total
+    return shares, np.minimum(deviations / np.sqrt(max(1, gains.shape[1] - 1)), 1)
 
 
 def _places(encoder: Encoder, inputs: Inputs) -> list[list[slice]]:
@@ -51,12 +61,14 @@ def _places(encoder: Encoder, inputs: Inputs) -> list[list[slice]]:
 
 
 def _harms(trained: Trained, places: list[list[slice]], random: np.random.RandomState) -> Array:
+    """Return the error that shuffling each of the places adds, in each of a few batches of rows."""
     pairs, most_predictions = (
         [*zip(trained.bag.nets, trained.held_out)],
         trained.plan.importance_rows,
     )
     trials = 1 + (len(places) if len(places) <= _TRIALS else 2 * _TRIALS)
-    each = max(_FEWEST_ROWS, int(min(_ROWS, most_predictions / trials)) // len(pairs))
+    count = min(max(_ROWS, _PREDICTIONS / trials), most_predictions / trials)
+    each = max(_FEWEST_ROWS, int(count) // len(pairs))
     samples = [random.permutation(data.rows)[:each] for _, data in pairs]
 
     def harm(groups: list[range]) -> Array:
@@ -64,25 +76,29 @@ def _harms(trained: Trained, places: list[list[slice]], random: np.random.Random
             [slice(a.start, b.stop) for a, b in zip(places[group[0]], places[group[-1]])]
             for group in groups
         ]
-        intact, *errors = sum(
-            _errors(trained, net, data._replace(rows=rows), [[], *spans])
-            for (net, data), rows in zip(pairs, samples)
-        )  # type: ignore[misc]
-        return np.asarray((np.array(errors) - intact).clip(0))
+        errors = np.hstack(
+            [
+                _errors(trained, net, data._replace(rows=rows), [[], *spans])
+                for (net, data), rows in zip(pairs, samples)
+            ]
+        )
+        batches = np.array_split(errors[1:] - errors[0], min(_BATCHES, errors.shape[1]), axis=1)
+        return np.column_stack([batch.sum(axis=1) for batch in batches])
 
     columns = range(len(places))
     size = -(-len(columns) // _TRIALS)
     groups = [columns[start : start + size] for start in columns[::size]]
     found = harm(groups)
-    gains = np.repeat(found / size, size)[: len(columns)]
+    gains = np.repeat(found / size, size, axis=0)[: len(columns)]
     if size > 1:
-        singles = [j for i in np.argsort(-found)[: max(1, _TRIALS // size)] for j in groups[i]]
+        worst = np.argsort(-found.sum(axis=1))[: max(1, _TRIALS // size)]
+        singles = [j for i in worst for j in groups[i]]
         gains[singles] = harm([columns[j : j + 1] for j in singles])
     return gains
 
 
 def _errors(trained: Trained, net: Net, data: Data, trials: list[list[slice]]) -> Array:
-    """The error on the data's rows in each trial, which shuffles some positions and some codes."""
+    """Return each row's error in each trial, which shuffles some positions and some codes."""
     rows, bag, encoded = data.rows, trained.bag, (data.X, trained.codes)
     own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
     weights = 1 if data.sample_weight is None else data.sample_weight[rows]
@@ -96,6 +112,6 @@ def _errors(trained: Trained, net: Net, data: Data, trials: list[list[slice]]) -
                 part[i, :, place] = other[:, place]
         positions, codes = (np.concatenate(part) for part in parts)
         sums = net.sums(positions, level_matrix(codes, bag.inputs.level_count))
-        each = squared_errors(bag.target.loss, sums, np.tile(data.y[rows], len(some)))
-        errors.append((each.reshape(len(some), -1) * weights).sum(axis=1))
+        each = trained.problem.goal.errors(sums, np.concatenate([data.y[rows]] * len(some)))
+        errors.append(each.reshape(len(some), -1) * weights)
     return np.concatenate(errors)

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Array
 from ...tables.encoding import Encoded
 from ...tables.row import RowEncoder
-from .bag import Bag, level_matrix
+from .bag import Bag
 from .fitted import FittedTable, bag_numbers
 
 
@@ -33,7 +33,7 @@ class _PreparedBag:
     def __init__(self, bag: Bag, encoded: Encoded) -> None:
         self._bag, self._encoded = bag, encoded
         self._positions = bag.inputs.positions(encoded)
-        self._levels = level_matrix(bag.inputs.codes(encoded), bag.inputs.level_count)
+        self._levels = bag.inputs.levels(encoded)
         self._levels.indices = self._levels.indices.astype(np.int32)
         self._sums = np.empty((len(bag.nets), 1, bag.nets[0].graph.outputs), np.float32)
         self._runs = [

@@ -1,6 +1,5 @@
 """Real targets from a raw table, with no tuning."""
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,20 +9,17 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from ...arrays import Array
+from ...tables import frames
 from ...tables.encoding import Encoded
 from ...tables.reader import Reader
 from ...tables.reading import Reading
 from ...tables.values import values_of
 from .. import docstrings
 from ..concurrency import from_one_fit
-from .base import TabularEstimator, checked_target, warn
+from . import shapley
+from .base import ROWS_AT_ONCE, TabularEstimator, checked_target, warn
+from .intervals import ends_of
 from .targets import RealTarget
-
-_SKEWED = 2.5
-"""A target that is never negative and more skewed than this is learned on a logarithmic link."""
-
-_MARGIN = 0.5
-"""Predictions may leave the targets' range by this share of it: a trend may go on, a little."""
 
 
 @docstrings.shared
@@ -37,7 +33,8 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
     Attributes
     ----------
     validation_score_ : float
-        The R² of single nets on their held-out rows. The bag is usually a little better.
+        The R² of single nets on their held-out rows. The bag is usually a little better. For
+        several targets it is their mean.
     $table_attributes
 
     Examples
@@ -65,72 +62,144 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     @from_one_fit
     def predict(self, X: Any) -> Array:
-        """Return the expected target of each row."""
-        if (few := self._mean_of_few(X, within_range=True)) is not None:
-            return few
-        return self._predict_table(X)[0]
+        """Return the expected target of each row, with a column for each if there are several."""
+        few = self._mean_of_few(X, within_range=True)
+        return _by_target(self._predict_table(X)[0] if few is None else few)
 
     def _predict_table(self, X: Any) -> tuple[Array, Encoded]:
+        encoded, rows, inside = self._mirrored(X)
+        values = self._mean(encoded)
+        if len(rows):
+            values[rows] = self._continued(
+                values[rows], self._mean(inside, like=encoded.take(rows))
+            )
+        return values, encoded
+
+    def _mirrored(self, X: Any) -> tuple[Encoded, Array, Encoded]:
+        """Return X encoded, the rows that leave a column's range, and those mirrored at its end."""
         beyond: list[tuple[int, Array, Array]] = []
         encoded = self._encode(X, self._fitted().encoder, beyond)
-        values = self._mean(encoded)
-        if beyond:
-            # A net levels off where its data ends. The rise just inside is a better guess.
-            rows = np.unique(np.concatenate([rows for _, rows, _ in beyond]))
-            own = encoded.take(rows)
-            inside = own._replace(positions=own.positions.copy())
-            for column, some, positions in beyond:
-                inside.positions[rows.searchsorted(some), column] = positions
-            target: Any = self._table.bags[0].target
-            for bag, some in self._table.routes(own):
-                rise = values[rows[some]] - self._mean(inside.take(some), bag=bag)
-                values[rows[some]] = (values[rows[some]] + rise).clip(target.low, target.high)
-        return values, encoded
+        rows = np.unique(np.concatenate([np.empty(0, np.intp), *(rows for _, rows, _ in beyond)]))
+        inside = encoded.take(rows)
+        for column, some, positions in beyond:
+            inside.positions[rows.searchsorted(some), column] = positions
+        return encoded, rows, inside
+
+    def _continued(self, at_end: Array, inside: Array) -> Array:
+        """A net levels off where its data ends. The rise just inside is a better guess."""
+        target: Any = self._table.bags[0].target
+        return np.asarray((at_end + (at_end - inside)).clip(target.low, target.high))
+
+    def _explained(self, X: Any, background: Encoded | None) -> tuple[Array, Array]:
+        encoded, rows, inside = self._mirrored(X)
+        values, base_values = shapley.explain(self._table, encoded, background, self.n_jobs)
+        if len(rows):
+            rises = (
+                values[rows]
+                - shapley.explain(self._table, inside, background, self.n_jobs, encoded.take(rows))[
+                    0
+                ]
+            )
+            at_end, rise = base_values[rows] + values[rows].sum(axis=1), rises.sum(axis=1)
+            kept = self._continued(at_end, at_end - rise) - at_end
+            values[rows] += (
+                rises * np.divide(kept, rise, np.ones_like(rise), where=rise != 0)[:, None]
+            )
+        return values, base_values
 
     @from_one_fit
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Return bounds that hold a new row's target with this probability, on average over rows.
+        """Return bounds that hold a new row's target with this probability.
 
-        They are conformal: as wide as the errors on held-out rows were. With too few of those
-        for the coverage, they are infinite.
+        They are two of `predict_quantiles`, with as much probability below as above.
 
         Returns
         -------
-        ndarray of shape (n_samples, 2)
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The lower and the upper bound.
         """
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
+        return self.predict_quantiles(X, ends_of(coverage))
+
+    @from_one_fit
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike = (0.1, 0.5, 0.9)) -> Array:
+        """Return, for each of these shares, a value that a row's target stays below so often.
+
+        Each row has a spread of its own, which is calibrated on held-out rows. With too few of
+        those for an extreme share, its value is infinite. The values never cross.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
+        """
+        shares = np.atleast_1d(np.asarray(quantiles, float))
+        if shares.ndim > 1 or not len(shares) or not ((shares > 0) & (shares < 1)).all():
+            raise ValueError(
+                f"quantiles must lie between 0 and 1, as [0.1, 0.5, 0.9] do, not {quantiles!r}."
+            )
         centres, encoded = self._predict_table(X)
-        bounds = np.empty((len(centres), 2))
-        for bag, rows in self._table.routes(encoded):
-            assert isinstance(bag.target, RealTarget)
-            bounds[rows] = bag.target.interval(centres[rows], coverage)
-        return bounds
+        found = np.empty((*centres.shape, len(shares)))
+        for start in range(0, len(centres), ROWS_AT_ONCE):
+            block = slice(start, start + ROWS_AT_ONCE)
+            for bag, rows in self._table.routes(encoded.take(block)):
+                assert bag.intervals is not None
+                own, centre = encoded.take(block).take(rows), centres[block][rows]
+                inputs = bag.inputs.positions(own), bag.inputs.levels(own)
+                spreads = bag.intervals.spreads(*inputs, centre, self.n_jobs)
+                found[block][rows] = bag.intervals.quantiles(centre, spreads, own.horizons, shares)
+        return _by_target(found)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return R². The targets are read as in `fit`, so durations count in seconds."""
+        """Return R², or its mean over several targets. They are read as in `fit`."""
         predicted = self.predict(X)
-        truth = _real(checked_target(y, len(predicted), "y"))
-        return float(r2_score(truth, predicted, sample_weight=sample_weight))
+        truth = self._checked_target(y, len(predicted), "y")
+        predicted = predicted.reshape(len(truth), -1)
+        _check_count(truth, predicted.shape[1])
+        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
+        scores = [
+            r2_score(real[is_known], own[is_known], sample_weight=weights[is_known])
+            for real, own, is_known in zip(truth.T, predicted.T, ~np.isnan(truth.T))
+            if is_known.any()
+        ]
+        return float(np.mean(scores))
+
+    def _checked_target(self, y: Any, rows: int, name: str) -> Array:
+        """Return a column of floats for each target."""
+        shape = np.shape(y if hasattr(y, "shape") else np.asarray(y, object))
+        if len(shape) != 2 or shape[1] < 2:
+            # Text such as "n/a" shows as a gap only when it has been read.
+            values = _real(name, checked_target(y, rows, name))
+            return checked_target(values, rows, name)[:, None]
+        if shape[0] != rows:
+            raise ValueError(f"X has {rows} rows, but {name} has {shape[0]}. They must match.")
+        columns = frames.read(y).columns
+        return np.column_stack([_real(label, read()) for label, read in columns.items()])
 
     def _learn_target(self, y: Array, weights: Array | None) -> tuple[RealTarget, int]:
-        y = _real(y)
-        if weights is not None:
-            y, weights = y[weights > 0], weights[weights > 0]
-        mean = float(np.average(y, weights=weights))
-        deviation = math.sqrt(np.average((y - mean) ** 2, weights=weights))
-        skew = np.average(((y - mean) / (deviation or 1)) ** 3, weights=weights)
-        margin, no_residuals = _MARGIN * np.ptp(y), np.empty(0)
-        low, high = float(y.min() - margin), float(y.max() + margin)
-        if y.min() >= 0 and skew > _SKEWED:
-            return RealTarget(True, 0.0, mean, max(low, 0.0), high, no_residuals), 1
-        return RealTarget(False, mean, deviation or 1.0, low, high, no_residuals), 1
+        is_empty = np.isnan(y if weights is None else y[weights > 0]).all(axis=0)
+        if is_empty.any():
+            raise ValueError(f"Column {is_empty.argmax()} of y has no value to learn. Drop it.")
+        return RealTarget.learn(y, weights), y.shape[1]
 
     def _encode_target(
         self, target: RealTarget, y: Array, weights: Array | None
     ) -> tuple[Array, Array | None]:
-        return (_real(y) - target.offset) / target.unit, weights
+        _check_count(y, len(target.unit))
+        return (y - target.offset) / target.unit, weights
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _by_target(values: Array) -> Array:
+    """Drop the second axis, which is that of the targets, if there is only one."""
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def _check_count(y: Array, count: int) -> None:
+    if y.shape[1] != count:
+        raise ValueError(f"The model has {count} target(s), but was given {y.shape[1]}.")
 
 
 class _TargetReader(Reader):
@@ -138,16 +207,16 @@ class _TargetReader(Reader):
         return "The target must be real numbers or durations. For classes use TabularClassifier."
 
 
-def _real(y: Array) -> Array:
-    """Return the targets as floats. Durations become seconds, and text is read as a column's is."""
-    if y.dtype.kind == "c":
+def _real(name: Hashable, y: Any) -> Array:
+    """Return one target as floats. Durations become seconds, and text is read as a column's is."""
+    if isinstance(y, np.ndarray) and y.dtype.kind == "c":
         raise ValueError("The target must be real numbers. Complex data not supported.")
-    if y.dtype.kind in "biuf":
+    if isinstance(y, np.ndarray) and y.dtype.kind in "biuf":
         values = y.astype(float)
     else:
-        reader, column = _TargetReader(warn), values_of("y", y)
-        reading = reader.decide("y", column, "number")._replace(is_lenient=False)
-        values = reader.figures("y", reading, column, is_training=True)
-    if not (abs(values) < 1e150).all():
-        raise ValueError("The target has a gap, infinity, or a value too large. Drop those rows.")
+        reader, column = _TargetReader(warn), values_of(name, y) if isinstance(y, np.ndarray) else y
+        reading = reader.decide(name, column, "number")._replace(is_lenient=False)
+        values = reader.figures(name, reading, column, is_training=True)
+    if (abs(values) >= 1e150).any():
+        raise ValueError("The target has infinity, or a value too large. Drop those rows.")
     return values

@@ -7,6 +7,7 @@ mislead. So each gets a bag of its own, whose held-out rows are new in the same 
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from ...arrays import Array
 from ...tables import groups as grouping
 from ...tables.groups import Groups
 from ...training.table_net import Recipe
-from . import forecasts, importances
+from . import forecasts, importances, spreads
+from .background import made_up
 from .bagging import Bagger, Rows, Situation
 from .fitted import FittedTable, bag_numbers
+from .targets import RealTarget
 
 _FULL_EPOCH = 512
 
@@ -28,8 +31,8 @@ def fit(
     times: Array | None,
     given: Rows | None,
     after_net: Callable[[], bool],
-) -> tuple[FittedTable, Array]:
-    """Return the model and its columns' importances.
+) -> tuple[FittedTable, tuple[Array, Array]]:
+    """Return the model and its columns' importances with their standard errors.
 
     `labels` are the user's groups, `times` the time column's values, and `given` the user's
     validation rows.
@@ -72,7 +75,14 @@ def fit(
     for done, i in enumerate(others):
         own = recipes[i]._replace(nets=1) if is_stopped else recipes[i]
         trained[i] = bagger.train(situations[i], own, 1 / (len(others) - done))
-    bags = [trained[i].bag for i in range(len(situations))]
+    bags = []
+    for i, situation in enumerate(situations):
+        bag, intervals = trained[i].bag, None
+        if isinstance(bagger.target, RealTarget):
+            is_forecast = i >= len(situations) / 2
+            intervals = spreads.learn(bagger, trained[i], situation, times if is_forecast else None)
+        background = made_up(encoded, targets[:, -1], bagger.rows.weights, bag.inputs.wide)
+        bags.append(replace(bag, intervals=intervals, background=background))
     group_count = int(groups.numbers.max()) + 1 if groups else 0
     # Among copies, a net that knows the groups may go by any column to recognise one.
     questioned = trained[judge if groups and groups.are_copies else main]

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.optimize
+from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
 from ...arrays import Array
 from ...formulas import losses
-from ...training.table_net import log_losses, predictions, squared_errors
+from ...training.table_net import Goal
 
 _MOST_SCORES = 32
 _ROWS, _MOST_SUMS = 200_000, 2**20
 """The most held-out rows to calibrate and score on, and the most sums."""
+
+_SKEWED = 2.5
+"""A target that is never negative and more skewed than this is learned on a logarithmic link."""
+
+_MARGIN = 0.5
+"""Predictions may leave the targets' range by this share of it: a trend may go on, a little."""
 
 
 class HeldOut(NamedTuple):
@@ -40,11 +47,22 @@ class ClassTarget:
     """The factor on a net's sums that calibrates its probabilities."""
 
     @property
-    def loss(self) -> losses.Loss:
-        return losses.softmax_log_loss()
+    def goal(self) -> Goal:
+        return Goal(losses.softmax_log_loss(), self.errors)
 
     def predictions(self, sums: Array) -> Array:
-        return predictions(self.loss, self.inverse_temperature * sums)
+        return self.linked(self.inverse_temperature * sums)
+
+    def linked(self, sums: Array) -> Array:
+        """Return probabilities that are not calibrated. The last axis is that of the classes."""
+        odds = np.exp(sums - sums.max(axis=-1, keepdims=True), dtype=float)
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+    def errors(self, sums: Array, y: Array) -> Array:
+        """Return each row's Brier score, which is steadier than the log loss."""
+        residuals = self.linked(sums)
+        residuals[np.arange(len(y)), y.astype(np.intp)] -= 1
+        return np.asarray((residuals**2).sum(axis=1))
 
     def as_columns(self, y: Array, outputs: int) -> Array:
         """Return the classes as a few columns of numbers, which a linear model can learn."""
@@ -76,9 +94,9 @@ class ClassTarget:
         shares = np.bincount(y, weights) / np.bincount(y, weights).sum()
         each = {
             "accuracy": sums.argmax(axis=1) == y,
-            "log_loss": log_losses(self.loss, sums, y),
+            "log_loss": log_losses(sums, y),
             "constant_log_loss": -np.log(shares[y]),
-            "brier": squared_errors(self.loss, sums, y),
+            "brier": self.errors(sums, y),
         }
         scores = {name: float(np.average(values, weights=weights)) for name, values in each.items()}
         if sums.shape[1] == 2 and np.ptp(y):
@@ -90,59 +108,88 @@ class ClassTarget:
         return scores
 
 
+def log_losses(sums: Array, y: Array) -> Array:
+    """Return each row's log loss. The Brier score hardly tells 0.1% from 1%."""
+    logs = log_softmax(sums.astype(float), axis=1)
+    return np.asarray(-logs[np.arange(len(y)), y.astype(np.intp)])
+
+
 @dataclass(frozen=True)
 class RealTarget:
-    """A net predicts `offset + unit * link(sum)`, kept between `low` and `high`."""
+    """A net predicts `offset + unit * link(sum)`, kept between `low` and `high`.
 
-    is_skewed: bool
+    Each field has an entry for each target, and y has a column for each, with NaN in its gaps.
+    """
+
+    is_skewed: Array
     """If so, the link is exp. The Poisson loss still estimates the mean, as log(y) would not."""
-    offset: float
-    unit: float
-    low: float
-    high: float
-    residuals: Array
-    """The sizes of the errors on held-out rows, as multiples of their `spread`, in rising order."""
+    offset: Array
+    unit: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def learn(cls, y: Array, weights: Array | None) -> RealTarget:
+        weights = np.ones(len(y)) if weights is None else weights
+        return cls(*map(np.array, zip(*(_described(column, weights) for column in y.T))))
 
     @property
-    def loss(self) -> losses.Loss:
-        return losses.regression("poisson" if self.is_skewed else "squared_error")
+    def goal(self) -> Goal:
+        return Goal(losses.with_gaps(losses.squared_or_poisson()), self.errors, self.is_skewed)
 
     def predictions(self, sums: Array) -> Array:
-        values = self.offset + self.unit * predictions(self.loss, sums)[..., 0]
-        return np.asarray(values.clip(self.low, self.high))
+        values = self.offset + self.unit * self.linked(sums)
+        return np.asarray(np.minimum(np.maximum(values, self.low), self.high))
 
-    def spread(self, values: Array) -> Array | float:
-        """The errors of a skewed target grow with its size."""
-        return values + 0.1 * self.unit if self.is_skewed else 1.0
+    def linked(self, sums: Array) -> Array:
+        """Return standardised values. The last axis is that of the targets."""
+        values = np.minimum(sums, 80, dtype=float)
+        return np.asarray(np.exp(values, out=values, where=self.is_skewed))
 
-    def interval(self, centres: Array, coverage: float) -> Array:
-        rank = math.ceil(coverage * (len(self.residuals) + 1))
-        residual = self.residuals[rank - 1] if rank <= len(self.residuals) else np.inf
-        reach, lowest = residual * self.spread(centres), 0 if self.is_skewed else -np.inf
-        return np.column_stack([np.maximum(centres - reach, lowest), centres + reach])
+    def errors(self, sums: Array, y: Array) -> Array:
+        """Return each row's squared error."""
+        return np.asarray(np.nansum((self.linked(sums) - y) ** 2, axis=1))
+
+    def in_units(self, y: Array) -> Array:
+        return np.asarray(self.offset + self.unit * y.astype(float))
 
     def as_columns(self, y: Array, outputs: int) -> Array:
-        """Return the standardised targets as a column, with any long tail drawn in."""
-        return np.asarray((np.log(y + 0.1) if self.is_skewed else y)[:, None])
-
-    def calibrated(self, held_out: HeldOut) -> RealTarget:
-        values, y = self.predictions(held_out.sums), self._in_units(held_out.y)
-        distinct = np.unique(held_out.rows, return_index=True)[1]
-        sample = distinct[:: max(1, len(distinct) // 20_000)]
-        residuals = abs(y - values) / self.spread(values)
-        return replace(self, residuals=np.sort(residuals[sample]))
+        """Return the standardised targets, with any long tail drawn in, and means in the gaps."""
+        columns = np.log(y + 0.1, out=y.copy(), where=self.is_skewed)
+        return np.where(np.isnan(columns), np.nanmean(columns, axis=0), columns)
 
     def scores(self, held_out: HeldOut) -> dict[str, float]:
-        values, y = self.predictions(held_out.sums), self._in_units(held_out.y)
-        weights = held_out.weights
-        return {
-            "r2": float(r2_score(y, values, sample_weight=weights)) if len(y) > 1 else math.nan,
-            "rmse": math.sqrt(np.average((y - values) ** 2, weights=weights)),
-            "mae": float(np.average(abs(y - values), weights=weights)),
-        }
+        """Return the mean of each score over the targets."""
+        weights = np.ones(len(held_out.y)) if held_out.weights is None else held_out.weights
+        each = []
+        for values, y in zip(self.predictions(held_out.sums).T, self.in_units(held_out.y).T):
+            is_known = ~np.isnan(y)
+            if is_known.any():
+                each.append(_real_scores(values[is_known], y[is_known], weights[is_known]))
+        each = [own for own in each if not math.isnan(own[0])] or each
+        means = np.mean(each, axis=0).tolist() if each else [math.nan] * 3
+        return dict(zip(("r2", "rmse", "mae"), means))
 
-    def _in_units(self, y: Array) -> Array:
-        return np.asarray(self.offset + self.unit * y.astype(float))
+
+def _described(y: Array, weights: Array) -> tuple[bool, float, float, float, float]:
+    """Return the fields of `RealTarget` for one target."""
+    is_used = ~np.isnan(y) & (weights > 0)
+    y, weights = y[is_used], weights[is_used]
+    mean = float(np.average(y, weights=weights))
+    deviation = math.sqrt(np.average((y - mean) ** 2, weights=weights))
+    skew = np.average(((y - mean) / (deviation or 1)) ** 3, weights=weights)
+    low, high = float(y.min() - _MARGIN * np.ptp(y)), float(y.max() + _MARGIN * np.ptp(y))
+    if y.min() < 0:
+        return False, mean, deviation or 1.0, low, high
+    if skew > _SKEWED:
+        return True, 0.0, mean, max(low, 0.0), high
+    return False, mean, deviation or 1.0, max(low, 0.0), high
+
+
+def _real_scores(values: Array, y: Array, weights: Array) -> tuple[float, float, float]:
+    r2 = float(r2_score(y, values, sample_weight=weights)) if len(y) > 1 else math.nan
+    rmse = math.sqrt(np.average((y - values) ** 2, weights=weights))
+    return r2, rmse, float(np.average(abs(y - values), weights=weights))
 
 
 Target: TypeAlias = ClassTarget | RealTarget

@@ -6,7 +6,7 @@ Versions 2 and 3 only added fields, which may be absent. So one step serves vers
 from typing import Any
 
 from ..schema.section import Section
-from . import to_version_4, to_version_5, to_version_6
+from . import to_version_4, to_version_5, to_version_6, to_version_7
 
 
 def migrate(description: dict[str, Any], version: int) -> None:
@@ -17,3 +17,5 @@ def migrate(description: dict[str, Any], version: int) -> None:
         to_version_5.migrate(Section(description))
     if version < 6:
         to_version_6.migrate(Section(description))
+    if version < 7:
+        to_version_7.migrate(Section(description))

@@ -1,6 +1,7 @@
 """Each estimator's `predict`, as a graph."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +26,9 @@ Outputs: TypeAlias = dict[str, tuple[Value, Sequence[int]]]
 """Each with the shape of one row."""
 
 
-def to_onnx(model: Estimator | Pipeline, X: Any = None) -> ModelProto:
+def to_onnx(
+    model: Estimator | Pipeline, X: Any = None, *, interval: float | None = None
+) -> ModelProto:
     """Return a fitted model as an ONNX graph, of opset 20 and IR version 9.
 
     Parameters
@@ -36,6 +39,9 @@ def to_onnx(model: Estimator | Pipeline, X: Any = None) -> ModelProto:
     X : ndarray or pandas.DataFrame, optional
         A row of the training data, from which a pipeline's inputs take their names and types.
         It is needed if the pipeline has a `ColumnTransformer`, or encodes categories or text.
+    interval : float, optional
+        A coverage such as 0.9. A `TabularRegressor` then gives `interval` too, as
+        `predict_interval` does.
 
     Returns
     -------
@@ -60,12 +66,19 @@ def to_onnx(model: Estimator | Pipeline, X: Any = None) -> ModelProto:
         graph, model = split(model, X)
     check_exportable(model)
     name = type(model).__name__
+    build = BUILDERS[name]
+    if interval is not None:
+        if build is not _table_regressor:
+            raise ValueError(f"An interval needs a TabularRegressor, but this is a {name}.")
+        build = partial(_table_regressor, coverage=interval)
     with lock_of(model):
-        converted: ModelProto = graph.finish(name, BUILDERS[name](graph, model))
+        converted: ModelProto = graph.finish(name, build(graph, model))
         classes = ", ".join(repr(str(label)) for label in getattr(model, "classes_", ()))
     for output in converted.graph.output:
         if output.name == "probabilities":
             output.doc_string = f"Of {classes}, in that order."
+        if output.name == "interval":
+            output.doc_string = f"The lower and upper bound, for a coverage of {interval}."
     return converted
 
 
@@ -117,10 +130,19 @@ def _autoencoder(graph: Graph, model: MLPEstimator) -> Outputs:
     }
 
 
-def _table(graph: Graph, model: TabularEstimator) -> Outputs:
+def _table_regressor(
+    graph: Graph, model: TabularEstimator, coverage: float | None = None
+) -> Outputs:
     fitted = FittedTable.of(model)
-    if not is_classifier(model):
-        return {"prediction": (tables.values(graph, fitted), [])}
+    count, found = fitted.bags[0].nets[0].graph.outputs, tables.values(graph, fitted, coverage)
+    shapes = {"prediction": [], "interval": [2]}
+    if count == 1:
+        return {name: (_only_column(value), shapes[name]) for name, value in found.items()}
+    return {name: (value, [count, *shapes[name]]) for name, value in found.items()}
+
+
+def _table_classifier(graph: Graph, model: TabularEstimator) -> Outputs:
+    fitted = FittedTable.of(model)
     p = tables.probabilities(graph, fitted)
     return {
         "label": _label(model.classes_, _largest(p)),
@@ -134,8 +156,8 @@ BUILDERS: dict[str, Callable[[Graph, Any], Outputs]] = {
     "MLPClassifier": _mlp_classifier,
     "MLPRegressor": _mlp_regressor,
     "Autoencoder": _autoencoder,
-    "TabularClassifier": _table,
-    "TabularRegressor": _table,
+    "TabularClassifier": _table_classifier,
+    "TabularRegressor": _table_regressor,
 }
 
 

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Array
+from ...estimators.tabular.background import Cells
 from ...estimators.tabular.bag import Bag, Inputs
+from ...estimators.tabular.intervals import LEVELS, Calibration, Intervals
 from ...estimators.tabular.targets import ClassTarget, RealTarget, Target
+from ...model.graph import BINS
 from ...tables.encoding import Encoder
 from ...tables.wide import Wide
 from ...training.table_net import Net
@@ -24,6 +28,9 @@ def describe(bag: Bag) -> dict[str, Any]:
         "nets": [*map(_describe_net, bag.nets)],
         "target": asdict(bag.target),
         "scores": bag.scores,
+        "validation_errors": [np.array(curve, float) for curve in bag.curves],
+        "intervals": bag.intervals and _describe_intervals(bag.intervals),
+        "background": bag.background and bag.background._asdict(),
     }
 
 
@@ -37,12 +44,17 @@ def restore(bag: Section, encoder: Encoder, classes: int | None) -> Bag:
     wide = _restore_wide(bag.section("wide"), encoder) if "wide" in bag else None
     inputs, scores = Inputs(factors, looked_up, wide), bag.section("scores")
     scores.number("accuracy" if classes else "r2")
-    return Bag(
-        inputs,
-        [_restore_net(net, inputs, classes or 1) for net in bag.sections("nets")],
-        _restore_target(bag.section("target"), classes),
-        {name: scores.number(name) for name in scores.fields},
-    )
+    target, intervals, background = _restore_target(bag.section("target"), classes), None, None
+    outputs = len(target.unit) if isinstance(target, RealTarget) else classes or 0
+    if not classes:
+        intervals = _restore_intervals(bag.section("intervals"), inputs, outputs)
+    if "background" in bag:
+        background = _restore_background(bag.section("background"), encoder, wide)
+    shape = inputs.numbers, inputs.level_count, outputs
+    nets = [_restore_net(net, shape) for net in bag.sections("nets")]
+    numbers = {name: scores.number(name) for name in scores.fields}
+    curves = [curve.tolist() for curve in bag.vectors("validation_errors", empty=True)]
+    return Bag(inputs, nets, target, numbers, curves, intervals, background)
 
 
 def _restore_wide(wide: Section, encoder: Encoder) -> Wide:
@@ -60,30 +72,66 @@ def _restore_wide(wide: Section, encoder: Encoder) -> Wide:
 def _restore_target(target: Section, classes: int | None) -> Target:
     if classes:
         return ClassTarget(target.finite("inverse_temperature", positive=True))
-    return RealTarget(
-        target.flag("is_skewed"),
-        target.finite("offset"),
-        target.finite("unit", positive=True),
-        target.finite("low"),
-        target.finite("high"),
-        target.array("residuals", None, of=float),
+    is_skewed = target.array("is_skewed", None, of=bool)
+    names = "offset", "unit", "low", "high"
+    restored = RealTarget(is_skewed, *(_finite(target, name, len(is_skewed)) for name in names))
+    if not (restored.unit > 0).all():
+        target.refuse("unit", "above 0")
+    return restored
+
+
+def _finite(section: Section, name: str, *shape: int | None, of: Any = float) -> Array:
+    array = section.array(name, *shape, of=of, empty=True)
+    if not np.isfinite(array).all():
+        section.refuse(name, "finite")
+    return array
+
+
+def _describe_intervals(intervals: Intervals) -> dict[str, Any]:
+    targets = [vars(own) | {"bins": describe_bins(own.bins)} for own in intervals.targets]
+    return {"nets": [*map(_describe_net, intervals.nets)] or None, "targets": targets}
+
+
+def _restore_intervals(intervals: Section, inputs: Inputs, targets: int) -> Intervals:
+    shape = inputs.numbers + targets, inputs.level_count, len(LEVELS) * targets
+    nets = intervals.sections("nets") if "nets" in intervals else []
+    calibrations = [*map(_restore_calibration, intervals.sections("targets", targets))]
+    return Intervals([_restore_net(net, shape) for net in nets], calibrations)
+
+
+def _restore_calibration(own: Section) -> Calibration:
+    edges = _finite(own, "edges", None)
+    return Calibration(
+        restore_bins(own.section("bins")),
+        _finite(own, "usual_error", 2),
+        edges,
+        own.vectors("scores", len(edges) + 1),
+        own.number("floor"),
+        _finite(own, "widening", 2),
+    )
+
+
+def _restore_background(background: Section, encoder: Encoder, wide: Wide | None) -> Cells:
+    positions = background.array("positions", None, max(1, len(encoder.bins)), of=np.float32)
+    if not ((positions >= 0) & (positions <= BINS)).all():
+        background.refuse("positions", "positions among the bins")
+    texts = sum(column.vocabulary is not None for column in encoder.columns.values())
+    scores = texts * len(wide.bins) if wide else 0
+    return Cells(
+        positions,
+        background.array("codes", len(positions), len(encoder.levels), of=np.int32),
+        _finite(background, "text_scores", len(positions), scores, of=np.float32),
     )
 
 
 def _describe_net(net: Net) -> dict[str, Any]:
-    return {
-        "graph": graph.describe(net.graph),
-        "weights": net.parameters,
-        "validation_errors": np.array(net.validation_curve, float),
-    }
+    return {"graph": graph.describe(net.graph), "weights": net.parameters}
 
 
-def _restore_net(net: Section, inputs: Inputs, outputs: int) -> Net:
+def _restore_net(net: Section, wanted: tuple[int, int, int]) -> Net:
     parameters = graph.restore_parameters(net.section("weights"), of=np.float32)
     restored = graph.restore(net.sections("graph"), parameters)
     levels = next((node.shape[1] for node in restored.nodes if node.kind == "levels"), 0)
-    wanted = inputs.numbers, inputs.level_count, outputs
     if (restored.inputs, levels, restored.outputs) != wanted:
         net.refuse("graph", "from {} numbers and {} levels to {} outputs".format(*wanted))
-    curve = net.array("validation_errors", None, of=float, empty=True).tolist()
-    return Net(restored, {p.name: parameters[p.name] for p in restored.parameters}, curve)
+    return Net(restored, {p.name: parameters[p.name] for p in restored.parameters})

@@ -97,6 +97,11 @@ class Section:
             self.refuse(name, f"{kind} of shape ({sizes})")
         return value
 
+    def vectors(self, name: str, count: int | None = None, empty: bool = False) -> list[Array]:
+        """A list of float64 arrays, each of any length."""
+        items = {f"{name}.{i}": item for i, item in enumerate(self.items(name, count))}
+        return [Section(items, self._place).array(n, None, of=float, empty=empty) for n in items]
+
     def formula(self, name: str) -> Formula:
         value = self.fields.get(name)
         if not isinstance(value, Formula) or value.arity != 1:

@@ -28,6 +28,7 @@ def describe(model: TabularEstimator) -> dict[str, Any]:
         "bags": [*map(bags.describe, fitted.bags)],
         "judge": fitted.judge,
         "importances": np.asarray(model.feature_importances_, float),
+        "importance_errors": np.asarray(model.feature_importances_stderr_, float),
     }
 
 
@@ -38,9 +39,14 @@ def restore(model: TabularEstimator, file: Section) -> None:
     count = (2 if known else 1) * (1 if encoder.time_column is None else 2)
     classes = len(model.classes_) if is_classifier(model) else None
     restored = [bags.restore(bag, encoder, classes) for bag in file.sections("bags", count)]
+    if len({bag.nets[0].graph.outputs for bag in restored}) > 1:
+        raise ValueError("its bags differ in their number of targets")
     judge = file.choice("judge", range(count))
     FittedTable(encoder, restored, known, file.count("groups"), judge).install(model)
     model.feature_importances_ = file.array("importances", len(encoder.columns), of=float)
+    model.feature_importances_stderr_ = file.array(
+        "importance_errors", len(encoder.columns), of=float
+    )
 
 
 def _restore_encoder(file: Section) -> Encoder:
