@@ -74,6 +74,15 @@ def both_layouts(request, monkeypatch):
     machine._compile.cache_clear()
 
 
+@pytest.fixture
+def bfloat16_anywhere(monkeypatch):
+    """Use bfloat16 on any processor. The instructions are emulated where they are missing."""
+    monkeypatch.setattr(target.Target, "gains_from_bfloat16", True)
+    machine._compile.cache_clear()
+    yield
+    machine._compile.cache_clear()
+
+
 @pytest.fixture(params=[np.float32, np.float64])
 def dtype(request):
     return np.dtype(request.param)

@@ -130,6 +130,8 @@ class Product:
     epilogue: Map
     mostly_zero: tuple[bool, bool] = (False, False)
     """A hint for each operand: whether about half of it, or more, is zero."""
+    bfloat16: bool = False
+    """Whether a machine may round both operands to bfloat16, where that is faster."""
 
 
 @dataclass(frozen=True)

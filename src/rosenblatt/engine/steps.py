@@ -1,6 +1,6 @@
 """Whole steps, made from a graph's forward and backward passes: to learn, predict or explain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from .operations import (
     Matrix,
     Operand,
     Operation,
+    Product,
     Routine,
     Scalar,
     Scatter,
@@ -53,6 +54,8 @@ class Objective:
     dropout: bool = False
     scaled_outputs: bool = False
     """Whether the last sums and the loss are in the units of a `Scaling`."""
+    bfloat16: bool = False
+    """Whether products may round their operands to bfloat16. All else keeps the working dtype."""
 
 
 def output_constants(outputs: int) -> Matrix:
@@ -68,11 +71,22 @@ def backpropagation(
     learned = {i for i, node in enumerate(nodes) if node.parameter and node.parameter.rate}
     forward = Forward(storage, learned, objective.dropout)
     outputs, errors = storage[len(nodes) - 1], storage.like(len(nodes) - 1, "errors")
-    return [
+    step = [
         *forward.operations,
         *_loss(objective, outputs, targets, errors),
         *Backward(forward, errors, learn).operations,
     ]
+    return [_in_bfloat16(op, storage) for op in step] if objective.bfloat16 else step
+
+
+def _in_bfloat16(operation: Operation, storage: Storage) -> Operation:
+    if not isinstance(operation, Product):
+        return operation
+    # To skip that many zeros in float32 saves as much as bfloat16 would, or more.
+    nodes = enumerate(storage.graph.nodes)
+    inputs = [storage.like(i, "values").name for i, node in nodes if node.kind == "input"]
+    skips = storage.form.nearly_all_zero and operation.left.name in inputs
+    return replace(operation, bfloat16=not skips)
 
 
 @lru_cache(maxsize=64)

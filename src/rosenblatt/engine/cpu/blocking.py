@@ -2,6 +2,8 @@
 
 Tiles and blocks depend only on the shapes. Parts end where tiles do, so every element and every
 total is computed by the same instructions for any number of threads.
+
+The same sizes serve bfloat16, whose depth is counted in words of two numbers.
 """
 
 from itertools import pairwise
@@ -55,6 +57,12 @@ def column_blocks(setup: Setup, columns: range, tile: Tile, depth: int) -> list[
         for run in cut(panels, 1, ceil(panels / fitting))
     ]
     return [*blocks, (columns[panels * width :], Tile(tile.rows, spare))] if spare else blocks
+
+
+def bfloat16_pays(setup: Setup, rows: int, depth: int, columns: int) -> bool:
+    """Whether each number of a whole product's operands is used often enough to repay rounding."""
+    is_large = min(rows, columns) >= 48 and depth >= 32
+    return is_large and setup.element == "float" and setup.target.gains_from_bfloat16
 
 
 def skipping_pays(setup: Setup, rows: int, depth: int, columns: int) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-BITS = {"float": 32, "double": 64, "i1": 1, "i8": 8, "i32": 32, "i64": 64, "ptr": 64}
+BITS = {"float": 32, "double": 64, "i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "ptr": 64}
 
 
 class Type(NamedTuple):
@@ -110,7 +110,9 @@ class Value:
     def reinterpret(self) -> Value:
         """Read the bits of a real number as an integer, or the other way round."""
         other = {"float": "i32", "double": "i64", "i32": "float", "i64": "double"}
-        new = self.type.of(other[self.type.element])
+        return self.bitcast(self.type.of(other[self.type.element]))
+
+    def bitcast(self, new: Type) -> Value:
         return self.k.emit(new, f"bitcast {self} to {new}")
 
     def broadcast(self, lanes: int) -> Value:

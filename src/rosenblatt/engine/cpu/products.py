@@ -1,11 +1,13 @@
 """Record a matrix product: in blocks that fit the cache, and without its zeros where that pays."""
 
 import math
+from functools import partial
 
 from ...formulas.activations import IDENTITY
 from ..operations import Product, with_addend
 from . import blocking
-from .kernels.copying import pack, transpose
+from .bfloat16 import Pairing
+from .kernels.copying import pack, pair_columns, transpose
 from .kernels.product import STRIP_WIDTH, Tile, product
 from .kernels.skipping import skipping_product
 from .layout import round_up
@@ -33,7 +35,13 @@ def record_product(r: Recording, operation: Product) -> None:
     if left.columns != right.rows:
         raise ValueError(f"{operation.left} and {operation.right} cannot be multiplied")
     whole, tile = resolve(r, operation.epilogue)
-    depths = blocking.depth_blocks(r.setup, left.columns)
+    # The whole shape decides, and not a task's share, so that any threads give the same bits.
+    shape = left.rows, left.columns, right.columns
+    paired = operation.bfloat16 and blocking.bfloat16_pays(r.setup, *shape)
+    if paired:
+        mostly_zero_left = mostly_zero_right = False
+    per_word = 2 if paired else 1
+    depths = blocking.depth_blocks(r.setup, math.ceil(left.columns / per_word))
     width, depth = tile.vectors * r.setup.lanes, len(depths[0])
 
     for task, rows, columns in shares(r, operation, whole, tile):
@@ -46,14 +54,19 @@ def record_product(r: Recording, operation: Product) -> None:
             panels = blocking.skipping_panels(r.setup, rows, math.lcm(tile.rows, r.setup.lanes))
             blocks = [(panel, columns, tile) for panel in panels]
         else:
-            record_block = _dense
+            record_block = partial(_dense, paired=paired)
             runs = blocking.column_blocks(r.setup, columns, tile, depth)
             blocks = [(rows, *run) for run in runs]
         r.last_transposed = None
+        own_left = left.part(rows, range(left.columns))
+        if paired:  # Every block of columns reads this one copy.
+            own_left = _row_major_copy(r, task, own_left, "strip", paired=True)
         for some_rows, some_columns, own_tile in blocks:
             part = whole.part(some_rows, some_columns, tile, r.setup.lanes)
+            own_rows = range(some_rows.start - rows.start, some_rows.stop - rows.start)
             for inner, stage in zip(depths, _stages(r, task, part, len(depths))):
-                operands = left.part(some_rows, inner), right.part(inner, some_columns)
+                right_rows = range(right.rows)[per_word * inner.start : per_word * inner.stop]
+                operands = own_left.part(own_rows, inner), right.part(right_rows, some_columns)
                 record_block(r, task, *operands, stage, own_tile)
 
 
@@ -62,16 +75,17 @@ def _stages(r: Recording, task: int, epilogue: Epilogue, count: int) -> list[Epi
     if count == 1:
         return [epilogue]
     rows, columns = epilogue.outputs[0].rows, epilogue.outputs[0].columns
-    partial = r.scratch("partial", task, rows, columns, r.layout.pitch(columns))
-    first = Epilogue(IDENTITY, (), (partial,))
-    middle = Epilogue(with_addend(IDENTITY), (partial,), (partial,))
-    formula, inputs = with_addend(epilogue.formula), (partial, *epilogue.inputs)
+    sums = r.scratch("partial", task, rows, columns, r.layout.pitch(columns))
+    first = Epilogue(IDENTITY, (), (sums,))
+    middle = Epilogue(with_addend(IDENTITY), (sums,), (sums,))
+    formula, inputs = with_addend(epilogue.formula), (sums, *epilogue.inputs)
     return [first, *[middle] * (count - 2), epilogue._replace(formula=formula, inputs=inputs)]
 
 
 def _dense(
-    r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile
+    r: Recording, task: int, left: View, right: View, epilogue: Epilogue, tile: Tile, paired: bool
 ) -> None:
+    """If `paired`, `left` already holds words of bfloat16, and `right` is rounded here."""
     itemsize, width = r.setup.itemsize, tile.vectors * r.setup.lanes
     right_bytes = right.rows * right.row_stride * itemsize
     is_large = right.row_stride > width and right_bytes > _LEVEL_2_BYTES
@@ -80,7 +94,7 @@ def _dense(
     # The caller's ragged rows need masks, and straddle cache lines.
     worth = _ROWS_WORTH_PACKING if right.padded else _ROWS_WORTH_PADDING
     wanted = (is_large or not right.padded) and left.rows >= worth
-    panels, panel_stride = _panels(r, task, right, tile.vectors, wanted)
+    panels, panel_stride = _panels(r, task, right, tile.vectors, wanted or paired, paired)
     strip = None
     left_bytes = left.columns * left.column_stride * itemsize
     is_scattered = left.row_stride == 1 and left_bytes > _LEVEL_1_BYTES
@@ -96,6 +110,7 @@ def _dense(
         strip=strip,
         **epilogue._asdict(),
         tile=tile,
+        paired=paired,
         prefetch=written > _LEVEL_2_BYTES and left.columns >= 32,
         shared=r.tasks > 1,
     )
@@ -132,31 +147,42 @@ def _skipping(r: Recording, task: int, mostly_zero: View, other: View, kind: str
     return sums
 
 
-def _row_major_copy(r: Recording, task: int, matrix: View, kind: str) -> View:
-    """Copy a matrix whose columns are contiguous to scratch, so that its rows are."""
-    pitch = r.layout.pitch(matrix.columns)
+def _row_major_copy(r: Recording, task: int, matrix: View, kind: str, paired: bool = False) -> View:
+    """Copy a matrix to scratch, with contiguous rows. It must need transposing, or be `paired`."""
+    columns = math.ceil(matrix.columns / 2) if paired else matrix.columns
+    pitch = r.layout.pitch(columns)
     size = round_up(matrix.rows, r.setup.lanes) * pitch
-    out = r.scratch(kind, task, matrix.rows, matrix.columns, pitch, size)
-    _transpose(r, task, matrix, out, 0)
+    out = r.scratch(kind, task, matrix.rows, columns, pitch, size)
+    if paired and matrix.column_stride == 1:
+        r.call(task, pair_columns, source=matrix, out=out)
+    else:
+        _transpose(r, task, matrix.T, out, 0, "rows" if paired else None)
     return out
 
 
-def _panels(r: Recording, task: int, right: View, vectors: int, wanted: bool) -> tuple[View, int]:
+def _panels(
+    r: Recording, task: int, right: View, vectors: int, wanted: bool, paired: bool = False
+) -> tuple[View, int]:
     """Return `right`, packed if that is `wanted` or needed, and the distance between its panels."""
     lanes, width = r.setup.lanes, vectors * r.setup.lanes
     is_row_major = right.column_stride == 1
     if is_row_major and not wanted:
         return right, width
-    depth = right.rows if is_row_major else round_up(right.rows, lanes)
+    rows = math.ceil(right.rows / 2) if paired else right.rows
+    depth = rows if is_row_major else round_up(rows, lanes)
     size = depth * round_up(right.columns, width)
-    panels = r.scratch("panels", task, right.rows, right.columns, width, size)
+    panels = r.scratch("panels", task, rows, right.columns, width, size)
     if is_row_major:
-        r.call(task, pack, source=right, out=panels, vectors=vectors)
+        pairing = "rows" if paired else None
+        r.call(task, pack, source=right, out=panels, vectors=vectors, pairing=pairing)
     else:
-        _transpose(r, task, right, panels, depth * width)
+        _transpose(r, task, right.T, panels, depth * width, "columns" if paired else None)
     return panels, depth * width
 
 
-def _transpose(r: Recording, task: int, matrix: View, out: View, panel_stride: int) -> None:
-    operands = {"source": matrix.T, "source_first": None, "order": None, "out": out}
-    r.call(task, transpose, **operands, panel_width=out.row_stride, panel_stride=panel_stride)
+def _transpose(
+    r: Recording, task: int, source: View, out: View, panel_stride: int, pairing: Pairing | None
+) -> None:
+    operands = {"source": source, "source_first": None, "order": None, "out": out}
+    panels = {"panel_width": out.row_stride, "panel_stride": panel_stride}
+    r.call(task, transpose, **operands, **panels, pairing=pairing)

@@ -91,7 +91,8 @@ def _gather(r: Recording, gather: Gather, order: View | None) -> None:
             r.call(task, pick_columns, **common, out=out, count=out.columns)
         elif r.layout.along_batch:
             whole = round_up(len(rows), r.setup.lanes)
-            r.call(task, transpose, **common, out=out.T, panel_width=whole, panel_stride=0)
+            panels = {"panel_width": whole, "panel_stride": 0}
+            r.call(task, transpose, **common, out=out.T, **panels, pairing=None)
         else:
             r.call(task, copy_rows, **common, out=out, out_first=None)
 

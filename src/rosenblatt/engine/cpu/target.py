@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+_NEOVERSE_WITH_BFDOT = ("neoverse-v", "neoverse-n2", "neoverse-n3")
+
 
 class Target(NamedTuple):
     triple: str
@@ -21,6 +23,19 @@ class Target(NamedTuple):
     @property
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """Whether one instruction multiplies a whole vector of pairs of bfloat16."""
+        if self.is_x86:
+            return self.vector_bytes == 64 and "+avx512bf16" in self.features
+        # LLVM does not list this feature of an Arm processor, but knows it from the name.
+        return self.vector_bytes == 16 and self.cpu.startswith(_NEOVERSE_WITH_BFDOT)
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """Intel's cores have the instruction too, but do no more with it than with float32."""
+        return self.has_bfloat16 and self.cpu.startswith(("znver", "neoverse"))
 
 
 @cache

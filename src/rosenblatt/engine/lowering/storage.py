@@ -25,6 +25,8 @@ class InputForm(NamedTuple):
     """A hint that half of dense X or more is 0, as with pixels. A wrong one changes no result."""
     scaled: bool = False
     """Whether each step standardises its rows."""
+    nearly_all_zero: bool = False
+    """Whether three quarters of a sample of dense X are 0. Its products then stay in float32."""
 
     @classmethod
     def of(cls, X: Any, scaled: bool = False) -> InputForm:
@@ -33,7 +35,8 @@ class InputForm(NamedTuple):
         if scaled or len(X) <= 512:
             return cls(scaled=scaled)
         sample = X[:: len(X) // 16]
-        return cls(mostly_zero=2 * int(np.count_nonzero(sample != 0)) < sample.size)
+        others = int(np.count_nonzero(sample != 0))
+        return cls(mostly_zero=2 * others < sample.size, nearly_all_zero=4 * others < sample.size)
 
 
 def callers_matrix(parameter: Parameter) -> Matrix:

@@ -48,7 +48,8 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
     if not _can_stream(model, graph, X):
         return None
     training, rows = model._training, len(X)
-    features = np.zeros(X.shape, next(iter(parameters.values())).dtype)
+    # The trainer chooses its products by the share of zeros, so the buffer starts with those of X.
+    features = np.ascontiguousarray(X != 0, next(iter(parameters.values())).dtype)
     if (found := _target_writer(model, features, y)) is None:
         return None
     if graph.weight_count > _MANY_WEIGHTS:

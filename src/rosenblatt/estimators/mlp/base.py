@@ -82,7 +82,7 @@ class MLPEstimator(CallbackSupportMixin, Predicting):
         "max_fun": interval(Integral, 1),
         "dtype": [
             None,
-            StrOptions({"float32", "float64"}),
+            StrOptions({"bfloat16", "float32", "float64"}),
             Options(type, {np.float32, np.float64, float}),
             np.dtype,
         ],
@@ -160,10 +160,21 @@ class MLPEstimator(CallbackSupportMixin, Predicting):
             raise InvalidParameterError(f"hidden_layer_sizes must be > 0, got {sizes}.")
         return [int(size) for size in sizes]
 
+    @property
+    def _may_round(self) -> bool:
+        """Whether training may use bfloat16. Its noise would mislead the line search of lbfgs."""
+        return self._is_bfloat16 and self.solver != "lbfgs"
+
+    @property
+    def _is_bfloat16(self) -> bool:
+        return isinstance(self.dtype, str) and self.dtype == "bfloat16"
+
     def _chosen_dtype(self) -> np.dtype[Any] | None:
+        if self._is_bfloat16:
+            return np.dtype(np.float32)
         if self.dtype is not None and np.dtype(self.dtype) not in (np.float32, np.float64):
             raise InvalidParameterError(
-                f"dtype must be float32, float64 or None, not {self.dtype}."
+                f'dtype must be float32, float64, the string "bfloat16" or None, not {self.dtype}.'
             )
         return None if self.dtype is None else np.dtype(self.dtype)
 

@@ -95,7 +95,7 @@ class _Fit:
             loss_settings=settings,
             random=random if model.shuffle and model.solver != "lbfgs" else None,
             n_jobs=model.n_jobs,
-            device=Device(model.device, bool(model.tf32)),
+            device=Device(model.device, bool(model.tf32) or model._may_round),
         ) as trainer:
             trainer.parameters = start
             run = solvers.run(model, trainer, start, rows, training, judge, self._incremental)
@@ -226,6 +226,7 @@ def objective_of(
         smoothed=settings.label_smoothing > 0,
         dropout=model.dropout > 0,
         scaled_outputs=scaling is not None and not is_classifier(model),
+        bfloat16=model._may_round,
     )
     return objective, settings
 

@@ -165,6 +165,8 @@ def _fitted_mlp(graph: Graph, model: MLPEstimator) -> tuple[FittedMLP, Value]:
     """Return the model's description, and the input for its rows."""
     fitted = FittedMLP.of(model)
     dtype = float_type(*fitted.parameters.values()) if model.dtype is None else model.dtype
+    if str(dtype) == "bfloat16":  # That is only for training.
+        dtype = np.float32
     return fitted, _rows(graph, np.dtype(dtype), fitted.graph.inputs)
 
 

@@ -1,5 +1,9 @@
-"""Kernels that move a matrix: they gather rows, transpose, and pack panels for the product."""
+"""Kernels that move a matrix: they gather rows, transpose, and pack panels for the product.
 
+Given a `pairing`, they round the source to bfloat16 on the way, and `out` is counted in words.
+"""
+
+from ..bfloat16 import Pairing, Reader, paired_row
 from ..ir import Pointer, Value, minimum
 from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
@@ -18,6 +22,12 @@ class _Rows:
     def __getitem__(self, row: Value) -> Pointer:
         row = row + self.first
         return self.matrix.at(row if self.order is None else self.order.at(0, row).load())
+
+    def reader(self, k: KernelBuilder, row: Value, pairing: Pairing | None) -> Reader:
+        if pairing:
+            return paired_row(k, self.matrix, row, pairing)
+        start, padded = self[row], self.matrix.padded
+        return lambda column, edge: (start + column).load(k.lanes, None if padded else edge)
 
 
 @Kernel
@@ -75,15 +85,29 @@ def pick_columns(
 
 
 @Kernel
-def pack(k: KernelBuilder, source: Strided, out: Strided, *, vectors: int) -> None:
+def pair_columns(k: KernelBuilder, source: Strided, out: Strided) -> None:
+    """Round each row of `source` to a row of words."""
+    whole = (out.columns - 1) & -k.lanes
+    for i in k.loop(out.rows):
+        read = paired_row(k, source, i, "columns")
+        for j in k.loop(whole, k.lanes):
+            out.at(i, j).store(read(j, None))
+        out.at(i, whole).store(read(whole, k.first_lanes(out.columns - whole)))
+
+
+@Kernel
+def pack(
+    k: KernelBuilder, source: Strided, out: Strided, *, vectors: int, pairing: Pairing | None
+) -> None:
     """Lay `source` out as consecutive panels, `vectors` wide, that the product reads in order."""
     width = vectors * k.lanes
-    for i in k.loop(source.rows):
+    for i in k.loop(out.rows):
+        read = _Rows(source, None, None).reader(k, i, pairing)
         for j in k.loop(source.columns, width):
             masks = k.panel_masks(vectors, source.columns - j - (width - k.lanes))
             for v, mask in enumerate(masks):
-                vector = source.load(i, j + v * k.lanes, k.lanes, mask)
-                (out.start + j * source.rows + i * width + v * k.lanes).store(vector)
+                vector = read(j + v * k.lanes, mask)
+                (out.start + j * out.rows + i * width + v * k.lanes).store(vector)
 
 
 @Kernel
@@ -95,6 +119,8 @@ def transpose(
     out: Strided,
     panel_width: Value,
     panel_stride: Value,
+    *,
+    pairing: Pairing | None,
 ) -> None:
     """Set `out.T[i] = source[order[source_first + i]]`, in squares that may spill into padding.
 
@@ -102,11 +128,11 @@ def transpose(
     """
     sources = _Rows(source, source_first, order)
     for i in k.loop(out.columns, k.lanes):
-        rows = [sources[minimum(i + r, out.columns - 1)] for r in range(k.lanes)]
+        rows = [sources.reader(k, minimum(i + r, out.columns - 1), pairing) for r in range(k.lanes)]
         corner = out.start + i // panel_width * panel_stride + i % panel_width
         for j in k.loop(out.rows, k.lanes):
-            edge = None if source.padded else k.first_lanes(out.rows - j)
-            block = _transposed([(row + j).load(k.lanes, edge) for row in rows])
+            edge = k.first_lanes(out.rows - j)
+            block = _transposed([read(j, edge) for read in rows])
             for r, vector in enumerate(block):
                 (corner + (j + r) * out.row_stride).store(vector)
 

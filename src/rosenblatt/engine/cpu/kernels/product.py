@@ -6,10 +6,12 @@ one tile wide; only the last vector of the last panel may be ragged.
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from ....formulas.graph import Formula
+from ..bfloat16 import multiply_add_pairs
 from ..ir import Pointer, Value, Variable, minimum, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
 from ..lowering import lower
@@ -52,6 +54,7 @@ def product(
     *,
     tile: Tile,
     formula: Formula,
+    paired: bool,
     prefetch: bool,
     shared: bool,
 ) -> None:
@@ -60,6 +63,7 @@ def product(
     `left` may have any strides. The panels of `right` lie `panel_stride` apart.
     Given a `strip`, each band of a transposed `left` is first copied there, to be read in order.
     Views are `shared` if other cores have read them since they were last written.
+    If `paired`, both operands hold words of two bfloat16.
     """
     # The sums pass through the stack, so that the epilogue is compiled once, not once per row.
     sums = k.stack(k.vector, tile.rows * tile.vectors)
@@ -87,7 +91,7 @@ def product(
             masks = k.panel_masks(tile.vectors, last_width)
             for shorter, fitting in pairwise(heights):
                 with k.when((height > shorter) & (height <= fitting)):
-                    _multiply(k, rows[:fitting], stride, panel, masks, sums)
+                    _multiply(k, rows[:fitting], stride, panel, masks, sums, paired)
             finish(place, lambda r, v: [(sums + (r * tile.vectors + v) * k.lanes).load(k.lanes)])
 
 
@@ -132,7 +136,9 @@ def _multiply(
     panel: Strided,
     masks: list[Value | None],
     out: Pointer,
+    paired: bool,
 ) -> None:
+    accumulate = partial(multiply_add_pairs, k) if paired else multiply_add
     sums = [[Variable(k.lift(0, k.vector)) for _ in masks] for _ in rows]
     for p in k.loop(panel.rows):
         # Each vector of the panel serves every row, so arithmetic, not loading, sets the pace.
@@ -141,7 +147,7 @@ def _multiply(
         for row, totals in zip(rows, sums):
             left = row[offset].broadcast(k.lanes)
             for total, vector in zip(totals, right):
-                total.value = multiply_add(left, vector, total.value)
+                total.value = accumulate(left, vector, total.value)
     for i, total in enumerate(total for totals in sums for total in totals):
         (out + i * k.lanes).store(total.value)
 
