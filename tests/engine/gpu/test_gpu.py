@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from rosenblatt.engine.gpu import loader, runtime
+from rosenblatt.engine.gpu import kernels, loader, runtime
 from rosenblatt.engine.gpu.machine import Machine
 from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scalar
 from rosenblatt.formulas.activations import ACTIVATIONS, activation_formula
@@ -214,6 +214,13 @@ def test_without_a_gpu_nothing_falls_back(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(RuntimeError, match="needs an NVIDIA GPU"):
         model("MLPClassifier").fit(*classes(ROWS))
+
+
+def test_bfloat16_asks_for_the_tensor_cores(monkeypatch):
+    asked, write = set(), kernels.write
+    monkeypatch.setattr(kernels, "write", lambda *given: asked.add(given[-1]) or write(*given))
+    assert_fits_as_on_the_cpu("MLPClassifier", *classes(20), tolerance=1e-2, dtype="bfloat16")
+    assert asked == {True}
 
 
 needs_a_gpu = pytest.mark.skipif(IS_INTERPRETED, reason="too slow without a GPU")
