@@ -15,6 +15,7 @@ SECTIONS = {
     "extremes": fit.extremes,
     "deep": fit.deep,
     "float64": fit.float64,
+    "bfloat16": fit.bfloat16,
     "threads": fit.threads,
     "predict": calls.predictions,
     "streams": calls.streams,

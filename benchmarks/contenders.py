@@ -3,6 +3,8 @@
 Each function takes a workload and returns the call to time, which returns the last epoch's loss.
 """
 
+from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -24,11 +26,11 @@ def _estimator(kind, workload, **options):
     return lambda: float(model.fit(X, y).loss_)
 
 
-def rosenblatt(workload, n_jobs=None):
+def rosenblatt(workload, n_jobs=None, dtype=None):
     from rosenblatt import MLPClassifier
 
     options = {"residual": True, "normalization": "layer"} if workload.deep else {}
-    return _estimator(MLPClassifier, workload, n_jobs=n_jobs, **options)
+    return _estimator(MLPClassifier, workload, n_jobs=n_jobs, dtype=dtype, **options)
 
 
 def scikit_learn(workload):
@@ -37,12 +39,15 @@ def scikit_learn(workload):
     return _estimator(MLPClassifier, workload)
 
 
-def pytorch(workload):
+def pytorch(workload, autocast=False):
     import torch
 
     torch.set_flush_denormal(True)
     X, y = map(torch.from_numpy, workload.data())
     activation = {"relu": lambda: torch.nn.ReLU(inplace=True), "tanh": torch.nn.Tanh}
+
+    # Even a disabled autocast takes microseconds to enter.
+    precision = partial(torch.autocast, "cpu", torch.bfloat16) if autocast else nullcontext
 
     class Residual(torch.nn.Sequential):
         def forward(self, x):
@@ -67,7 +72,9 @@ def pytorch(workload):
         for _ in range(workload.epochs):
             losses = []
             for rows in torch.randperm(len(X)).split(workload.batch):
-                loss = torch.nn.functional.cross_entropy(network(X.index_select(0, rows)), y[rows])
+                with precision():
+                    scores = network(X.index_select(0, rows))
+                    loss = torch.nn.functional.cross_entropy(scores, y[rows])
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
@@ -77,7 +84,7 @@ def pytorch(workload):
     return fit
 
 
-def jax_scan(workload, platform="cpu"):
+def jax_scan(workload, platform="cpu", bfloat16=False):
     """An epoch is one compiled `scan`. The shuffle is NumPy's, which is the faster on a CPU."""
     import jax
     import jax.numpy as jnp
@@ -86,13 +93,19 @@ def jax_scan(workload, platform="cpu"):
     X, y = map(jnp.asarray, workload.data())
     activation = {"relu": jax.nn.relu, "tanh": jnp.tanh}[workload.activation]
 
+    def times(x, weights):
+        if not bfloat16:
+            return x @ weights
+        # A bfloat16 result gives the backward products bfloat16 operands too, as autocast does.
+        return (x.astype(jnp.bfloat16) @ weights.astype(jnp.bfloat16)).astype(x.dtype)
+
     def loss_of(layers, x, labels):
         for i, (weights, bias, *norm) in enumerate(layers[:-1]):
-            z = x @ weights + bias
+            z = times(x, weights) + bias
             if norm:
                 z = jax.nn.standardize(z, epsilon=1e-5) * norm[0] + norm[1]
             x = x + activation(z) if norm and i else activation(z)
-        scores = jax.nn.log_softmax(x @ layers[-1][0] + layers[-1][1])
+        scores = jax.nn.log_softmax(times(x, layers[-1][0]) + layers[-1][1])
         return -(scores * jax.nn.one_hot(labels, workload.widths[-1])).sum() / len(x)
 
     def epoch(state, X, y, batches):
@@ -140,3 +153,8 @@ def jax_scan(workload, platform="cpu"):
 
 
 ALL = {"rosenblatt": rosenblatt, "scikit-learn": scikit_learn, "PyTorch": pytorch, "JAX": jax_scan}
+BFLOAT16 = {
+    "ours, bfloat16": partial(rosenblatt, dtype="bfloat16"),
+    "PyTorch, autocast": partial(pytorch, autocast=True),
+    "JAX, bfloat16": partial(jax_scan, bfloat16=True),
+}

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from rosenblatt.engine.cpu.target import host
+
 from . import contenders, workloads
 from .harness import ALL_CORES, geometric_mean, process, race, row, table, target
 
@@ -102,6 +104,31 @@ def float64(cores):
     results = compare("The six workloads in float64", cases, cores, entrants)
     mean = geometric_mean(_ratios(results, ["scikit-learn"]))
     target(f"{_named('float64', cores)}: mean over scikit-learn", mean, 5)
+
+
+def bfloat16(cores, cases=workloads.LARGE):
+    """Large layers, with every library in float32, and those that can in bfloat16."""
+    if not host().gains_from_bfloat16:
+        print(f"\n{host().cpu} gains nothing from bfloat16, so that section is left out.")
+        return
+    entrants, ours = contenders.ALL | contenders.BFLOAT16, "ours, bfloat16"
+    table("bfloat16: µs a step", cores, "layers / batch", *entrants)
+    results = []
+    for workload, seconds, losses in race(entrants, cases, cores):
+        if abs(losses[ours] - losses["rosenblatt"]) > 0.02 + 0.2 * losses["rosenblatt"]:
+            raise AssertionError(f"{workload} ended at different losses: {losses}")
+        row(str(workload), *(f"{seconds[name] / workload.steps * 1e6:,.1f}" for name in entrants))
+        results.append(seconds)
+    print()
+
+    def over(*rivals):
+        return [min(seconds[rival] for rival in rivals) / seconds[ours] for seconds in results]
+
+    name = _named("bfloat16", cores)
+    target(f"{name}: mean over the fastest float32 peer", geometric_mean(over(*PEERS)), 2.6)
+    target(f"{name}: worst over the fastest float32 peer", min(over(*PEERS)), 2)
+    target(f"{name}: worst over PyTorch's autocast", min(over("PyTorch, autocast")), 1.25)
+    target(f"{name}: worst over our float32", min(over("rosenblatt")), 1)
 
 
 def threads(_):

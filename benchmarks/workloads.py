@@ -66,6 +66,8 @@ LIKE_THEM = [
     Workload("like", (300, 1500, 700, 20), 400, 4000, 3),
 ]
 
+LARGE = [*SIX[3:], *LIKE_THEM[3:], Workload("like", (400, 900, 1100, 14), 400, 4000, 3)]
+
 DEEP = [
     Workload("4 × 256", (54, 256, 256, 256, 256, 7), 256, 10240, 4, deep=True),
     Workload("40 × 48", (64, *[48] * 40, 10), 200, 4000, 4, deep=True),
