@@ -78,9 +78,11 @@ scale : "auto" or bool, default="auto"
     Whether to train on standardised columns and targets. "auto" does so only if their units
     would hurt, and False always gives scikit-learn's numbers. Weights and predictions are in the
     data's own units either way, but `alpha`, `tol` and the losses then refer to standardised data.
-dtype : {"float32", "float64"} or None, default=None
+dtype : {"bfloat16", "float32", "float64"} or None, default=None
     The precision of training and prediction. None follows the input: float32 stays float32,
-    and all else is float64. "float32" is about twice as fast.
+    and all else is float64. "float32" is about twice as fast. "bfloat16" is float32, except that
+    in training large products round their operands to 8 bits, on processors where that is
+    faster: AMD Zen 4 and later, and Arm Neoverse from V1 and N2 on. On a GPU it implies `tf32`.
 n_jobs : int or None, default=None
     The most threads to use. None means the cores that this process may use. Small steps stay
     on one thread, and the number of threads never changes a result.
