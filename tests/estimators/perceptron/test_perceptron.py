@@ -269,6 +269,25 @@ def test_a_stream_of_hashed_text_is_scikit_learns(count, options, dtype):
     assert_array_equal(ours.coef_, before)
 
 
+@pytest.mark.parametrize("penalty, alpha", [("l1", 0.01), ("elasticnet", 0.01), ("l2", 0.4)])
+def test_a_penalty_reaches_columns_that_a_batch_lacks(penalty, alpha, every_width, fence):
+    """The strongest makes the weights' scale so small that it is folded in during an epoch."""
+    random = np.random.default_rng(0)
+    X = scipy.sparse.random_array((90, 301), density=0.01, format="csr", rng=random)
+    y, row_weights = np.arange(90) % 3, random.random(90)
+    options = {"penalty": penalty, "alpha": alpha, "fit_intercept": False}
+    ours, theirs = (
+        kind(**options).partial_fit(X, y, range(3))
+        for kind in (Perceptron, linear_model.Perceptron)
+    )
+    theirs.coef_ = random.standard_normal((3, 301))
+    ours.coef_ = fence(theirs.coef_.copy())
+    for rows in (X[:1], scipy.sparse.csr_array((2, 301)), X[:50], X):
+        for model in (ours, theirs):
+            model.partial_fit(rows, y[: rows.shape[0]], sample_weight=row_weights[: rows.shape[0]])
+        assert_allclose(ours.coef_, theirs.coef_, rtol=1e-9)
+
+
 @pytest.mark.parametrize("sparse", [False, True])
 def test_x_is_neither_copied_nor_densified(sparse):
     X = np.random.default_rng(0).random((20_000, 200))

@@ -20,6 +20,8 @@ _BYTES_AHEAD = 4096
 _VALUES_PER_CALL = 2**24
 """Native code cannot hear Ctrl-C, so a call reads about this much."""
 
+_START = dict.fromkeys(STATE, 0.0) | {"scale": 1.0}
+
 
 class Rows:
     """Training data that any number of units share: dense or CSR, checked once, never copied."""
@@ -38,6 +40,7 @@ class Rows:
         if any(a is not None and a.shape != (self.count,) for a in (self.targets, self.weights)):
             raise ValueError("There must be one target and one weight for each row.")
         self.values_per_row = max(1, self.X[0].size // self.count)
+        self.ahead = min(24, max(2, _BYTES_AHEAD // (self.values_per_row * self.dtype.itemsize)))
 
 
 class Epoch(NamedTuple):
@@ -69,7 +72,7 @@ class Unit:
         }
         self._weights, self._numbers, self._out = table.arrays[-3:]
         self._weights[: rows.width] = weights
-        state = dict.fromkeys(STATE, 0.0) | {"bias": bias, "scale": 1}
+        state = _START | {"bias": bias}
         if form.l1 or form.l2:  # Only a penalty needs these, and hashed text has a million weights.
             start = self._weights.astype(np.float64, copy=False)
             state |= {"absolute_sum": dasum(start), "square_sum": float(start @ start)}
@@ -78,11 +81,9 @@ class Unit:
         in_order = np.arange(rows.count, dtype=np.int32)
         self._order = table.view(in_order)
         self._shuffle = None
-        self._first_order = in_order
         if seed is not None:
-            self._first_order = in_order.copy()
             # The same swaps before every epoch are one permutation, so they are made only once.
-            by = table.view(self._first_order)
+            by = table.view(in_order.copy())
             self._spare = table.view(in_order.copy())
             seed_view = table.view(np.array([seed or 1], np.int32))
             table.call(perceptron.permutation, order=by, seed=seed_view)()
@@ -132,7 +133,7 @@ class Unit:
             **self._data,
             "row_weights": None if rows.weights is None else table.view(rows.weights),
             "received": table.zeros(len(self._weights) if self._form.l1 else 1, rows.dtype),
-            "ahead": min(24, max(2, _BYTES_AHEAD // (rows.values_per_row * rows.dtype.itemsize))),
+            "ahead": rows.ahead,
             "form": self._form,
         }
         size = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row))
@@ -142,35 +143,52 @@ class Unit:
 
 
 def learner_in_place(
-    units: Sequence[Unit], coef: Array, intercept: Array
+    rows: Rows,
+    form: Form,
+    settings: Sequence[dict[str, float]],
+    seeds: Sequence[int] | None,
+    coef: Array,
+    intercept: Array,
 ) -> tuple[Callable[[], None], Any]:
-    """Return a function that runs one epoch of new dense units, on their rows as they are then.
+    """Return a function that runs one epoch of a unit for each of the `settings`.
 
-    It starts from `coef` and `intercept`, and writes to them. Also return a buffer of one item,
-    which gets the number of mistakes, or -1 if something was not finite and nothing was written.
+    It starts from `coef` and `intercept`, and writes to them. Dense rows may be refilled between
+    calls. Also return a buffer of one item, which gets the number of mistakes, or -1 if something
+    was not finite and nothing was written.
     """
-    rows = units[0]._rows
-    count = len(units)
+    count, width = len(settings), rows.width
     if not (
-        (coef.shape, coef.dtype, intercept.shape) == ((count, rows.width), rows.dtype, (count,))
+        (coef.shape, coef.dtype, intercept.shape) == ((count, width), rows.dtype, (count,))
         and intercept.dtype in (rows.dtype, float)
+        and (seeds is None or len(seeds) == count)
         and coef.flags.writeable
         and intercept.flags.writeable
     ):
         raise ValueError("The weights do not fit the rows, or cannot be written.")
-    table = Arguments(rows.dtype)
-    numbers = np.stack([unit._numbers for unit in units])
+    table, renumbering = Arguments(rows.dtype), []
+    if len(rows.X) > 1:  # A batch of hashed text touches a tiny share of the weights.
+        entries, kind = int(rows.X[2][-1]), np.int32 if width < 2**31 else np.int64
+        width = max(1, min(width, entries))
+        renumbering = [np.empty(size, kind) for size in (rows.width, width, entries)]
     mistakes = np.zeros(1, np.int64)
     arrays = {
-        "X": rows.X[0],
         "targets": rows.targets,
+        "row_weights": rows.weights,
         "coef": coef,
         "intercept": intercept,
-        "numbers": numbers,
-        "orders": np.stack([unit._first_order for unit in units]),
-        "weights": np.zeros((count + 1, len(units[0]._weights)), rows.dtype),
-        "work": np.zeros((count + 1, numbers.shape[1])),
+        "numbers": np.array([[*(SETTINGS | own | _START).values()] for own in settings], float),
+        "seeds": None if seeds is None else np.array([seed or 1 for seed in seeds], np.int32),
+        "order": np.empty(rows.count, np.int32),
+        "weights": np.empty((count + 1, round_up(width, table.setup.lanes)), rows.dtype),
+        "work": np.empty((count + 1, len(NUMBERS))),
         "out": mistakes,
     }
-    views = {name: table.view(array) for name, array in arrays.items()}
-    return table.call(perceptron.learn_in_place, **views, form=units[0]._form), mistakes.data
+    run = table.call(
+        perceptron.learn_in_place,
+        X=tuple(map(table.view, rows.X)),
+        renumbering=tuple(map(table.view, renumbering)),
+        ahead=rows.ahead,
+        form=form,
+        **{name: None if array is None else table.view(array) for name, array in arrays.items()},
+    )
+    return run, mistakes.data

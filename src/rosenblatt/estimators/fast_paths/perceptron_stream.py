@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Array
-from ...engine.cpu.unit import Rows, learner_in_place
+from ...engine.cpu.unit import Rows
 from ..base import float_type
-from ..perceptron.classification import draw, is_updatable, unit_makers
+from ..perceptron.classification import draw, is_updatable, learner_of
 from .plain import REAL_TYPES
 from .streaming import Stream, class_numbers
 
@@ -37,15 +37,9 @@ def stream_for(model: Perceptron, X: Array, y: Array) -> Stream | None:
     ):
         return None
     rows = Rows(np.zeros(X.shape, coef.dtype), np.zeros(len(X)), None)
-    seeds = draw(model, rows.targets)[0] if model.shuffle else [None] * len(coef)
-    units = [
-        make(rows, weights=weights, bias=0, seed=seed)
-        for make, weights, seed in zip(
-            unit_makers(model, np.ones(len(model.classes_))), coef, seeds
-        )
-    ]
     features, count = rows.X[0], len(X)
-    run, mistakes = learner_in_place(units, coef, intercept)
+    seeds, _ = draw(model, rows.targets)
+    run, mistakes = learner_of(model, rows, np.ones(len(model.classes_)), seeds)
     write_targets = class_numbers(model.classes_, rows.targets)
 
     def learn(model: Perceptron, X: Array, y: Array) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from itertools import zip_longest
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from ...arrays import Array
 from ...engine.cpu.kernels.perceptron import Form
-from ...engine.cpu.threads import side_by_side, thread_count
-from ...engine.cpu.unit import Epoch, Rows, Unit
+from ...engine.cpu.threads import WORK_PER_THREAD, side_by_side, thread_count
+from ...engine.cpu.unit import Epoch, Rows, Unit, learner_in_place
 from ...formulas import perceptron_rules
 from ...formulas.tracing import trace
 from ...training import validation
@@ -29,7 +30,6 @@ from ..sklearn_private import (
 if TYPE_CHECKING:
     from .classifier import Perceptron
 
-_ALL = slice(None)
 _LARGEST_SEED = 2**31 - 1
 _Validate = Callable[[int, Array, float], float]
 
@@ -67,17 +67,17 @@ def beginning(model: Perceptron, coef: Any, intercept: Any) -> list[Learned]:
 
 def unit_makers(model: Perceptron, class_weights: Array) -> list[Callable[..., Unit]]:
     """Return what makes each unit, given the rows, the weights, the bias and the seed."""
-    negative_weight = class_weights[0] if len(class_weights) == 2 else 1
-    shared = partial(
-        Unit,
-        form=_form(model.rule, model.penalty),
-        negative_weight=negative_weight,
-        **_settings(model),
-    )
-    return [
-        partial(shared, positive=positive, positive_weight=class_weights[positive])
-        for positive in positive_classes(model)
-    ]
+    form = _form(model.rule, model.penalty)
+    return [partial(Unit, form=form, **own) for own in _settings(model, class_weights)]
+
+
+def learner_of(
+    model: Perceptron, rows: Rows, class_weights: Array, seeds: Sequence[int]
+) -> tuple[Callable[[], None], Any]:
+    """Return a `learner_in_place` for the model's present arrays."""
+    form, settings = _form(model.rule, model.penalty), _settings(model, class_weights)
+    shuffles = seeds if model.shuffle else None
+    return learner_in_place(rows, form, settings, shuffles, model.coef_, model.intercept_)
 
 
 def learn(
@@ -95,9 +95,6 @@ def learn(
     if held_out is not None:
         validate = _accuracy_on(held_out, X, numbers, sample_weight)
         targets[held_out] = np.nan
-    X, columns = _narrowed(model, X)
-    for one in learned:
-        one.weights = one.weights[columns]
     rows = Rows(X, targets, sample_weight)
     training_rows = rows.count - (0 if held_out is None else len(held_out))
     class_weights = np.ones(len(model.classes_))
@@ -105,6 +102,12 @@ def learn(
         class_weights = compute_class_weight(
             model.class_weight, classes=model.classes_, y=model.classes_[numbers]
         )
+    if _is_brief(model, rows):
+        run, mistakes = learner_of(model, rows, class_weights, seeds)
+        run()
+        if mistakes[0] >= 0:  # Otherwise the units below meet the same overflow, and report it.
+            _record(model, [mistakes[0]], rows.count)
+            return
     units, positives = unit_makers(model, class_weights), positive_classes(model)
 
     def job(i: int, check_in: Callable[[], None]) -> None:
@@ -119,26 +122,42 @@ def learn(
     try:
         side_by_side([partial(job, i) for i in range(len(positives))], threads)
     except KeyboardInterrupt:
-        store(model, learned, X.dtype, rows.count, columns)
+        store(model, learned, X.dtype, rows.count)
         raise
-    store(model, learned, X.dtype, rows.count, columns)
+    store(model, learned, X.dtype, rows.count)
 
 
-def _settings(model: Perceptron) -> dict[str, Any]:
+def _is_brief(model: Perceptron, rows: Rows) -> bool:
+    """Say whether this is a `partial_fit` that one native call, on one thread, does best.
+
+    A `Unit` takes long to make, and passes over all its weights several times.
+    """
+    if model.verbose or not is_updatable(model, rows.dtype):
+        return False
+    values = rows.X[0].size
+    return bool(values * len(model.coef_) < 2 * WORK_PER_THREAD or values < 4 * rows.width)
+
+
+def _settings(model: Perceptron, class_weights: Array) -> list[dict[str, Any]]:
     l1_share = {None: 0, "l2": 0, "l1": 1, "elasticnet": model.l1_ratio}[model.penalty]
     alpha = 0 if model.penalty is None else model.alpha
     signed = model.classes_.dtype.kind in "if" and model.classes_.tolist() == [-1, 1]
     gap = 2 if model.rule == "classic" and signed else 1
-    return {
+    shared = {
         "rate": model.eta0,
         "gain": gap,
         "bias_gain": model.fit_intercept,
         "l1": l1_share * alpha,
         "l2": (1 - l1_share) * alpha,
+        "negative_weight": class_weights[0] if len(class_weights) == 2 else 1,
     }
+    return [
+        shared | {"positive": positive, "positive_weight": class_weights[positive]}
+        for positive in positive_classes(model)
+    ]
 
 
-def draw(model: Perceptron, numbers: Array) -> tuple[list[int], Array | None]:
+def draw(model: Perceptron, numbers: Array) -> tuple[Sequence[int], Array | None]:
     """Return each unit's seed and the validation rows, by scikit-learn's draws in its order."""
 
     def split() -> Array | None:
@@ -147,33 +166,44 @@ def draw(model: Perceptron, numbers: Array) -> tuple[list[int], Array | None]:
         own = check_random_state(model.random_state)
         return validation.split(len(numbers), model.validation_fraction, own, numbers)[1]
 
-    random = check_random_state(model.random_state)
-    if len(model.classes_) == 2:
+    if isinstance(model.random_state, Integral):  # Then the split has a generator of its own.
+        return _seeds_from(model.random_state, len(model.classes_)), split()
+    return _draw(check_random_state(model.random_state), len(model.classes_), split)
+
+
+def _draw(
+    random: np.random.RandomState, classes: int, split: Callable[[], Array | None]
+) -> tuple[Sequence[int], Array | None]:
+    if classes == 2:
         random.randint(1, _LARGEST_SEED)
         held_out = split()
         return [random.randint(_LARGEST_SEED)], held_out
     held_out = split()
-    class_seeds = random.randint(_LARGEST_SEED, size=len(model.classes_)).tolist()
-    return [*map(_shuffle_seed, class_seeds)], held_out
+    class_seeds = random.randint(_LARGEST_SEED, size=classes).tolist()
+    return [_seeds_from(seed, 2)[0] for seed in class_seeds], held_out
 
 
-def store(
-    model: Perceptron,
-    learned: list[Learned],
-    dtype: np.dtype[Any],
-    rows: int,
-    columns: Array | slice = _ALL,
-) -> None:
-    by_epoch = [*zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))]
-    model.n_iter_ = len(by_epoch)
+@lru_cache(maxsize=1024)
+def _seeds_from(seed: int, classes: int) -> Sequence[int]:
+    """It is cached, because seeding a generator takes longer than learning a small class."""
+    return _draw(np.random.RandomState(seed), classes, lambda: None)[0]
+
+
+def _record(model: Perceptron, mistakes: list[int], rows: int) -> None:
+    model.n_iter_ = len(mistakes)
     model.t_ = getattr(model, "t_", 1.0) + model.n_iter_ * rows
     model.mistakes_curve_ = getattr(model, "mistakes_curve_", [])
-    model.mistakes_curve_ += [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch]
+    model.mistakes_curve_ += mistakes
+
+
+def store(model: Perceptron, learned: list[Learned], dtype: np.dtype[Any], rows: int) -> None:
+    by_epoch = zip_longest(*(one.epochs for one in learned), fillvalue=Epoch(0, 0))
+    _record(model, [sum(epoch.mistakes for epoch in epochs) for epochs in by_epoch], rows)
     intercept = np.array([one.bias for one in learned], dtype if len(learned) > 1 else float)
     if is_updatable(model, dtype):  # As scikit-learn's `partial_fit` does.
         model.intercept_[...] = intercept
         for weights, one in zip(model.coef_, learned):
-            weights[columns] = one.weights
+            weights[...] = one.weights
     else:
         model.intercept_ = intercept
         model.coef_ = np.array([one.weights for one in learned], dtype)
@@ -183,14 +213,6 @@ def store(
 def _form(rule: str, penalty: str | None) -> Form:
     formula = trace(getattr(perceptron_rules, rule), 2)
     return Form(formula, True, penalty in ("l1", "elasticnet"), penalty in ("l2", "elasticnet"))
-
-
-@lru_cache(maxsize=1024)
-def _shuffle_seed(class_seed: int) -> int:
-    """It is cached, because seeding a generator takes longer than learning a small class."""
-    random = np.random.RandomState(class_seed)
-    random.randint(1, _LARGEST_SEED)
-    return random.randint(_LARGEST_SEED)
 
 
 def _start(coef: Any, intercept: Any, problems: int, features: int) -> tuple[Array, Array]:
@@ -228,24 +250,6 @@ def is_right(X: Any, numbers: Array, positive: int, weights: Array, bias: float)
 
 def report_epoch(rows: int, number: int, epoch: Epoch) -> None:
     print(f"-- Epoch {number}\nAvg. loss: {epoch.loss / rows:f}, mistakes: {epoch.mistakes}")
-
-
-def _narrowed(model: Perceptron, X: Any) -> tuple[Any, Array | slice]:
-    """Return X with only the columns whose weights it can change, if few, and those columns.
-
-    A batch of hashed text touches a tiny share of the weights, unless a penalty shrinks them all.
-    """
-    is_thin = scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1] // 8
-    if not (is_thin and model.penalty is None and is_updatable(model, X.dtype)):
-        return X, slice(None)
-    # As `np.unique`, without its sort: one entry of each column finds its own number in `places`.
-    indices, entries = X.indices[: X.nnz].astype(np.intp), np.arange(X.nnz, dtype=np.int32)
-    places = np.empty(X.shape[1], np.int32)
-    places[indices] = entries
-    columns = indices[places[indices] == entries]
-    places[columns] = entries[: len(columns)]
-    arrays = X.data[: X.nnz], places[indices], X.indptr
-    return scipy.sparse.csr_array(arrays, (X.shape[0], len(columns))), columns
 
 
 def is_updatable(model: Perceptron, dtype: np.dtype[Any]) -> bool:

@@ -66,6 +66,7 @@ def learn(
     state = {name: Variable(numbers.start[NUMBERS.index(name)]) for name in STATE}
     bias, scale = state["bias"], state["scale"]
     loss, mistakes = Variable(out.start[0]), Variable(out.start[1])
+    factor = _l2_factor(numbers)
 
     for row, soon, later in _visits(k, order, ahead):
         for column in (targets, row_weights):
@@ -86,7 +87,9 @@ def learn(
                 l2_term = settings["l2"] * state["square_sum"].value * 0.5
                 loss.value += l2_term + settings["l1"] * state["absolute_sum"].value
             if form.l2:
-                _shrink_by_l2(k, weights, state, maximum(1 - settings["l2"] * settings["rate"], 0))
+                state["absolute_sum"].value *= factor
+                state["square_sum"].value *= factor * factor
+                _shrink_by_l2(k, weights, scale, factor)
             with k.when(~step.equals(0)):
                 mistakes.value += 1
                 change = step * rate
@@ -107,14 +110,18 @@ def learn(
 @Kernel
 def learn_in_place(
     k: KernelBuilder,
-    X: Strided,
+    X: tuple[Strided, ...],
     targets: Strided,
+    row_weights: Strided | None,
     coef: Strided,
     intercept: Strided,
     numbers: Strided,
-    orders: Strided,
+    seeds: Strided | None,
+    order: Strided,
+    ahead: Value,
     weights: Strided,
     work: Strided,
+    renumbering: tuple[Strided, ...],
     out: Strided,
     *,
     form: Form,
@@ -123,27 +130,42 @@ def learn_in_place(
 
     If anything is not finite, `out` gets -1 instead, and `coef` and `intercept` stay as they are.
     `weights` and `work`, which is for copies of the `numbers`, have a spare last row.
+    For sparse rows, `weights` holds only the columns that occur, which `renumbering` finds.
     """
-    rows = DenseRows(k, X)
     nan_check = Variable(k.lift(0, k.vector))  # It sums x - x, which is 0 only if x is finite.
-    totals = work._replace(start=work.at(coef.rows))
-    received = weights._replace(start=weights.at(coef.rows))
+    totals, received = _row(work, coef.rows), _row(weights, coef.rows)
     totals.start[0] = totals.start[1] = 0
-    for row in k.loop(X.rows):
-        for _, x in rows.pieces(row):
-            nan_check.value += x - x
+    if renumbering:
+        places, columns, indices = renumbering
+        used = _renumber(k, X[1], places, columns, indices)
+        X, weights = (X[0], indices, X[2]), weights._replace(columns=maximum(used, 1))
+    else:
+        for row in k.loop(X[0].rows):
+            for _, x in DenseRows(k, *X).pieces(row):
+                nan_check.value += x - x
     bias, scale = NUMBERS.index("bias"), NUMBERS.index("scale")
     for unit in k.loop(coef.rows):
-        own, state, order = (m._replace(start=m.at(unit)) for m in (weights, work, orders))
-        for column, w in DenseRows(k, coef).pieces(unit):
-            (own.start + column).store(w)
-            (received.start + column).store(k.lift(0, k.vector))
+        own, state = _row(weights, unit), _row(work, unit)
+        for j in k.loop(weights.columns, k.lanes):
+            for padded in (own, received):
+                (padded.start + j).store(k.lift(0, k.vector))
+        if renumbering:
+            for j in k.loop(used):
+                own.start[j] = coef.at(unit)[columns.start[j].to("i64")]
+        else:
+            for column, w in DenseRows(k, coef).pieces(unit):
+                (own.start + column).store(w)
         for i in range(len(NUMBERS)):
             state.start[i] = numbers.at(unit, i).load()
         state.start[bias] = intercept.start[unit].to("double")
-        ahead = k.lift(1)
-        learn.body(k, (X,), targets, None, own, received, state, order, ahead, totals, form=form)
-        for j in k.loop(coef.columns, k.lanes):
+        for i in k.loop(order.columns):
+            order.start[i] = i.to("i32")
+        if seeds is not None:
+            permutation.body(k, order, seeds._replace(start=seeds.start + unit))
+        learn.body(
+            k, X, targets, row_weights, own, received, state, order, ahead, totals, form=form
+        )
+        for j in k.loop(weights.columns, k.lanes):
             at = own.start + j
             w = at.load(k.lanes) * state.start[scale].to(k.real.element)
             at.store(w)
@@ -153,9 +175,15 @@ def learn_in_place(
         out.start[0] = totals.start[1].to("i64")
         for unit in k.loop(coef.rows):
             intercept.start[unit] = work.at(unit, bias).load().to(intercept.start.element)
-            for j in k.loop(coef.columns, k.lanes):
-                to = coef.at(unit, j)
-                to.store(weights.at(unit, j).load(k.lanes), k.first_lanes(coef.columns - j))
+            if renumbering:
+                if form.l2:
+                    _shrink_as_an_epoch_does(k, _row(coef, unit), numbers, order.columns)
+                for j in k.loop(used):
+                    coef.at(unit)[columns.start[j].to("i64")] = weights.at(unit)[j]
+            else:
+                for j in k.loop(coef.columns, k.lanes):
+                    to = coef.at(unit, j)
+                    to.store(weights.at(unit, j).load(k.lanes), k.first_lanes(coef.columns - j))
 
 
 @Kernel
@@ -201,6 +229,30 @@ def permute(k: KernelBuilder, order: Strided, by: Strided, out: Strided) -> None
         out.start[i] = order.start[by.start[i].to("i64")]
 
 
+def _row(matrix: Strided, row: Value) -> Strided:
+    return matrix._replace(start=matrix.at(row))
+
+
+def _renumber(
+    k: KernelBuilder, indices: Strided, places: Strided, columns: Strided, out: Strided
+) -> Value:
+    """List the distinct `indices` in `columns`, and count them. `out` gets each one's place there.
+
+    `places` has an entry for every column, but only those that occur are touched.
+    """
+    for p in k.loop(out.columns):
+        places.start[indices.start[p].to("i64")] = -1
+    count = Variable(k.lift(0))
+    for p in k.loop(out.columns):
+        column = indices.start[p].to("i64")
+        known = places.start[column].to("i64")
+        place = where(known < 0, count.value, known)
+        count.value += (known < 0).to("i64")
+        places.start[column] = out.start[p] = place.to(out.start.element)
+        columns.start[place] = column.to(columns.start.element)
+    return count.value
+
+
 def _rows(k: KernelBuilder, X: tuple[Strided, ...]) -> DenseRows | SparseRows:
     return DenseRows(k, *X) if len(X) == 1 else SparseRows(k, *X)
 
@@ -238,18 +290,34 @@ def _add_row(
         state["square_sum"].value = squares * (scale * scale)
 
 
-def _shrink_by_l2(
-    k: KernelBuilder, weights: Strided, state: dict[str, Variable], factor: Value
-) -> None:
-    scale = state["scale"]
+def _l2_factor(numbers: Strided) -> Value:
+    return maximum(1 - numbers.start[NUMBERS.index("l2")] * numbers.start[NUMBERS.index("rate")], 0)
+
+
+def _shrink_by_l2(k: KernelBuilder, weights: Strided, scale: Variable, factor: Value) -> None:
     scale.value *= factor
-    state["absolute_sum"].value *= factor
-    state["square_sum"].value *= factor * factor
     with k.when(scale.value < (1e-6 if k.real.bits == 32 else 1e-9)):
-        for j in k.loop(weights.columns, k.lanes):
-            at = weights.start + j
-            at.store(at.load(k.lanes) * scale.value.to(k.real.element))
+        _multiply(k, weights, scale.value)
         scale.value = 1
+
+
+def _shrink_as_an_epoch_does(
+    k: KernelBuilder, weights: Strided, numbers: Strided, rows: Value
+) -> None:
+    """Apply the L2 penalty of so many rows to weights that none of them moved."""
+    scale, factor = Variable(k.lift(1, _DOUBLE)), _l2_factor(numbers)
+    for _ in k.loop(rows):
+        _shrink_by_l2(k, weights, scale, factor)
+    _multiply(k, weights, scale.value)
+
+
+def _multiply(k: KernelBuilder, weights: Strided, factor: Value) -> None:
+    row, factor = DenseRows(k, weights), factor.to(k.real.element)
+    for j in k.loop(row.whole, k.lanes):
+        at = weights.start + j
+        at.store(at.load(k.lanes) * factor)
+    at = weights.start + row.whole
+    at.store(at.load(k.lanes, row.edge) * factor, row.edge)
 
 
 def _shrink_by_l1(
