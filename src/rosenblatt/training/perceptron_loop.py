@@ -90,14 +90,10 @@ def train(
 
     # The loss is tiny while mistakes are near ties, so `tol` gives up even on separable data.
     extra = min(_EXTRA_VISITS // rows, stopping.max_epochs - len(epochs))
-    if validate is None and extra and not unit.is_perfect():
-        more = []
-        for _ in range(extra):
-            more.append(unit.run_epoch(check_in))
-            if unit.is_perfect() and unit.is_finite():
-                learned.weights, learned.bias = unit.weights, unit.bias
-                epochs += more
-                return
+    more = unit.run_until_perfect(extra, check_in) if validate is None and extra else []
+    if more and unit.is_finite():
+        learned.weights, learned.bias = unit.weights, unit.bias
+        epochs += more
 
 
 def run_epoch(unit: Learning, number: int, check_in: Callable[[], None] = lambda: None) -> Epoch:

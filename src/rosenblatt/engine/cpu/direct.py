@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from . import memory, target
+from . import target
 from .kernel import Kernel, Setup
 from .views import ELEMENTS, View
 
@@ -29,10 +29,6 @@ class Arguments:
         self._addresses[slot] = array.ctypes.data
         rows, columns = array.shape if array.ndim == 2 else (1, len(array))
         return View(slot, ELEMENTS[array.dtype.str[1:]], rows, columns, columns, padded=False)
-
-    def zeros(self, size: int, dtype: np.dtype[Any]) -> View:
-        ((buffer, _),) = memory.allocate([size * dtype.itemsize])
-        return self.view(buffer.view(dtype))
 
     def swap(self, a: View, b: View) -> None:
         """Let each of two views of equal size show the other's memory."""

@@ -1,5 +1,6 @@
 """One perceptron in training: its buffers, and the calls of its kernels."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import scipy.sparse
 from scipy.linalg.blas import dasum
 
 from ...arrays import Array
-from . import sparse
+from . import memory, sparse
 from .direct import Arguments
 from .kernels import perceptron
 from .kernels.perceptron import NUMBERS, SETTINGS, STATE, Form
@@ -61,16 +62,13 @@ class Unit:
         seed: int | None,
         **settings: float,
     ) -> None:
-        self._rows, self._form = rows, form
+        self._rows = rows
         self._table = table = Arguments(rows.dtype)
-        self._data = {
-            "X": tuple(map(table.view, rows.X)),
-            "targets": table.view(rows.targets),
-            "weights": table.zeros(round_up(rows.width, table.setup.lanes), rows.dtype),
-            "numbers": table.zeros(len(NUMBERS), np.dtype(float)),
-            "out": table.zeros(2, np.dtype(float)),
-        }
-        self._weights, self._numbers, self._out = table.arrays[-3:]
+        size = round_up(rows.width, table.setup.lanes) * rows.dtype.itemsize
+        sizes = [size, size if form.l1 else 8, 8 * len(NUMBERS), 8 * 2]
+        buffers = [buffer for buffer, _ in memory.allocate(sizes)]
+        self._weights, received = (buffer.view(rows.dtype) for buffer in buffers[:2])
+        self._numbers, self._out = (buffer.view(float) for buffer in buffers[2:])
         self._weights[: rows.width] = weights
         state = _START | {"bias": bias}
         if form.l1 or form.l2:  # Only a penalty needs these, and hashed text has a million weights.
@@ -78,20 +76,34 @@ class Unit:
             state |= {"absolute_sum": dasum(start), "square_sum": float(start @ start)}
         self._numbers[:] = [*(SETTINGS | settings).values(), *(state[name] for name in STATE)]
 
+        self._arguments = {
+            "X": tuple(map(table.view, rows.X)),
+            "targets": table.view(rows.targets),
+            "row_weights": None if rows.weights is None else table.view(rows.weights),
+            "weights": table.view(self._weights),
+            "received": table.view(received),
+            "numbers": table.view(self._numbers),
+            "ahead": rows.ahead,
+            "form": form,
+        }
+
         in_order = np.arange(rows.count, dtype=np.int32)
         self._order = table.view(in_order)
-        self._shuffle = None
+        self._by = self._spare = None
         if seed is not None:
             # The same swaps before every epoch are one permutation, so they are made only once.
-            by = table.view(in_order.copy())
-            self._spare = table.view(in_order.copy())
+            self._by, self._spare = table.view(in_order.copy()), table.view(in_order.copy())
             seed_view = table.view(np.array([seed or 1], np.int32))
-            table.call(perceptron.permutation, order=by, seed=seed_view)()
+            table.call(perceptron.permutation, order=self._by, seed=seed_view)()
             self._shuffle = table.call(
-                perceptron.permute, order=self._order, by=by, out=self._spare
+                perceptron.permute, order=self._order, by=self._by, out=self._spare
             )
-        self._passes = self._calls_of_one_epoch()
-        self._check: Callable[[], None] | None = None
+        self._rows_per_call = step = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row))
+        everything, out = range(rows.count), table.view(self._out)
+        parts = [self._order.part(range(1), everything[i : i + step]) for i in everything[::step]]
+        self._passes = [
+            table.call(perceptron.learn, order=part, out=out, **self._arguments) for part in parts
+        ]
 
     @property
     def weights(self) -> Array:
@@ -102,13 +114,13 @@ class Unit:
         return float(self._number("bias"))
 
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self._number("bias")) and np.isfinite(self._weights).all())
+        return math.isfinite(self.bias) and bool(np.isfinite(self._weights).all())
 
     def scale_rate(self, factor: float) -> None:
         self._numbers[NUMBERS.index("rate")] *= factor
 
     def run_epoch(self, between_calls: Callable[[], None] = lambda: None) -> Epoch:
-        if self._shuffle:
+        if self._spare:
             self._shuffle()
             self._table.swap(self._order, self._spare)
         self._out.fill(0)
@@ -118,28 +130,24 @@ class Unit:
         loss, mistakes = self._out.tolist()
         return Epoch(loss, int(mistakes))
 
-    def is_perfect(self) -> bool:
-        """Whether the present weights classify every row rightly."""
-        self._check = self._check or self._table.call(perceptron.first_mistake, **self._data)
-        self._check()
-        return bool(self._out[0] == self._rows.count)
+    def run_until_perfect(self, most: int, between_calls: Callable[[], None]) -> list[Epoch]:
+        """Return the epochs that it took to get every row right, or none if `most` did not."""
+        out = np.zeros((most + 1, 3))
+        view, step = self._table.view(out), max(1, self._rows_per_call // self._rows.count)
+        orders = {"order": self._order, "by": self._by, "spare": self._spare}
+        for first in range(0, most, step):
+            between_calls()
+            last = min(first + step, most)
+            part = view.part(range(first, last + 1), range(3))
+            self._table.call(
+                perceptron.learn_until_perfect, out=part, **orders, **self._arguments
+            )()
+            if not out[last, 2]:
+                return [Epoch(loss, int(count)) for loss, count, ran in out.tolist() if ran]
+        return []
 
     def _number(self, name: str) -> Any:
         return self._numbers[NUMBERS.index(name)]
-
-    def _calls_of_one_epoch(self) -> list[Callable[[], None]]:
-        rows, table = self._rows, self._table
-        arguments = {
-            **self._data,
-            "row_weights": None if rows.weights is None else table.view(rows.weights),
-            "received": table.zeros(len(self._weights) if self._form.l1 else 1, rows.dtype),
-            "ahead": rows.ahead,
-            "form": self._form,
-        }
-        size = max(1, _VALUES_PER_CALL // (16 + rows.values_per_row))
-        everything = range(rows.count)
-        parts = [self._order.part(range(1), everything[i : i + size]) for i in everything[::size]]
-        return [table.call(perceptron.learn, order=part, **arguments) for part in parts]
 
 
 def learner_in_place(
@@ -166,10 +174,10 @@ def learner_in_place(
     ):
         raise ValueError("The weights do not fit the rows, or cannot be written.")
     table, renumbering = Arguments(rows.dtype), []
-    if len(rows.X) > 1:  # A batch of hashed text touches a tiny share of the weights.
-        entries, kind = int(rows.X[2][-1]), np.int32 if width < 2**31 else np.int64
+    # A batch of hashed text touches a tiny share of the weights.
+    if len(rows.X) > 1 and (entries := int(rows.X[2][-1])) < coef.size // 2 and width < 2**31:
         width = max(1, min(width, entries))
-        renumbering = [np.empty(size, kind) for size in (rows.width, width, entries)]
+        renumbering = [np.empty(size, np.int32) for size in (rows.width, width, entries)]
     mistakes = np.zeros(1, np.int64)
     arrays = {
         "targets": rows.targets,

@@ -130,7 +130,7 @@ def learn_in_place(
 
     If anything is not finite, `out` gets -1 instead, and `coef` and `intercept` stay as they are.
     `weights` and `work`, which is for copies of the `numbers`, have a spare last row.
-    For sparse rows, `weights` holds only the columns that occur, which `renumbering` finds.
+    Given room for `renumbering` sparse rows, `weights` holds only the columns that occur.
     """
     nan_check = Variable(k.lift(0, k.vector))  # It sums x - x, which is 0 only if x is finite.
     totals, received = _row(work, coef.rows), _row(weights, coef.rows)
@@ -139,7 +139,7 @@ def learn_in_place(
         places, columns, indices = renumbering
         used = _renumber(k, X[1], places, columns, indices)
         X, weights = (X[0], indices, X[2]), weights._replace(columns=maximum(used, 1))
-    else:
+    elif len(X) == 1:
         for row in k.loop(X[0].rows):
             for _, x in DenseRows(k, *X).pieces(row):
                 nan_check.value += x - x
@@ -187,26 +187,54 @@ def learn_in_place(
 
 
 @Kernel
-def first_mistake(
+def learn_until_perfect(
     k: KernelBuilder,
     X: tuple[Strided, ...],
     targets: Strided,
+    row_weights: Strided | None,
     weights: Strided,
+    received: Strided,
     numbers: Strided,
+    order: Strided,
+    ahead: Value,
+    by: Strided | None,
+    spare: Strided | None,
     out: Strided,
+    *,
+    form: Form,
 ) -> None:
-    """Write the first row that the weights misclassify, or else the number of rows."""
-    rows = _rows(k, X)
-    row = Variable(k.lift(0))
-    is_right = Variable(k.lift(1))
-    bias, scale = (numbers.start[NUMBERS.index(name)] for name in ("bias", "scale"))
-    with k.repeat(lambda: (row.value < targets.columns) & is_right.value.equals(1)):
-        score = rows.dot(row.value, weights, row.value, row.value).to("double") * scale + bias
-        target = targets.start[row.value].to("double")
-        is_positive = target.equals(numbers.start[NUMBERS.index("positive")])
-        is_right.value = (~((score > 0) ^ is_positive)).to("i64")
-        row.value += is_right.value
-    out.start[0] = row.value.to("double")
+    """Run epochs until the weights get every row right, permuting `order` `by` another for each.
+
+    A row of `out`, which must be zeros, gets an epoch's loss and mistakes, and then a 1 if the
+    weights before it got some row wrong. The last row has no epoch, and only gets that verdict.
+    """
+    rows, epoch = _rows(k, X), Variable(k.lift(0))
+    is_wrong = Variable(k.lift(1))
+    with k.repeat(lambda: (epoch.value < out.rows) & is_wrong.value.equals(1)):
+        is_wrong.value = (_first_mistake(k, rows, targets, weights, numbers) < order.columns).to(
+            "i64"
+        )
+        totals = _row(out, epoch.value)
+        totals.start[2] = is_wrong.value.to("double")
+        epoch.value += 1
+        with k.when(is_wrong.value.equals(1) & (epoch.value < out.rows)):
+            if by is not None and spare is not None:
+                permute.body(k, order, by, spare)
+                for i in k.loop(order.columns):
+                    order.start[i] = spare.start[i]
+            learn.body(
+                k,
+                X,
+                targets,
+                row_weights,
+                weights,
+                received,
+                numbers,
+                order,
+                ahead,
+                totals,
+                form=form,
+            )
 
 
 @Kernel
@@ -233,6 +261,26 @@ def _row(matrix: Strided, row: Value) -> Strided:
     return matrix._replace(start=matrix.at(row))
 
 
+def _first_mistake(
+    k: KernelBuilder,
+    rows: DenseRows | SparseRows,
+    targets: Strided,
+    weights: Strided,
+    numbers: Strided,
+) -> Value:
+    """Return the first row that the weights misclassify, or else the number of rows."""
+    row = Variable(k.lift(0))
+    is_right = Variable(k.lift(1))
+    bias, scale = (numbers.start[NUMBERS.index(name)] for name in ("bias", "scale"))
+    with k.repeat(lambda: (row.value < targets.columns) & is_right.value.equals(1)):
+        score = rows.dot(row.value, weights, row.value, row.value).to("double") * scale + bias
+        target = targets.start[row.value].to("double")
+        is_positive = target.equals(numbers.start[NUMBERS.index("positive")])
+        is_right.value = (~((score > 0) ^ is_positive)).to("i64")
+        row.value += is_right.value
+    return row.value
+
+
 def _renumber(
     k: KernelBuilder, indices: Strided, places: Strided, columns: Strided, out: Strided
 ) -> Value:
@@ -245,11 +293,11 @@ def _renumber(
     count = Variable(k.lift(0))
     for p in k.loop(out.columns):
         column = indices.start[p].to("i64")
-        known = places.start[column].to("i64")
-        place = where(known < 0, count.value, known)
-        count.value += (known < 0).to("i64")
-        places.start[column] = out.start[p] = place.to(out.start.element)
-        columns.start[place] = column.to(columns.start.element)
+        with k.when(places.start[column] < 0):
+            places.start[column] = count.value.to(places.start.element)
+            columns.start[count.value] = column.to(columns.start.element)
+            count.value += 1
+        out.start[p] = places.start[column]
     return count.value
 
 
