@@ -315,3 +315,21 @@ def test_the_books_examples(example, seed):
         assert_allclose(costs[[0, 1, 10, 100]], exact, rtol=1e-6)
     if hasattr(g, "misclassifications"):
         assert g.misclassifications(history[costs.argmin()]) == 0
+
+
+def test_repeated_models_of_few_points_follow_their_arguments():
+    random, w = np.random.default_rng(0), book.initialize_network_weights([3, 7, 2], 1.0, 0)
+    results = []
+    for count in (5, 5, 4, 1, 5, 300):
+        x = random.standard_normal((3, count))
+        w[0][0] *= 0.9
+        w[1] = np.asfortranarray(w[1] + 0.1)
+        hidden = np.tanh(w[0][0][:1].T + w[0][0][1:].T @ x)
+        results.append((book.model(x, w), w[1][:1].T + w[1][1:].T @ hidden))
+        results.append((book.feature_transforms(x, w[0]), hidden))
+        with pytest.raises(ValueError, match="NaN"):
+            book.model(x * np.nan, w)
+        with pytest.raises(ValueError, match="dimension 3"):
+            book.model(x[:2], w)
+    for found, expected in results:
+        assert_allclose(found, expected, atol=1e-13, strict=True)

@@ -1,22 +1,27 @@
 """The book's models."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from numbers import Integral
+from threading import get_ident
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..engine import small_predictions
+from ..engine.lowering.storage import InputForm
 from ..engine.predictor import predict
-from ..engine.steps import Link
+from ..engine.steps import Link, prediction
 from ..formulas.activations import IDENTITY, activation_formula
 from ..formulas.graph import Formula
 from ..model.graph import Graph
 from ..model.mlp import mlp
 from .points import columns
-from .weights import Weights, as_parameters, layers
+from .weights import Weights, as_parameters, layers, leaves
 
 Activation: TypeAlias = str | Callable[[Any], Any]
 
@@ -69,7 +74,7 @@ def feature_transforms(x: ArrayLike, w: Weights, activation: Activation = np.tan
     if isinstance(w, list | tuple) and not w:
         return columns(x, "x")
     formula = activation_formula(activation)
-    return forward(x, layers(w), formula, last=formula)
+    return forward(x, w, formula, last=formula)
 
 
 def model(x: ArrayLike, w: Weights, activation: Activation = np.tanh) -> Array:
@@ -90,7 +95,7 @@ def model(x: ArrayLike, w: Weights, activation: Activation = np.tanh) -> Array:
     >>> model(np.zeros((2, 10)), w).shape
     (3, 10)
     """
-    return forward(x, layers(w), activation_formula(activation))
+    return forward(x, w, activation_formula(activation))
 
 
 def encoder(x: ArrayLike, w: Weights, activation: Activation = np.tanh) -> Array:
@@ -107,9 +112,40 @@ def graph_of(matrices: Sequence[Array], hidden_activations: Sequence[Formula]) -
     return mlp((len(matrices[0]) - 1, *(m.shape[1] for m in matrices)), tuple(hidden_activations))
 
 
-def forward(
-    x: ArrayLike, matrices: list[Array], activation: Formula, last: Formula = IDENTITY
-) -> Array:
+def forward(x: ArrayLike, w: Weights, activation: Formula, last: Formula = IDENTITY) -> Array:
+    """Few points take a prepared call. Whatever is in doubt goes on to the full checks."""
+    matrices, points = leaves(w), np.asarray(x, float)
+    points = points if points.ndim == 2 else points[None]
+    if 0 < points.nbytes < small_predictions.FEW_BYTES:
+        shapes = tuple([matrix.shape for matrix in matrices])
+        form = points.shape[:-1], points.size.bit_length()
+        buffers, predict_few = _prepared(shapes, form, activation, last, get_ident())
+        for buffer, matrix in zip(buffers, matrices):
+            buffer[...] = matrix
+        if predict_few and (found := predict_few(points.T)):
+            return found[0].copy().T
+    matrices = layers(matrices)
     rows = np.ascontiguousarray(columns(x, "x", len(matrices[0]) - 1).T)
     graph = graph_of(matrices, [activation] * (len(matrices) - 1))
     return predict(graph, as_parameters(matrices), rows, Link(last)).T
+
+
+@lru_cache(maxsize=32)
+def _prepared(
+    shapes: tuple[tuple[int, ...], ...],
+    form: tuple[tuple[int, ...], int],
+    activation: Formula,
+    last: Formula,
+    thread: int,
+) -> tuple[list[Array], small_predictions.Predict | None]:
+    """Return a thread's buffers for the weights, since descent makes new arrays, and their call."""
+    if sum(map(math.prod, shapes)) > small_predictions.FEW_COPIES:
+        return [], None
+    buffers, (dimensions, bits) = [*map(np.empty, shapes)], form
+    matrices = layers(buffers)
+    graph = graph_of(matrices, [activation] * (len(matrices) - 1))
+    if dimensions != (graph.inputs,):
+        return [], None
+    routine, parameters = prediction(graph, InputForm(), Link(last)), as_parameters(matrices)
+    rows = np.empty(((2**bits - 1) // graph.inputs, graph.inputs))
+    return buffers, small_predictions.prepare(graph, routine, parameters, parameters, rows)

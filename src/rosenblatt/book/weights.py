@@ -15,12 +15,18 @@ from ..model.parameters import Parameters
 Weights: TypeAlias = Any
 """An array, or a list of weights."""
 
+_NESTS = (list, tuple)
+
 
 def leaves(w: Weights) -> list[Array]:
     """The arrays in `w`, from first to last."""
-    if isinstance(w, list | tuple):
-        return [leaf for part in w for leaf in leaves(part)]
-    return [np.asarray(w, np.float64)]
+    found = []
+    for part in w if isinstance(w, _NESTS) else [w]:
+        if isinstance(part, _NESTS):
+            found += leaves(part)
+        else:
+            found.append(np.asarray(part, float))
+    return found
 
 
 def nested_like(w: Weights, arrays: Iterator[Array]) -> Weights:

@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy import ndarray  # Each `np.` costs 2% of a call on one row.
 
 from ..arrays import Array
-from ..engine import steps
+from ..engine import small_predictions, steps
 from ..engine.lowering.storage import InputForm
 from ..engine.operations import Routine
 from ..engine.predictor import run
@@ -17,7 +17,7 @@ from ..engine.steps import Link
 from ..model.graph import Graph
 from ..model.parameters import Parameters
 from .base import Estimator, check_fitted
-from .fast_paths import plain, prediction, prepared
+from .fast_paths import plain, prepared
 from .fast_paths.prepared import CHECKED, recall
 
 _BLOCK_ELEMENTS = 2**20
@@ -76,7 +76,7 @@ class Predicting(Estimator):
             out, rows = found
             return finish(out, rows) if finish else out.copy()
         result = self._through(self._rows(X), link, None, end, finish, paired)
-        if predict is None and rows.nbytes < prediction.FEW_BYTES:
+        if predict is None and rows.nbytes < small_predictions.FEW_BYTES:
             prepared.keep(self, form, weights, CHECKED)
         return result
 
@@ -85,7 +85,7 @@ class Predicting(Estimator):
         if X.dtype not in plain.REAL_TYPES or (callers := self._live_parameters()) is None:
             return False
         graph, parameters, routine = self._plan(X, link, None, end, paired)
-        return prediction.prepare(graph, routine, parameters, callers, X) or False
+        return small_predictions.prepare(graph, routine, parameters, callers, X) or False
 
     def _through(
         self,

@@ -6,16 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...arrays import Array
-from ...engine.operations import Routine
-from ...engine.predictor import PreparedPrediction
-from ...model.graph import Graph
-from ...model.parameters import Parameters
+from ..arrays import Array
+from ..model.graph import Graph
+from ..model.parameters import Parameters
+from .operations import Routine
+from .predictor import PreparedPrediction
 
 FEW_BYTES, _LITTLE_WORK = 2**19, 2**25
 """Beyond these sizes, copying the rows costs more than the checks, or those no longer count."""
 
-_FEW_CONVERSIONS = 2**16
+FEW_COPIES = 2**16
+"""So many weights can be copied at each call, in less time than the checks take."""
 
 Predict: TypeAlias = Callable[[Array], tuple[Array, Array] | None]
 """It returns the outputs and the rows, in buffers that it reuses, or None if X is not finite."""
@@ -37,7 +38,7 @@ def prepare(
         len(X) * graph.weight_count > _LITTLE_WORK
         or len(X) * graph.outputs * dtype.itemsize > FEW_BYTES
     )
-    if (is_large and most_rows > 1) or sum(copy.size for copy, _ in copies) > _FEW_CONVERSIONS:
+    if (is_large and most_rows > 1) or sum(copy.size for copy, _ in copies) > FEW_COPIES:
         return None
     buffer = np.empty((most_rows, X.shape[1]), dtype)
     prediction = PreparedPrediction(graph, routine, parameters, {"X": buffer})
