@@ -39,11 +39,13 @@ def _is_public(attribute: str) -> bool:
     return not attribute.startswith("_") or attribute == "_skl_callbacks"
 
 
-def _plain_numbers(y: Any, rows: int) -> Array | None:
+def _plain_numbers(y: Any, rows: int, multi_output: bool) -> Array | None:
     has_own_dtype = not isinstance(getattr(y, "dtype", np.dtype(float)), np.dtype)
     if has_own_dtype or (values := plain.target(y)) is None:
         return None
-    is_plain = values.shape == (rows,) and values.flags.c_contiguous and values.dtype.kind in "biuf"
+    is_shaped = values.ndim == 1 or (multi_output and values.ndim == 2 and values.shape[1] > 1)
+    is_plain = is_shaped and len(values) == rows and values.flags.c_contiguous
+    is_plain = is_plain and values.dtype.kind in "biuf"
     return values if is_plain and plain.is_finite(values) else None
 
 
@@ -147,7 +149,9 @@ class Estimator(BaseEstimator):
             choices = choices[:1]
         if rows is not None and (isinstance(dtype, str) or rows.dtype in choices):
             is_alone = isinstance(y, str) and y == "no_validation"
-            targets = None if is_alone else _plain_numbers(y, rows.shape[0])
+            targets = (
+                None if is_alone else _plain_numbers(y, rows.shape[0], "multi_output" in options)
+            )
             # The engine looks for NaN only in dense rows.
             is_finite = not (scan or sparse) or plain.is_finite(rows.data if sparse else rows)
             if is_finite and (is_alone or targets is not None):

@@ -14,6 +14,8 @@ def is_multilabel(y: Any) -> bool:
     """Whether `y` is a 0/1 matrix and not a column of labels. Anything else is an error."""
     if y.ndim == 1 and y.dtype.kind in "biuUST":
         return False
+    if is_zeros_and_ones(y):
+        return True
     kind = type_of_target(y, input_name="y")
     if kind not in ("binary", "multiclass", "multilabel-indicator"):
         raise ValueError(
@@ -21,6 +23,12 @@ def is_multilabel(y: Any) -> bool:
             "of 0 and 1. For real-valued targets use a regressor."
         )
     return bool(kind == "multilabel-indicator")
+
+
+def is_zeros_and_ones(y: Any) -> bool:
+    """Recognise the usual multilabel target, for which `type_of_target` takes 0.1 ms."""
+    is_matrix = type(y) is np.ndarray and y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "biuf"
+    return is_matrix and np.count_nonzero(y) == np.count_nonzero(y == 1)
 
 
 def classes_of(y: Any) -> Array:

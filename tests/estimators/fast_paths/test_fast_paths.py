@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 import sklearn.linear_model
+import sklearn.neural_network
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
@@ -95,6 +96,20 @@ def test_streams_at_every_width(model, y, every_width, fence):
     with the_long_way():
         expected = feed(clone(model), X, y, [3] * 4)
     assert_same(feed(clone(model), X, y, [3] * 4), expected)
+
+
+@pytest.mark.parametrize("kind", [bool, int, float])
+def test_a_multilabel_stream_is_scikit_learns(kind):
+    labels, options = (X[:, :3] > 0).astype(kind), {"random_state": 0, "shuffle": False}
+    ours = MLPClassifier(5, **options)
+    theirs = sklearn.neural_network.MLPClassifier(5, **options)
+    for model in (ours, theirs):
+        for i in range(0, 24, 4):
+            model.partial_fit(X[i : i + 4], labels[i : i + 4], classes=[0, 1, 2])
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+    if kind is not bool:
+        with pytest.raises(ValueError, match="Unknown label type"):
+            ours.partial_fit(X[:4], np.arange(12, dtype=kind).reshape(4, 3))
 
 
 def test_a_long_stream_keeps_its_schedule():

@@ -17,6 +17,7 @@ from ...model.graph import Graph
 from ...model.parameters import fill
 from ...training.loop import Ending
 from .. import advice
+from ..labels import is_zeros_and_ones
 from ..mlp import solvers, weights
 from ..mlp.base import MLPEstimator
 from ..mlp.fitted import network_of
@@ -143,8 +144,10 @@ def _target_writer(
     if not hasattr(model, "predict"):  # An autoencoder's targets are its rows.
         return X, lambda y: True
     if is_classifier(model):
-        if y.ndim > 1 or model.out_activation_ not in ("softmax", "logistic"):
+        if model.out_activation_ not in ("softmax", "logistic"):
             return None
+        if y.ndim > 1:
+            return _indicator_writer(np.zeros(y.shape, X.dtype))
         numbers = np.zeros(len(X), X.dtype)
         return numbers, class_numbers(model.classes_, numbers)
     if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
@@ -163,3 +166,13 @@ def _target_writer(
         return True
 
     return targets, write
+
+
+def _indicator_writer(targets: Array) -> tuple[Array, Callable[..., bool]] | None:
+    def write(y: Array) -> bool:
+        if not is_zeros_and_ones(y):
+            return False
+        targets[...] = y
+        return True
+
+    return (targets, write) if is_zeros_and_ones(targets) else None
