@@ -6,7 +6,18 @@ from pathlib import Path
 
 from rosenblatt.engine.cpu.target import host
 
-from . import calls, chart, commands, fit, limits, options, perceptron, small_jobs, textbook
+from . import (
+    additions,
+    calls,
+    chart,
+    commands,
+    fit,
+    limits,
+    options,
+    perceptron,
+    small_jobs,
+    textbook,
+)
 from .harness import ALL_CORES, VERDICTS, row
 
 SECTIONS = {
@@ -23,6 +34,7 @@ SECTIONS = {
     "rows": calls.tables,
     "search": calls.search,
     "others": calls.others,
+    "additions": additions.measure,
     "commands": commands.measure,
     "iris": small_jobs.iris,
     "solvers": options.solvers,

@@ -1,5 +1,6 @@
 """Every public call but `fit`, beside its fastest peer, on tiny, usual and large inputs."""
 
+import hashlib
 import pickle
 import tempfile
 import time
@@ -97,7 +98,7 @@ def _perceptron(library, method, features, classes, rows):
 
 
 def _in_form(form, X, y):
-    """All rows in a form that programs really pass, and batches of them with their labels."""
+    """All rows and labels in a form that programs really pass, and batches of them."""
     import pandas as pd
     import scipy.sparse
 
@@ -106,8 +107,11 @@ def _in_form(form, X, y):
         words = random.zipf(1.2, (len(X), 100)).ravel() % 100_000 * 2654435761 % 2**20
         cells = np.ones(words.size), (np.arange(words.size) // 100, words)
         X = scipy.sparse.csr_matrix(cells, (len(X), 2**20))
+    if form == "32 multilabel rows":
+        y = (X[:, :4] > 0).astype(int)
     sizes = {
         "1 to 300 rows": random.integers(1, 301, 200),
+        "32 multilabel rows": [32],
         "10 hashed texts": [10],
         "1,000 hashed texts": [1000],
     }.get(form, [1])
@@ -116,17 +120,25 @@ def _in_form(form, X, y):
         "a pandas row": lambda rows: pd.DataFrame(rows).add_prefix("x"),
         "a sparse row": scipy.sparse.csr_array,
     }.get(form, lambda rows: rows)
-    return convert(X), [(convert(X[:size]), y[:size]) for size in sizes]
+    return convert(X), y, [(convert(X[:size]), y[:size]) for size in sizes]
 
 
-def _everyday(library, kind, method, form):
+def _everyday(library, kind, method, form, options):
     """One call is a pass over the form's batches."""
-    X, y = _data((20, 4), 1000, "float64")
-    X, batches = _in_form(form, X, y)
+    X, y, batches = _in_form(form, *_data((20, 4), 1000, "float64"))
     home = import_module("rosenblatt" if library == "rosenblatt" else HOMES[kind])
-    model = (home.Perceptron if kind == "Perceptron" else home.MLPClassifier)(max_iter=1).fit(X, y)
-    call, count = getattr(model, method), 1 if method == "predict" else 2
+    model = (home.Perceptron if kind == "Perceptron" else home.MLPClassifier)(max_iter=1, **options)
+    call, count = getattr(model.fit(X, y), method), 1 if method == "predict" else 2
     return lambda: [call(*batch[:count]) for batch in batches]
+
+
+def _new_lengths(library):
+    """Time batches whose lengths the process has not met, and so has no plans for."""
+    X, y = _data((20, 4), 1000, "float64")
+    model = _mlp(library, (20, 100, 4), "float64")
+    for rows in (1, 3, 7, 15, 33, 65, 129, 199):  # These compile the kernels.
+        model.partial_fit(X[:rows], y[:rows])
+    return lambda: [model.partial_fit(X[:rows], y[:rows]) for rows in range(2, 201, 2)] and None
 
 
 def _frame(rows, numbers, texts):
@@ -214,7 +226,10 @@ def _files(library, call, widths):
             path.write_bytes(pickle.dumps(model))
 
         def load(path):
-            return pickle.loads(path.read_bytes())
+            content = path.read_bytes()
+            if library == "pickle and SHA-256":
+                hashlib.sha256(content).digest()
+            return pickle.loads(content)
 
     save(model, path)
     calls = {"save": partial(save, model, path), "load": partial(load, path)}
@@ -264,9 +279,9 @@ def streams(cores):
     sklearn, linear, deep = ["scikit-learn"], {}, {}
     with process(cores) as ask:
         for method in ["partial_fit", "predict"]:
-            for shape in [(20, 2, 1), (64, 10, 1), (20, 2, 100), (64, 10, 100_000)]:
+            for shape in [(20, 2, 1), (64, 2, 1), (64, 10, 1), (20, 2, 100), (64, 10, 100_000)]:
                 label = "Perceptron {}, {} columns, {} classes, {:,} rows".format(method, *shape)
-                peers = sklearn + ["river"] * (shape == (20, 2, 1))
+                peers = sklearn + ["river"] * (shape[1:] == (2, 1))
                 found = compare(ask, label, _perceptron, peers, method, *shape)
                 linear[method, shape] = found["scikit-learn"]
         for widths, dtype in [((64, 100, 10), "float32"), ((20, 100, 2), "float64")]:
@@ -291,7 +306,21 @@ def forms(cores):
         for kind, chosen in [("MLP", dense), ("Perceptron", dense + hashed)]:
             for method, form in product(["predict", "partial_fit"], chosen):
                 label = f"{kind} {method}, {form}" + ", 200 times" * (form == dense[-1])
-                compare(ask, label, _everyday, ["scikit-learn"], kind, method, form)
+                compare(ask, label, _everyday, ["scikit-learn"], kind, method, form, {})
+        cases = [("MLP", "32 multilabel rows", {}), ("MLP", hashed[0], {"hidden_layer_sizes": 8})]
+        for penalty in ["l2", "l1", "elasticnet"]:
+            cases += [("Perceptron", form, {"penalty": penalty}) for form in hashed]
+        for kind, form, options in cases:
+            label = f"{kind} partial_fit, {form}" + "".join(
+                f", {k}={v}" for k, v in options.items()
+            )
+            compare(ask, label, _everyday, ["scikit-learn"], kind, "partial_fit", form, options)
+        seconds = []
+        for library in ["rosenblatt", "scikit-learn"]:
+            ask((_new_lengths, (library,)))
+            seconds.append(ask("time")[0])
+        peer = f"scikit-learn {seconds[1] * 1e4:,.1f} ({seconds[1] / seconds[0]:.2f}×)"
+        row("MLP partial_fit, a length not met before", f"{seconds[0] * 1e4:,.1f}", peer)
 
 
 def tables(cores):
@@ -331,6 +360,10 @@ def others(cores):
             for rows in [20, 1000, 10_000]:
                 label = f"book {call} 2-10-10-1, {rows:,} points"
                 compare(ask, label, _book, [peer], call, (2, 10, 10, 1), rows)
-        for call, peer in [("save", "pickle"), ("load", "pickle"), ("to_onnx", "skl2onnx")]:
+        for widths, rows in [((2, 10, 10, 1), 1), ((784, 128, 10), 1), ((784, 128, 10), 20)]:
+            label = f"book model {_name(widths)}, {rows:,} points"
+            compare(ask, label, _book, ["NumPy"], "model", widths, rows)
+        loaders = ["pickle", "pickle and SHA-256"]
+        for call, peers in [("save", ["pickle"]), ("load", loaders), ("to_onnx", ["skl2onnx"])]:
             for widths in [(64, 100, 10), (512, 1024, 1024, 10)]:
-                compare(ask, f"{call} {_name(widths)}", _files, [peer], call, widths)
+                compare(ask, f"{call} {_name(widths)}", _files, peers, call, widths)

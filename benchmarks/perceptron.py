@@ -10,7 +10,14 @@ from .harness import race, row, table, target
 
 DENSE = [(200_000, 20, 2), (50_000, 200, 2), (20_000, 784, 10)]
 SPARSE = [(100_000, 100_000, 2), (20_000, 50_000, 10)]
-OTHERS = [(150, 4, 3), (3000, 30, 2), (1_000_000, 7, 3), (5000, 3000, 4)]
+OTHERS = [
+    (150, 4, 3),
+    (100, 10, 2),
+    (300, 20, 5),
+    (3000, 30, 2),
+    (1_000_000, 7, 3),
+    (5000, 3000, 4),
+]
 
 
 def text_like(rows, features, random, per_row=100):
@@ -52,7 +59,7 @@ def fit(cores):
     for case, seconds, epochs in race(entrants, DENSE + SPARSE + OTHERS, cores, rounds=2):
         ratios[case] = seconds["scikit-learn"] / seconds["rosenblatt"]
         name = "{:,} × {:,}, {}".format(*case) + " (sparse)" * (case in SPARSE)
-        times = [f"{seconds[entrant] * 1e3:,.1f}" for entrant in entrants]
+        times = [f"{seconds[entrant] * 1e3:,.2f}" for entrant in entrants]
         row(name, *times, " / ".join(map(str, epochs.values())), f"{ratios[case]:.1f}")
     print()
     target(
