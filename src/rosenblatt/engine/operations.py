@@ -178,6 +178,8 @@ class Gather:
 
     source: Matrix
     out: Matrix
+    first_column: int = 0
+    """Where to start in a `source` that is wider. Only the CPU, with no order of rows, can."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ class Scatter:
 
     source: Matrix
     out: Matrix
+    first_column: int = 0
+    """Where to start in an `out` that is wider. Only the CPU can."""
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,11 @@ def predict(
 def pull_back(
     graph: Graph, parameters: Parameters, X: Any, slopes: Array, n_jobs: int | None = None
 ) -> Array:
-    """Given the slopes of something in each row's outputs, return its slopes in that row."""
-    routine = steps.pullback(graph, InputForm.of(X))
+    """Given the slopes of something in each row's outputs, return its slopes in that row.
+
+    Those of several things may stand side by side.
+    """
+    routine = steps.pullback(graph, InputForm.of(X), slopes.shape[1] // graph.outputs)
     return run(graph, routine, parameters, {"X": X, "seeds": slopes}, None, n_jobs)
 
 

@@ -119,16 +119,22 @@ def prediction(graph: Graph, form: InputForm, link: Link, paired: bool = False) 
 
 
 @lru_cache(maxsize=16)
-def pullback(graph: Graph, form: InputForm) -> Routine:
-    """Return the step from the slopes `seeds` of something in the outputs, to its slopes in X."""
+def pullback(graph: Graph, form: InputForm, count: int) -> Routine:
+    """Return the step from the slopes `seeds` of `count` things in the outputs, to those in X.
+
+    Each thing has its own columns of `seeds` and of `out`, and all share one forward pass.
+    """
     storage, last = Storage(graph, form, training=False), len(graph.nodes) - 1
     x = next(i for i, node in enumerate(graph.nodes) if node.kind == "input")
     forward, seeds = Forward(storage, {x}), storage.like(last, "errors")
     backward = Backward(forward, seeds)
-    result = Scatter(backward.error(x), data("out", graph.inputs))
+    result = backward.error(x)
+    given, out = data("seeds", count * graph.outputs), data("out", count * graph.inputs)
     # The last operation makes the outputs, which are not needed unless it also keeps a slope.
     step = forward.operations if forward.kept_slopes.get(last) else forward.operations[:-1]
-    step = [*step, Gather(data("seeds", graph.outputs), seeds), *backward.operations, result]
+    for i in range(count):
+        gather = Gather(given, seeds, i * graph.outputs)
+        step = [*step, gather, *backward.operations, Scatter(result, out, i * graph.inputs)]
     return Routine({"predict": step}, (*storage.ones,))
 
 

@@ -316,6 +316,10 @@ def test_hidden_activations():
     [
         (MLPClassifier((19, 6), "gelu"), y),
         (MLPClassifier((), "tanh"), y > 0),
+        (
+            MLPClassifier((5, 5), "tanh", residual=True, normalization="layer"),
+            np.arange(len(y)) % 19,
+        ),
         (MLPClassifier(7, "tanh"), X[:, :2] > 0),
         (MLPRegressor("poisson", 7, "silu"), y),
         (

@@ -82,6 +82,7 @@ def _by_rows(
 
 def _gather(r: Recording, gather: Gather, order: View | None) -> None:
     for task, rows, (source, out) in _by_rows(r, gather, gather.source, gather.out):
+        source = _some_columns(source, gather.first_column, out.columns)
         common = {
             "source": source._replace(offset=0) if order else source,
             "source_first": FIRST_ROW,
@@ -99,7 +100,12 @@ def _gather(r: Recording, gather: Gather, order: View | None) -> None:
 
 def _scatter(r: Recording, scatter: Scatter) -> None:
     for task, _, (source, out) in _by_rows(r, scatter, scatter.source, scatter.out):
+        out = _some_columns(out, scatter.first_column, source.columns)
         _copy(r, task, source, out, FIRST_ROW, out.row_stride)
+
+
+def _some_columns(view: View, first: int, count: int) -> View:
+    return view.part(range(view.rows), range(first, first + count))
 
 
 def _copy_whole(r: Recording, operation: Copy) -> None:

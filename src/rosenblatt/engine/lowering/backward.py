@@ -107,9 +107,10 @@ class Backward:
         kept = self._forward.kept_slopes.get(place, {})
         needed = sorted({i for slope in slopes if slope not in kept for i in arguments_used(slope)})
         values = [self._storage[x] for i in needed if isinstance(x := arguments[i], int)]
-        # A slope that the forward pass kept is overwritten by its error.
+        # In training a kept slope is overwritten by its error. Otherwise several passes may use it.
+        spent = kept if self._learn else {}
         results = {
-            slope: kept.get(slope) or self._storage.like(place, f"error {k} of")
+            slope: spent.get(slope) or self._storage.like(place, f"error {k} of")
             for k, slope in enumerate(slopes)
         }
         formula = _chain_rule_formula(

@@ -37,6 +37,9 @@ ACTIVATION = [StrOptions(set(ACTIVATIONS)), callable]
 FORMULAS = {"activation": 1, "output_activation": 1, "loss": 2}
 """The parameters that may be functions, and how many arguments those take."""
 
+_OUTPUTS_AT_ONCE = 16
+"""So many outputs' gradients share a forward pass. Each makes the recorded step longer."""
+
 
 class Task(NamedTuple):
     """What an estimator wants learned."""
@@ -258,28 +261,28 @@ class MLPEstimator(CallbackSupportMixin, Predicting):
         """
         check_fitted(self)
         count = len(self.coefs_) - 1
-        if not (isinstance(layer, Integral) and -count <= layer < count):
+        if not (isinstance(layer, (int, Integral)) and -count <= layer < count):
             raise ValueError(f"layer={layer!r} is not one of the model's {count} hidden layers.")
         return self._outputs(X, SUMS, layer_name(layer % count))
 
     def _input_gradients(self, X: Any, link: Link | None = None, end: str | None = None) -> Array:
         """Return the slopes in the inputs, as (rows, outputs, inputs) or as (rows, inputs)."""
-        X, (formula, softmax) = self._rows(X), link or self._link()
-        graph, parameters, _ = self._plan(X, link, None, end, False)
-        count = graph.outputs
+        formula, softmax = link or self._link()
 
         def pulled_back(slopes: Array, rows: Any) -> Array:
-            out = np.empty((len(slopes), count, X.shape[1]), slopes.dtype)
-            for k in range(count):
-                seeds = (np.arange(count) == k).astype(slopes.dtype)
+            graph, parameters, _ = self._plan(rows, link, None, end, False)
+            count, parts = graph.outputs, []
+            for first in range(0, count, _OUTPUTS_AT_ONCE):
+                own = slopes[:, first : first + _OUTPUTS_AT_ONCE, None]
+                seeds = np.eye(own.shape[1], count, first, slopes.dtype)
                 if softmax:  # Its own slope is its probability p, and dp_k/dz = p_k (one-hot - p).
-                    seeds = seeds - slopes
-                out[:, k] = pull_back(
-                    graph, parameters, rows, slopes[:, k, None] * seeds, self.n_jobs
-                )
-            return out[:, 0] if count == 1 else out
+                    seeds = seeds - slopes[:, None]
+                seeds = (own * seeds).reshape(len(slopes), -1)
+                parts.append(pull_back(graph, parameters, rows, seeds, self.n_jobs))
+            out = parts[0] if len(parts) == 1 else np.hstack(parts)
+            return out if count == 1 else out.reshape(len(out), count, -1)
 
-        return self._through(X, Link(slope_of(formula, 0), softmax), None, end, pulled_back)
+        return self._outputs(X, Link(slope_of(formula, 0), softmax), end, pulled_back)
 
     def _weight_arrays(self) -> tuple[Any, ...]:
         if others := self.__dict__.get("extra_parameters_"):
