@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from threading import Lock
 
 import numpy as np
@@ -57,7 +57,7 @@ def _in_torch(option):
     """Return the same architecture as a function, and its parameters."""
     import torch
 
-    layers = [torch.nn.Linear(a, b) for a, b in zip(WIDTHS, WIDTHS[1:])]
+    layers = [torch.nn.Linear(a, b) for a, b in pairwise(WIDTHS)]
     kind = torch.nn.LayerNorm if option == "normalization" else torch.nn.Identity
     norms = [kind(units) for units in WIDTHS[1:-1]]
 

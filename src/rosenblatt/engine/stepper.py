@@ -35,7 +35,8 @@ class Stepper(Trainer):
         super().__init__(objective, optimiser, data, batch_size=len(data.rows), n_jobs=1, **options)
         machine, first = cast(Machine, self._machine), np.zeros(1, np.intp)
         now = cast(Schedule, self._lay_out(range(1)).schedule)
-        self._update = machine.prepared(now)
+        self._step, self._update = now, machine.prepared(now)
+        self._y = data.y.reshape(len(data.y), -1)
         self._store = machine.prepared(machine.schedule([("store", 1)], first, first))
         self._now = now.table[0]
         self._loss, self._alarm = now[steps.LOSS.name].data, now[ALARM.name].data
@@ -58,6 +59,12 @@ class Stepper(Trainer):
     def state(self, state: OptimiserState) -> None:
         if state.arrays is not self._live:
             self._take(state)
+
+    def rebind(self, X: Any) -> None:
+        """Take other rows of the same shape. Sparse ones fit no fixed buffer, and need checking."""
+        machine = cast(Machine, self._machine)
+        machine.bind({"X": X, "y": self._y, **self._externals()}, self._orders.flat)
+        self._update = machine.prepared(self._step)
 
     def redraw(self, seed: int) -> None:
         """Take a new seed for dropout, and a new order of the rows."""

@@ -98,6 +98,27 @@ def test_streams_at_every_width(model, y, every_width, fence):
     assert_same(feed(clone(model), X, y, [3] * 4), expected)
 
 
+@pytest.mark.parametrize("model, y", [LEARNERS[0], LEARNERS[1], LEARNERS[7]])
+def test_a_stream_of_sparse_rows(model, y, dtype, fence):
+    rows, sizes = scipy.sparse.csr_matrix((X * (X > 1)).astype(dtype)), [40] * 5 + [1] * 5
+    model = clone(model).set_params(scale=False)
+    with the_long_way():
+        expected = feed(clone(model), rows, y, sizes)
+    kind = type(model)
+    with mock.patch.object(kind, "_arrays", autospec=True, side_effect=kind._arrays) as checking:
+        assert_same(feed(model, rows, y, sizes), expected)
+    assert checking.call_count <= 3
+    for array, value, cause in [("indices", 19, "damaged"), ("data", np.nan, "NaN")]:
+        bad = scipy.sparse.csr_matrix(X[:1].astype(dtype))
+        getattr(bad, array)[-1] = value
+        with pytest.raises(ValueError, match=cause):
+            model.partial_fit(bad, y[:1])
+    feed(model, rows, y, [1] * 2)
+    with the_long_way():
+        feed(expected, rows, y, [1] * 2)
+    assert_same(model, expected)
+
+
 @pytest.mark.parametrize("kind", [bool, int, float])
 def test_a_multilabel_stream_is_scikit_learns(kind):
     labels, options = (X[:, :3] > 0).astype(kind), {"random_state": 0, "shuffle": False}

@@ -67,7 +67,7 @@ class Unit:
         size = round_up(rows.width, table.setup.lanes) * rows.dtype.itemsize
         sizes = [size, size if form.l1 else 8, 8 * len(NUMBERS), 8 * 2]
         buffers = [buffer for buffer, _ in memory.allocate(sizes)]
-        self._weights, received = (buffer.view(rows.dtype) for buffer in buffers[:2])
+        self._weights: Array = buffers[0].view(rows.dtype)
         self._numbers, self._out = (buffer.view(float) for buffer in buffers[2:])
         self._weights[: rows.width] = weights
         state = _START | {"bias": bias}
@@ -81,7 +81,7 @@ class Unit:
             "targets": table.view(rows.targets),
             "row_weights": None if rows.weights is None else table.view(rows.weights),
             "weights": table.view(self._weights),
-            "received": table.view(received),
+            "received": table.view(buffers[1].view(rows.dtype)),
             "numbers": table.view(self._numbers),
             "ahead": rows.ahead,
             "form": form,

@@ -5,11 +5,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from ...arrays import Array
+from ...engine.cpu.sparse import check_structure
 from ...engine.cpu.threads import thread_count
+from ...engine.pacing import work_per_row
 from ...engine.scaling import to_callers_units, to_training_units
 from ...engine.stepper import Stepper
 from ...engine.trainer import Data
@@ -43,14 +46,17 @@ def sources(model: MLPEstimator) -> tuple[Any, ...]:
         return ()
 
 
-def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
+def stream_for(model: MLPEstimator, X: Any, y: Any) -> Stream | None:
     """Return None if the model's settings, or this form of rows, need the full path."""
     graph, parameters = network_of(model, model._parameters())
     if not _can_stream(model, graph, X):
         return None
-    training, rows = model._training, len(X)
-    # The trainer chooses its products by the share of zeros, so the buffer starts with those of X.
-    features = np.ascontiguousarray(X != 0, next(iter(parameters.values())).dtype)
+    training, rows, is_sparse = model._training, X.shape[0], scipy.sparse.issparse(X)
+    dtype = next(iter(parameters.values())).dtype
+    if is_sparse:
+        features = scipy.sparse.csr_array(X.shape, dtype=dtype)
+    else:  # The trainer chooses its products by the share of zeros, so it gets those of X.
+        features = np.ascontiguousarray(X != 0, dtype)
     if (found := _target_writer(model, features, y)) is None:
         return None
     if graph.weight_count > _MANY_WEIGHTS:
@@ -81,16 +87,23 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
     )
     stopping_settings = model._stopping_settings(None)
 
-    def learn(model: MLPEstimator, X: Array, y: Any) -> bool:
-        fitted = model.__dict__
+    def learn(model: MLPEstimator, X: Any, y: Any) -> bool:
+        fitted, values, batch = model.__dict__, X, data
+        if is_sparse:
+            check_structure(X)
+            values = X.data
         is_ready = training.optimiser and training.weight_seen == training.rows_weighed
-        is_safe = fitted["loss_"] < _SAFE_SIZE and np.vdot(X, X) < _SAFE_SIZE
+        is_safe = fitted["loss_"] < _SAFE_SIZE and np.vdot(values, values) < _SAFE_SIZE
         if not (is_ready and is_safe and write_targets(y)):
             return False
         for array in stored:
             if not array.flags.writeable:
                 return False
-        features[...] = X
+        if is_sparse:
+            batch = data._replace(X=X.astype(dtype, copy=False))
+            stepper.rebind(batch.X)
+        else:
+            features[...] = X
         if statistics is not None:
             if not statistics.have_room_for(features, targets):
                 return False
@@ -101,11 +114,13 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
         losses.clear()
         if loop.run(None) is Ending.DIVERGED:
             training.optimiser = None
-            raise advice.divergence(model, data, is_scaled=scaling is not None)
+            raise advice.divergence(model, batch, is_scaled=scaling is not None)
         if scaling is not None:
             fill(parameters, to_callers_units(scaling, trained))
         training.optimiser = stepper.state
-        training.problem = (fingerprint(data), task, stopping_settings) if rows > FEW_ROWS else None
+        training.problem = (
+            (fingerprint(batch), task, stopping_settings) if rows > FEW_ROWS else None
+        )
         training.weight_seen += rows
         training.rows_weighed += rows
         fitted["loss_curve_"] += losses
@@ -116,30 +131,26 @@ def stream_for(model: MLPEstimator, X: Array, y: Any) -> Stream | None:
     return learn
 
 
-def _can_stream(model: MLPEstimator, graph: Graph, X: Array) -> bool:
-    training, stored, work = (
-        model._training,
-        model._stored_parameters(),
-        len(X) * graph.weight_count,
-    )
+def _can_stream(model: MLPEstimator, graph: Graph, X: Any) -> bool:
+    training, stored, rows = model._training, model._stored_parameters(), X.shape[0]
+    work, statistics = rows * work_per_row(graph, X), training.units.statistics
     return not (
         model.verbose
         or model.device != "cpu"
         or getattr(model, "class_weight", None) is not None
         or hasattr(model, "_skl_callbacks")
         or X.dtype not in REAL_TYPES
-        or not (model.batch_size == len(X) or (model.batch_size == "auto" and len(X) <= 200))
+        or not (model.batch_size == rows or (model.batch_size == "auto" and rows <= 200))
         or not weights.are_updatable(stored, graph, model._training_dtypes(False))
         or list(weights.widths_of(stored)) != training.widths
-        or (training.units.statistics is not None and training.rows_weighed < ENOUGH_ROWS)
+        or (statistics is not None and training.rows_weighed < ENOUGH_ROWS)
+        or (statistics is not None and scipy.sparse.issparse(X))
         or (work > _WORK_THAT_THREADS_PAY_FOR and thread_count(model.n_jobs, work) > 1)
-        or work > 2**28
+        or max(work, graph.weight_count) > 2**28
     )
 
 
-def _target_writer(
-    model: MLPEstimator, X: Array, y: Any
-) -> tuple[Array, Callable[..., bool]] | None:
+def _target_writer(model: MLPEstimator, X: Any, y: Any) -> tuple[Array, Callable[..., bool]] | None:
     """Return a buffer for the encoded targets, and what fills it from such a `y` if it can."""
     if not hasattr(model, "predict"):  # An autoencoder's targets are its rows.
         return X, lambda y: True
@@ -148,7 +159,7 @@ def _target_writer(
             return None
         if y.ndim > 1:
             return _indicator_writer(np.zeros(y.shape, X.dtype))
-        numbers = np.zeros(len(X), X.dtype)
+        numbers = np.zeros(X.shape[0], X.dtype)
         return numbers, class_numbers(model.classes_, numbers)
     if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
         return None

@@ -29,6 +29,7 @@ def stream_for(model: Perceptron, X: Array, y: Array) -> Stream | None:
     coef, intercept = model.coef_, model.intercept_
     if (
         model.verbose
+        or type(X) is not np.ndarray
         or model.class_weight is not None
         or not isinstance(model.random_state, Integral)
         or not (type(coef) is np.ndarray and is_updatable(model, float_type(coef)))

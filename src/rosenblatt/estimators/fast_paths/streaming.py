@@ -12,8 +12,8 @@ from ..concurrency import lock_of, locks
 from . import plain, prepared
 from .prepared import recall
 
-Stream: TypeAlias = Callable[[Any, Array, Any], bool]
-"""Given the model, X and y, it learns and says so, or else changes nothing."""
+Stream: TypeAlias = Callable[[Any, Any, Any], bool]
+"""Given the model, dense or CSR X, and y, it learns and says so, or else changes nothing."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,9 +47,14 @@ def _with_streams(stream_for: Callable[..., Any], sources: Callable[..., Any], p
         lock = locks.get(id(self)) or lock_of(self)
         lock.acquire()
         try:
-            if type(X) is not ndarray or (others and not _changes_nothing(self, **others)):
+            if X is None or (others and not _changes_nothing(self, **others)):
                 return partial_fit(self, *given, **options)
-            form = (X.shape, X.dtype) if y is None else (X.shape, X.dtype, y.shape, y.dtype)
+            kind: Any = type(X)
+            form = (
+                (kind, X.shape, X.dtype)
+                if y is None
+                else (kind, X.shape, X.dtype, y.shape, y.dtype)
+            )
             stream = recall(self, form, sources(self))
             if stream is None and recall(self, (form, "checked"), ()):
                 stream = stream_for(self, X, y) or False

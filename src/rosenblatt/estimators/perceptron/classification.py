@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from itertools import zip_longest
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -166,7 +165,7 @@ def draw(model: Perceptron, numbers: Array) -> tuple[Sequence[int], Array | None
         own = check_random_state(model.random_state)
         return validation.split(len(numbers), model.validation_fraction, own, numbers)[1]
 
-    if isinstance(model.random_state, Integral):  # Then the split has a generator of its own.
+    if isinstance(model.random_state, int):  # Then the split has a generator of its own.
         return _seeds_from(model.random_state, len(model.classes_)), split()
     return _draw(check_random_state(model.random_state), len(model.classes_), split)
 

@@ -158,8 +158,8 @@ def learn_in_place(
         for i in range(len(NUMBERS)):
             state.start[i] = numbers.at(unit, i).load()
         state.start[bias] = intercept.start[unit].to("double")
-        for i in k.loop(order.columns):
-            order.start[i] = i.to("i32")
+        for row in k.loop(order.columns):
+            order.start[row] = row.to("i32")
         if seeds is not None:
             permutation.body(k, order, seeds._replace(start=seeds.start + unit))
         learn.body(
