@@ -13,6 +13,7 @@ more, and the RMSE.
 
 import argparse
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn.metrics import roc_auc_score
 from .harness import geometric_mean, process, row, table
 
 PRESETS = ["fast", "default", "best"]
+TIMED = ["fit", "predict the test fold", "predict a frame of one row"]
 
 
 def _hints(path):
@@ -78,8 +80,13 @@ def prepared(method, path, fold, seed):
     return *_model(method, X, classifies, seed, prose), y, train, test
 
 
+def _least_seconds(predict, rows):
+    once = timeit.timeit(lambda: predict(rows), number=1)
+    return min(timeit.repeat(lambda: predict(rows), number=1, repeat=3 + min(100, int(0.3 / once))))
+
+
 def evaluate(method, path, fold, seed):
-    """Return a job that gives the seconds of `fit`, the error, the log loss and the coverage."""
+    """Return a job that gives the seconds of `TIMED`, the error, the log loss and the coverage."""
     model, X, y, train, test = prepared(method, path, fold, seed)
     is_hard, classifies = _hints(path) is not None, not pd.api.types.is_float_dtype(y)
 
@@ -87,6 +94,8 @@ def evaluate(method, path, fold, seed):
         started = time.perf_counter()
         model.fit(X[train], y[train])
         seconds, truth = time.perf_counter() - started, y[test].to_numpy()
+        predict, rows = model.predict_proba if classifies else model.predict, X[test]
+        times = seconds, _least_seconds(predict, rows), _least_seconds(predict, rows[:1])
         if classifies:
             p, classes = model.predict_proba(X[test]), np.asarray(model.classes_)
             log_loss = -np.log(p[classes == truth[:, None]].clip(1e-7)).mean()
@@ -96,7 +105,7 @@ def evaluate(method, path, fold, seed):
                 error = 1 - roc_auc_score(truth == classes[1], p[:, 1])
             else:
                 error = log_loss
-            return seconds, error, log_loss, np.nan
+            return *times, error, log_loss, np.nan
         error, coverage = (
             np.sqrt(np.mean((model.predict(X[test]) - truth) ** 2))
             / (1 if is_hard else y.std(ddof=0)),
@@ -105,7 +114,7 @@ def evaluate(method, path, fold, seed):
         if method in PRESETS:
             low, high = model.predict_interval(X[test]).T
             coverage = np.mean((low <= truth) & (truth <= high))
-        return seconds, error, np.nan, coverage
+        return *times, error, np.nan, coverage
 
     return job
 
@@ -119,15 +128,19 @@ def main():
     chosen = parser.parse_args()
 
     records = []
-    table("Error (seconds)", 1, "table", *chosen.methods)
+    table("Error (fit, s; predict the test fold, ms; one row, µs)", 1, "table", *chosen.methods)
     with process(1) as ask:
         for path in sorted(chosen.folder.glob("*.parquet")):
             for method in chosen.methods:
                 ask((evaluate, (method, path, chosen.fold, chosen.seed)))
                 records.append((path.stem, method, *ask("time")[1]))
             latest = records[-len(chosen.methods) :]
-            row(path.stem, *(f"{error:.4f} ({seconds:.1f})" for _, _, seconds, error, *_ in latest))
-    columns = ["table", "method", "seconds", "error", "log loss", "coverage"]
+            cells = [
+                f"{e:.4f} ({s:.1f}; {1e3 * b:.1f}; {1e6 * r:.0f})"
+                for _, _, s, b, r, e, *_ in latest
+            ]
+            row(path.stem, *cells)
+    columns = ["table", "method", *TIMED, "error", "log loss", "coverage"]
     results = pd.DataFrame(records, columns=columns).set_index(["method", "table"])
 
     peer, stored = results.loc[chosen.methods[0]], chosen.folder / "baselines.csv"
@@ -138,20 +151,22 @@ def main():
         "error",
         "log loss",
         "error / RealMLP (stored)",
-        "× faster",
+        *(f"× faster: {name}" for name in TIMED),
         "worst error",
+        "slowest fit",
         "90% intervals cover",
     ]
     table(f"Geometric means over {chosen.methods[0]}", 1, "method", *headings)
     for method in chosen.methods[1:]:
         own = results.loc[method]
         ratios = [own[name] / peer[name] for name in headings[:2]]
-        ratios += own["error"] / realmlp, peer["seconds"] / own["seconds"]
+        ratios += [own["error"] / realmlp, *(peer[name] / own[name] for name in TIMED)]
         means = [f"{geometric_mean(r.dropna()):.3f}" if r.notna().any() else "" for r in ratios]
         row(
             method,
             *means,
             f"{ratios[0].max():.3f}",
+            f"{ratios[3].min():.2f}",
             " ".join(f"{share:.0%}" for share in own["coverage"].dropna()),
         )
 

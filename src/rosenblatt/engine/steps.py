@@ -157,7 +157,7 @@ def _loss(
         step.append(Gather(data("sample_weight", 1), row_weights))
 
     def error_and_value(z: Real, y: Real, scale: Real, **more: Real) -> Real:
-        if loss.softmax:
+        if loss.softmax and targets.columns == 1:
             y = y == more["constant"]
         if objective.smoothed:
             y = more["kept"] * y + more["spread"]

@@ -25,7 +25,8 @@ class Loss:
     """The function from z and the target to the loss and its slope in z."""
 
     softmax: bool = False
-    """Whether a row's z are first made log-probabilities. Its target is then a class's number."""
+    """Whether a row's z are first made log-probabilities. Its target is then a class's number, or
+    each class's probability."""
 
     @property
     def has_constant(self) -> bool:

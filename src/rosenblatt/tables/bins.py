@@ -53,19 +53,20 @@ class Bins:
 
     @cached_property
     def description(self) -> Array:
-        """As `locator` wants it. A bin that the column lacks has no steepness."""
+        """As `locator` wants it. A bin that the column lacks starts beyond all values."""
         facts, end = np.zeros((DESCRIPTION, 1)), 2 * len(self.edges)
+        facts[end::2, 0] = 1e300
         facts[:2, 0] = self.centre, self.spread
         facts[2:end:2, 0] = self.edges[:-1]
         facts[3:end:2, 0] = 1 / np.maximum(self.edges[1:] - self.edges[:-1], 1e-300)
         return facts
 
-    def positions(self, values: Array) -> Array:
+    def positions(self, values: Array, out: Array | None = None) -> Array:
         """A missing value takes the median's place, and one beyond the range the nearest end."""
         if self.transform is not None:
             with np.errstate(over="ignore"):
                 values = self.transform(values)
-        out = np.empty(len(values), np.float32)
+        out = np.empty(len(values), np.float32) if out is None else out
         locator(np.ascontiguousarray(values, float), self.description, out)()
         return out
 

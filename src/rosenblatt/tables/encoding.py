@@ -84,6 +84,7 @@ class Encoder:
         self.bins = [bins for _, column in columns for bins in column.bins if bins]
         self.levels = [column.levels for _, column in columns if column.levels is not None]
         self.time_column, self.follows_trend = time_column, follows_trend
+        self._places = [*self._find_places()]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Store only lists, since skops changes a dict's keys unless they are text."""
@@ -126,8 +127,11 @@ class Encoder:
     def kinds(self) -> dict[Hashable, str]:
         return {n: c.kind if c.is_used else "ignored" for n, c in self.columns.items()}
 
-    def places(self) -> Iterator[tuple[Hashable, Column, slice, slice]]:
+    def places(self) -> list[tuple[Hashable, Column, slice, slice]]:
         """Each column, with its place among the positions and among the codes."""
+        return self._places
+
+    def _find_places(self) -> Iterator[tuple[Hashable, Column, slice, slice]]:
         position = code = 0
         for name, column in self.columns.items():
             numbers, categories = sum(map(bool, column.bins)), int(column.levels is not None)
@@ -158,7 +162,7 @@ class Encoder:
             values = read(name, column.reading, table.columns[name]())
             used = [(b, x) for b, x in zip(column.bins, _numbers(column.reading, values)) if b]
             for j, (bins, numbers) in enumerate(used, numbers_place.start):
-                encoded.positions[:, j] = bins.positions(numbers)
+                bins.positions(numbers, encoded.positions[:, j])
                 if j == time:
                     encoded.horizons[:] = bins.excess(numbers)
                 if beyond is not None and (mirrored := bins.mirrored(numbers, reaches[j])):

@@ -1,6 +1,7 @@
 """An encoded row as whole numbers, by which rows can be compared: its numbers, codes and texts."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,26 +32,24 @@ def owners(encoder: Encoder) -> dict[int, Hashable]:
 def facts(encoded: Encoded, places: Any, steps: int = STEPS) -> Array:
     """Return the facts at these places, which run through the positions, codes and texts."""
     numbers, codes = encoded.positions.shape[1], encoded.codes.shape[1]
+    places = np.asarray(places, np.intp)
     columns = np.empty((len(places), len(encoded.codes)), np.int32)
-    for column, place in zip(columns, places):
-        if place < numbers:
-            column[:] = np.round(steps * encoded.positions[:, place])
-        elif place < numbers + codes:
-            column[:] = encoded.codes[:, place - numbers] + 1
-        else:
-            words = encoded.words[place - numbers - codes]
-            sums = np.append(0, np.cumsum(words.indices.astype(np.int64) ** 2 % 2**22))
-            column[:] = np.diff(sums[words.indptr]) % 2**22
+    is_number, is_text = places < numbers, places >= numbers + codes
+    is_code = ~(is_number | is_text)
+    columns[is_number] = np.round(steps * encoded.positions.T[places[is_number]])
+    columns[is_code] = encoded.codes.T[places[is_code] - numbers] + 1
+    for i in np.flatnonzero(is_text):
+        words = encoded.words[places[i] - numbers - codes]
+        sums = np.append(0, np.cumsum(words.indices.astype(np.int64) ** 2 % 2**22))
+        columns[i] = np.diff(sums[words.indptr]) % 2**22
     return columns.T
 
 
 def fingerprints(some: Array) -> Array:
     """Return one number for each row of facts. Different rows almost never get the same."""
-    total = np.zeros(len(some), np.int64)
-    for column, factor in zip(some.T, factors(some.shape[1])):
-        total += column.astype(np.int64) * factor
-    return total
+    return np.asarray(np.einsum("ij,j->i", some, factors(some.shape[1]), dtype=np.int64))
 
 
-def factors(count: int) -> list[int]:
-    return [pow(1_000_003, i + 2, PRIME) for i in range(count)]
+@lru_cache(maxsize=8)
+def factors(count: int) -> Array:
+    return np.array([pow(1_000_003, i + 2, PRIME) for i in range(count)], np.int64)

@@ -118,6 +118,23 @@ def read(X: Any) -> Table:
     return _from_array(X)
 
 
+def only_row(X: Any) -> dict[Hashable, Any] | None:
+    """Return a frame of one row, or a pandas Series, as a dict. Return None for anything else."""
+    kind = type(X)
+    if hasattr(kind, "iloc") and (X.ndim == 1 or len(X) == 1):
+        row = X if X.ndim == 1 else X.iloc[0]
+        names, values = row.index.tolist(), row.tolist()
+        # Among floats, pandas rounds a large integer, such as a hashed ID.
+        if any(type(value) is float and abs(value) >= 2**53 for value in values):
+            return None
+    elif hasattr(kind, "get_columns") and len(X) == 1:  # polars
+        names, values = X.columns, X.row(0)
+    else:
+        return None
+    record = dict(zip(names, values))
+    return record if len(record) == len(names) else None
+
+
 def are_records(X: Any) -> bool:
     """Whether X is a dict or a list of dicts, whose order of columns means nothing."""
     rows = X if isinstance(X, list | tuple) and X else [X]

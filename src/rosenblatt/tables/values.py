@@ -70,15 +70,17 @@ def values_of(name: Hashable, column: Any) -> Values:
     """Take an array, a list, or a series of pandas, polars or Arrow."""
     if isinstance(dtype := getattr(column, "dtype", None), np.dtype):
         return _from_numpy(name, column if isinstance(column, np.ndarray) else column.to_numpy())
-    if hasattr(dtype, "categories") and hasattr(column, "iloc"):
+    if hasattr(type(column), "iloc"):
+        column = column.array  # A Series is slow to say that it lacks an attribute.
+    if hasattr(dtype, "categories") and hasattr(column, "codes"):
         # pandas' categories may be of any types, of which Arrow takes only some.
-        levels, codes = column.cat.categories.tolist(), np.asarray(column.array.codes, np.intp)
+        levels, codes = column.categories.tolist(), np.asarray(column.codes, np.intp)
         return Coded([*levels, None], np.where(codes < 0, len(levels), codes))
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(name, column)
     if hasattr(column, "to_arrow") and str(dtype) not in ("Object", "Int128", "UInt128"):
         return _from_arrow(name, column.to_arrow())
-    if hasattr(dtype, "tz") or hasattr(getattr(column, "array", None), "__arrow_array__"):
+    if hasattr(dtype, "tz") or hasattr(column, "__arrow_array__"):
         array = pa.array(column)
         if not isinstance(array.type, pa.BaseExtensionType):  # Periods and intervals are.
             return _from_arrow(name, array)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from ..arrays import Array
 from ..engine import predictor, steps
@@ -38,29 +37,47 @@ _SMOOTHING = 0.03
 
 _RARE, _FEW_EVENTS = 0.1, 1000
 """An event is a row outside the commonest class. These are a share of the rows, and a count."""
-_LINEAR_EPOCHS, _LINEAR_DECAY = 8, 0.1
+_LINEAR_EPOCHS, _LIGHT_DECAY, _STUDENT_RATE = 8, 0.1, 0.8
 
 _OVERFIT = 0.01
 """A net stops once its held-out error stays this share above its best, since the time is
 better spent on more nets. A plateau stops none."""
 
 
-def _quick_gelu(z: Real) -> Real:
-    """It learns as well as the exact GELU, in a tenth less time."""
-    return z * expit(1.702 * z)
+def _gate(reach: float) -> Formula:
+    """Return z times a smooth step from 0 to 1, which takes from -reach to reach.
+
+    With a reach of 2 it is near GELU, and with 3.3 near SiLU, but it needs no exponential.
+    """
+
+    def gated(z: Real) -> Real:
+        t = np.clip(z * (1 / reach), -1, 1)
+        return z * (0.5 + t * (0.75 - 0.25 * t * t))
+
+    return activation_formula(gated)
+
+
+_SHARP, _SOFT = _gate(2), _gate(3.3)
 
 
 class Recipe(NamedTuple):
     width: int
     epochs: int
     nets: int
+    """The most that a bag may have."""
+    may_widen: bool = False
+    is_varied: bool = False
+    """Whether the bag tries other settings around these."""
+    decay: float = 1
+    rate: float = 1
+    """This and the decay are factors on the usual ones."""
 
-    def hidden_layers(self, number: int) -> tuple[tuple[int, Formula], ...]:
+    def hidden_layers(self, kind: int) -> tuple[tuple[int, Formula], ...]:
         """Return a net's units and activations. Two kinds take turns, since their errors differ."""
-        if number % 2:
-            sin, silu = activation_formula("sin"), activation_formula("silu")
-            return (self.width, sin), (self._part(2 / 3), silu), (self._part(1 / 2), silu)
-        return ((self.width, activation_formula(_quick_gelu)),) * 2
+        if kind % 2:
+            sin = activation_formula("sin")
+            return (self.width, sin), (self._part(2 / 3), _SOFT), (self._part(1 / 2), _SOFT)
+        return ((self.width, _SHARP),) * 2
 
     def _part(self, share: float) -> int:
         return min(self.width, 16 * math.ceil(share * self.width / 16))
@@ -216,47 +233,64 @@ class Outcome(NamedTuple):
     net: Net
     curve: list[float]
     """Its error on the held-out rows at each checkpoint."""
+    parameters: Parameters
+    """As they were trained, before folding."""
 
 
-def train_net(problem: Problem, recipe: Recipe, number: int, job: Job) -> Outcome:
-    layers = recipe.hidden_layers(number)
-    graph = table_net(job.data.X.shape[1], problem.levels, layers, problem.outputs)
-    decay = _DECAY * (4 if problem.has_few_events else 1)
+def train_net(problem: Problem, recipe: Recipe, kind: int, job: Job) -> Outcome:
+    graph = table_net(
+        job.data.X.shape[1], problem.levels, recipe.hidden_layers(kind), problem.outputs
+    )
+    recipe = recipe._replace(decay=recipe.decay * (4 if problem.has_few_events else 1))
     seconds = job.clock.seconds_each * (0.9 if problem.has_rare_events else 1)
-    return _train(graph, problem, job, recipe.epochs, _CHECKPOINTS, decay, seconds)
+    return _train(graph, problem, job, recipe, _CHECKPOINTS, seconds)
 
 
 def train_linear_net(problem: Problem, recipe: Recipe, job: Job) -> Net:
     graph = linear_net(job.data.X.shape[1], problem.levels, problem.outputs)
-    epochs, seconds = min(recipe.epochs, _LINEAR_EPOCHS), 0.1 * job.clock.seconds_each
+    recipe = Recipe(0, min(recipe.epochs, _LINEAR_EPOCHS), 1, decay=_LIGHT_DECAY)
     # It cannot overfit much, and a choice of checkpoint by a few events would be noise.
-    return _train(graph, problem, job, epochs, 1, _LINEAR_DECAY * _DECAY, seconds).net
+    return _train(graph, problem, job, recipe, 1, 0.1 * job.clock.seconds_each).net
+
+
+def train_student(
+    problem: Problem, recipe: Recipe, kind: int, start: Parameters, job: Job
+) -> Outcome:
+    """Train a net on, towards targets that have no noise to overfit."""
+    graph = table_net(
+        job.data.X.shape[1], problem.levels, recipe.hidden_layers(kind), problem.outputs
+    )
+    recipe = recipe._replace(decay=_LIGHT_DECAY, rate=_STUDENT_RATE)
+    return _train(graph, problem, job, recipe, 1, job.clock.seconds_each, start)
 
 
 def _train(
     graph: Graph,
     problem: Problem,
     job: Job,
-    epochs: int,
+    recipe: Recipe,
     checkpoints: int,
-    decay: float,
     seconds: float,
+    start: Parameters | None = None,
 ) -> Outcome:
     data, held_out, seed, clock, n_jobs = job
     deadline = time.perf_counter() + seconds
     random, rows = np.random.RandomState(seed), len(data.rows)
     goal, weighted = problem.goal, data.sample_weight is not None
-    objective = steps.Objective(graph, goal.loss, weighted, smoothed=goal.loss.softmax)
+    objective = steps.Objective(
+        graph, goal.loss, weighted, smoothed=goal.loss.softmax, bfloat16=True
+    )
     batch = batch_size(rows)
-    total = max(1, min(epochs * -(-rows // batch), clock.steps_each))
-    decay *= min(1, _STEPS_AT_FULL_DECAY / total)
+    total = max(1, min(recipe.epochs * -(-rows // batch), clock.steps_each))
+    decay = _DECAY * recipe.decay / recipe.rate * min(1, _STEPS_AT_FULL_DECAY / total)
     loss_settings = LossSettings(
         weight_decay=decay, label_smoothing=problem.smoothing, constants=goal.constants
     )
     optimiser = AveragedNadam(0.95, 0.99, 1e-8, gain=min(1, 1 / (0.08 * total)))
     fixed = fixed_values(problem.bin_widths, problem.bin_means)
-    start = initial_values(graph.parameters, np.random.default_rng(seed), np.float32) | fixed
-    start[dense_names(len(graph.dense_layers) - 1)[1]][:] = goal.first_bias
+    if start is None:
+        start = initial_values(graph.parameters, np.random.default_rng(seed), np.float32) | fixed
+        start[dense_names(len(graph.dense_layers) - 1)[1]][:] = goal.first_bias
 
     def validate(parameters: Parameters) -> Verdict:
         errors = Net(*folded(graph, parameters)).errors(held_out, goal.errors)
@@ -271,23 +305,22 @@ def _train(
         loop = _AveragedLoop(
             trainer,
             Progress(),
-            max_epochs=epochs,
+            max_epochs=recipe.epochs,
             tolerance=-_OVERFIT,
             validate=validate,
             report=None,
             rows=rows,
-            rate=LearningRate("cosine", 1, 0, 0.1, 1),
+            rate=LearningRate("cosine", recipe.rate, 0, 0.1, recipe.rate),
             # A few large targets make the squared error jump, which the Brier score cannot.
             patience=1 if goal.loss.softmax else 3,
             early_stopping=True,
             fixed=fixed,
             clock=clock,
         )
-        loop.validate_every = max(1, round(epochs / checkpoints))
+        loop.validate_every = max(1, round(recipe.epochs / checkpoints))
         loop.run_until(deadline)
-    return Outcome(
-        Net(*folded(graph, loop.parameters)), [verdict.loss for verdict in loop.verdicts]
-    )
+    curve = [verdict.loss for verdict in loop.verdicts]
+    return Outcome(Net(*folded(graph, loop.parameters)), curve, loop.parameters)
 
 
 def batch_size(rows: int) -> int:

@@ -24,6 +24,8 @@ _FEWEST_ROWS, _FEWEST_SECONDS = 1000, 0.2
 """With less than these, the model would be useless."""
 _NARROWEST, _FEWEST_STEPS = 16, 400
 """A net is made narrower rather than left with fewer steps than this."""
+_FURTHER_ROUNDS, _SPARE = 6, 1.5
+"""Trials of widths and a student take as long as so many nets, which may be so much slower."""
 
 
 class Plan(NamedTuple):
@@ -35,6 +37,8 @@ class Plan(NamedTuple):
     """The most rows to judge each net on."""
     importance_rows: float = math.inf
     """The rows that there is time to predict, over all trials of the columns' importances."""
+    has_time_to_spare: bool = True
+    """For trying other widths, and for teaching a student."""
 
 
 def rows_to_read(limit: float, cells_of_a_row: float) -> float:
@@ -63,13 +67,20 @@ def plan(
         width = 16 * max(1, width // 32)
     steps = work / _step_work(problem, width, batch)
     rounds = max(1, min(math.ceil(recipe.nets / side_by_side), int(2 * steps / full_steps)))
+    if width < recipe.width:
+        rounds = 1
+    has_time_to_spare = steps > _SPARE * (rounds + _FURTHER_ROUNDS) * full_steps
+    nets = min(recipe.nets, rounds * side_by_side)
+    if has_time_to_spare:
+        rounds += _FURTHER_ROUNDS
     forward_seconds = _forward_work(problem, width) / _MULTIPLY_ADDS_PER_SECOND
     return Plan(
-        Recipe(width, recipe.epochs, min(recipe.nets, rounds * side_by_side)),
+        recipe._replace(width=width, nets=nets),
         seconds / rounds,
         steps / rounds,
         max(100, 0.02 * seconds / rounds / forward_seconds),
         _IMPORTANCES * limit / forward_seconds,
+        has_time_to_spare,
     )
 
 

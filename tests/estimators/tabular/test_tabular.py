@@ -188,10 +188,7 @@ def now(monkeypatch):
 
 def test_the_shortest_time_limit_still_gives_a_model(now):
     model = TabularRegressor(time_limit=1e-9, n_jobs=1, random_state=0).fit(FRAME, Y)
-    assert len(model.validation_curves_) <= 3
-    assert model.score(NEW, NEW_Y) > 0.3
-    model.set_params(time_column=False).fit(FRAME, Y)  # One bag then has all the time.
-    assert len(model.validation_curves_) == 1
+    assert len(model.validation_curves_) < base.PRESETS["default"].nets
     assert model.score(NEW, NEW_Y) > 0.3
 
 

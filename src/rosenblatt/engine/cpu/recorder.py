@@ -35,6 +35,7 @@ from .tiled import record_map
 from .views import StepValue, View
 
 _LOOKUP_TILE = Tile(1, 8)
+_NEAR_BYTES = 128 * 1024
 
 
 def record(step: list[Operation], layout: Layout, batch: int, tasks: int, ordered: bool) -> Program:
@@ -159,6 +160,7 @@ def _lookup(r: Recording, operation: Lookup, order: View | None) -> None:
                 out=out.part(range(out.rows), block),
                 vectors=tile.vectors,
                 has_bias=weights.rows > operation.source.columns,
+                prefetch=_is_far(r, weights),
             )
 
 
@@ -169,10 +171,24 @@ def _scatter_add(r: Recording, operation: ScatterAdd, order: View | None) -> Non
     common = {"X": r.layout.sparse_views(operation.source), "first": FIRST_ROW, "order": order}
     has_bias = gradient.rows > operation.source.columns
     for task, rows in enumerate(blocking.cut(gradient.rows, blocking.ELEMENTWISE_ROWS, r.tasks)):
-        if rows:
-            own = gradient.part(rows, range(gradient.columns))
-            part = {"gradient": own, "top": rows.start}
-            r.call(task, scatter_add, **common, **part, errors=errors, has_bias=has_bias)
+        blocks = blocking.column_blocks(r.setup, range(gradient.columns), _LOOKUP_TILE, 1)
+        for block, tile in blocks if rows else ():
+            r.call(
+                task,
+                scatter_add,
+                **common,
+                errors=errors.part(range(errors.rows), block),
+                gradient=gradient.part(rows, block),
+                top=rows.start,
+                vectors=tile.vectors,
+                has_bias=has_bias,
+                prefetch=_is_far(r, gradient),
+            )
+
+
+def _is_far(r: Recording, weights: View) -> bool:
+    """Whether its rows must be prefetched. For those in the cache, that only takes time."""
+    return weights.rows * weights.row_stride * r.setup.itemsize > _NEAR_BYTES
 
 
 def _embed(r: Recording, operation: Embed) -> None:

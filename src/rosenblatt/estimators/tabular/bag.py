@@ -88,6 +88,8 @@ class Bag:
 
     def mean(self, encoded: Encoded, n_jobs: int | None) -> Array:
         """Return the nets' mean prediction for each row."""
-        positions, levels = self.inputs.positions(encoded), self.inputs.levels(encoded)
+        return self.mean_of(self.inputs.positions(encoded), self.inputs.levels(encoded), n_jobs)
+
+    def mean_of(self, positions: Array, levels: Any, n_jobs: int | None) -> Array:
         sums = (net.sums(positions, levels, n_jobs=n_jobs) for net in self.nets)
         return np.asarray(sum(map(self.target.predictions, sums)) / len(self.nets))

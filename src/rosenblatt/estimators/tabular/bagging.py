@@ -4,14 +4,11 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 
 from ...arrays import Array
-from ...engine.cpu.threads import usable_cores
 from ...engine.trainer import Data
 from ...model.graph import BINS
 from ...tables import wide_fitting
@@ -19,20 +16,17 @@ from ...tables.bins import Bins, bin_statistics
 from ...tables.encoding import Encoded, Encoder
 from ...training import time_limit
 from ...training.table_net import (
-    Clock,
-    Job,
     Net,
-    Outcome,
     Problem,
     Recipe,
-    train_linear_net,
-    train_net,
 )
 from ...training.time_limit import Plan
 from . import splits
 from .bag import Bag, Inputs, level_matrix
 from .blending import blend
 from .detrending import Trend
+from .growth import grow
+from .members import Member, Order, Workshop, workers
 from .targets import ClassTarget, HeldOut, Target, log_losses
 
 _ROWS_AT_FULL_EPOCHS = 50_000
@@ -70,6 +64,7 @@ class Trained(NamedTuple):
     """A bag, and what is needed to question it on its held-out rows."""
 
     bag: Bag
+    members: list[Member]
     held_out: list[Data]
     codes: Array
     """As `Inputs.codes` gives them for the rows of `held_out`."""
@@ -79,6 +74,7 @@ class Trained(NamedTuple):
     problem: Problem
     data: Data
     """The training rows, as the nets saw them."""
+    training_codes: Array
 
 
 @dataclass
@@ -105,11 +101,9 @@ class Bagger:
         """`time_share` is of the time that is left. `after_net` may say to stop."""
         rows = self._without_trend(self.rows, situation.trend)
         inputs, positions, wide_shares = self._inputs(situation, rows, time_share)
-        codes = inputs.codes(rows.encoded)
+        codes = training_codes = inputs.codes(rows.encoded)
         data = _data(rows, positions, level_matrix(codes, inputs.level_count))
         problem = self._problem(inputs, data, situation)
-        if inputs.wide is not None:  # It has done the work that takes the most units.
-            recipe = recipe._replace(width=16 * math.ceil(0.75 * recipe.width / 16))
         plan = self._plan(problem, recipe, situation, time_share)
         if given is None:
             groups = data.rows if situation.groups is None else situation.groups
@@ -122,11 +116,14 @@ class Bagger:
             levels = level_matrix(codes, inputs.level_count)
             held_out = [_data(judged, inputs.positions(given.encoded), levels)] * plan.recipe.nets
 
-        outcomes, linear_nets = self._train_nets(problem, plan, data, held_out, after_net)
-        nets, curves = [own.net for own in outcomes], [own.curve for own in outcomes]
-        held_out = [_sample(part, plan.held_out_rows) for part in held_out[: len(nets)]]
+        seeds = self.random.randint(2**31 - 1, size=len(held_out)).tolist()
+        orders = [Order(plan.recipe, i, *pair) for i, pair in enumerate(zip(held_out, seeds))]
+        members = grow(Workshop(problem, data, plan, self.n_jobs), self.target, orders, after_net)
+        nets = [member.outcome.net for member in members]
+        held_out = [_sample(member.order.held_out, plan.held_out_rows) for member in members]
         target, pooled = self.target, _pooled(nets, held_out)
         if problem.has_rare_events:
+            linear_nets = [member.linear for member in members if member.linear]
             nets = blend(nets, linear_nets, pooled, _pooled(linear_nets, held_out).sums)
         elif isinstance(target, ClassTarget):
             target = target.calibrated(pooled)
@@ -135,8 +132,11 @@ class Bagger:
             held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
         if problem.has_rare_events or situation.trend is not None:  # The nets have changed.
             pooled = _pooled(nets, held_out)
+        curves = [member.outcome.curve for member in members]
         bag = Bag(inputs, nets, target, target.scores(pooled), curves)
-        return Trained(bag, held_out, codes, pooled, wide_shares, plan, problem, data)
+        return Trained(
+            bag, members, held_out, codes, pooled, wide_shares, plan, problem, data, training_codes
+        )
 
     def _without_trend(self, rows: Rows, trend: Trend | None) -> Rows:
         if trend is None:
@@ -204,59 +204,8 @@ class Bagger:
         recipe = recipe._replace(epochs=max(2, round(recipe.epochs * share)))
         if self.limit is None:
             return Plan(recipe)
-        spent, at_once = time.perf_counter() - self.started, self._workers(recipe.nets)[0]
+        spent, at_once = time.perf_counter() - self.started, workers(self.n_jobs, recipe.nets)[0]
         return time_limit.plan(recipe, problem, rows, at_once, self.limit, spent, time_share)
-
-    def _workers(self, nets: int) -> tuple[int, int]:
-        """Return how many nets train at once, and the threads for each."""
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        if not getattr(backend, "supports_sharedmem", False):
-            # The user has chosen other processes, or a cluster, whose cores are not ours.
-            return min(joblib.effective_n_jobs(self.n_jobs or -1), nets), 1
-        cores = max(1, usable_cores(self.n_jobs))
-        return min(cores, nets), max(1, cores // nets)
-
-    def _train_nets(
-        self,
-        problem: Problem,
-        plan: Plan,
-        data: Data,
-        held_out: list[Data],
-        after_net: Callable[[], bool],
-    ) -> tuple[list[Outcome], list[Any]]:
-        """Return the nets, and if events are rare, a linear one for each."""
-        at_once, threads = self._workers(len(held_out))
-        clock = Clock(plan.seconds_each, plan.steps_each)
-
-        def job(number: int, seed: int) -> Any:
-            rows, other = data.rows, held_out[number]
-            if other.X is data.X:
-                rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
-            own, other = data._replace(rows=rows), _sample(other, plan.held_out_rows)
-            return joblib.delayed(_train_pair)(
-                problem, plan.recipe, number, Job(own, other, seed, clock, threads)
-            )
-
-        jobs = starmap(job, enumerate(self.random.randint(2**31 - 1, size=len(held_out))))
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        # Callbacks hear of each net as it is finished, unless the backend only returns them all.
-        return_as = "generator" if backend.supports_return_generator else "list"
-        pairs = []
-        try:
-            for pair in joblib.Parallel(at_once, prefer="threads", return_as=return_as)(jobs):
-                if not clock.called_off:
-                    pairs.append(pair)
-                    clock.called_off = after_net()
-        finally:
-            clock.called_off = True
-        return [net for net, _ in pairs], [linear for _, linear in pairs]
-
-
-def _train_pair(
-    problem: Problem, recipe: Recipe, number: int, job: Job
-) -> tuple[Outcome, Net | None]:
-    net = train_net(problem, recipe, number, job)
-    return net, train_linear_net(problem, recipe, job) if problem.has_rare_events else None
 
 
 def _data(rows: Rows, positions: Array, levels: Any) -> Data:

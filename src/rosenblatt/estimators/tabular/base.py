@@ -37,7 +37,11 @@ from .one_row import RowPredictor
 from .splits import sample_of
 from .targets import Target
 
-PRESETS = {"fast": Recipe(128, 20, 6), "default": Recipe(176, 24, 12), "best": Recipe(192, 32, 24)}
+PRESETS = {
+    "fast": Recipe(width=64, epochs=16, nets=4),
+    "default": Recipe(width=64, epochs=24, nets=8, may_widen=True),
+    "best": Recipe(width=128, epochs=32, nets=18, is_varied=True),
+}
 ROWS_AT_ONCE = 2**14
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
@@ -297,10 +301,15 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         return np.asarray(out)
 
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
-        """Return `_mean` far sooner for a row as a plain dict, or a few in a list. Else None."""
-        records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
-        if type(records[0]) is not dict or not hasattr(self, "_table"):
+        """Return `_mean` far sooner for one row, or for a few dicts in a list. Else None."""
+        if not hasattr(self, "_table"):
             return None
+        records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]
+        if type(records[0]) is not dict:
+            row, columns = frames.only_row(X), self._table.encoder.columns
+            if row is None or not (self._table.encoder.has_labels and row.keys() >= columns.keys()):
+                return None
+            records = [row]
         sources = (self._table,)
         ready = prepared.recall(self, "row", sources)
         predictor = ready or prepared.keep(self, "row", sources, RowPredictor(self._table))

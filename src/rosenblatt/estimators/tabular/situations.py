@@ -15,7 +15,7 @@ from ...arrays import Array
 from ...tables import groups as grouping
 from ...tables.groups import Groups
 from ...training.table_net import Recipe
-from . import forecasts, importances, spreads
+from . import forecasts, importances, spreads, student
 from .background import made_up
 from .bagging import Bagger, Rows, Situation
 from .fitted import FittedTable, bag_numbers
@@ -47,12 +47,14 @@ def fit(
     known = groups.known if groups else None
     situations = _within_period(np.ones(encoded.positions.shape[1], np.float32), groups)
     judge = len(situations) - 1
-    # Nets that generalise to new groups or later days gain little from width or from numbers.
-    smaller = Recipe(16 * math.ceil(recipe.width / 32), recipe.epochs, math.ceil(recipe.nets / 2))
+    # Nets that remember known groups, or forecast later days, gain little from width or numbers.
+    smaller = Recipe(recipe.width, recipe.epochs, math.ceil(recipe.nets / 2))
     # A short series has only a few steps in each epoch, and so needs more epochs.
     stretch = min(max(_FULL_EPOCH / len(targets), 1), 8)
-    shorter = smaller._replace(epochs=math.ceil(stretch * recipe.epochs / 2))
-    recipes, main = [recipe, smaller][: len(situations)], 0
+    shorter = smaller._replace(
+        epochs=math.ceil(stretch * recipe.epochs / 2), nets=math.ceil(0.75 * recipe.nets)
+    )
+    recipes, main = [smaller, recipe][-len(situations) :], judge
     if times is not None:
         situations += forecasts.situations(bagger, shorter, times, situations)
     recipes += [shorter] * (len(situations) - len(recipes))
@@ -78,14 +80,16 @@ def fit(
     bags = []
     for i, situation in enumerate(situations):
         bag, intervals = trained[i].bag, None
+        if situation.trend is None and not is_stopped:
+            bag = student.taught(bagger, trained[i])
         if isinstance(bagger.target, RealTarget):
-            is_forecast = i >= len(situations) / 2
-            intervals = spreads.learn(bagger, trained[i], situation, times if is_forecast else None)
+            forecast_times = times if i >= len(situations) / 2 else None
+            intervals = spreads.learn(bagger, trained[i], bag, situation, forecast_times)
         background = made_up(encoded, targets[:, -1], bagger.rows.weights, bag.inputs.wide)
         bags.append(replace(bag, intervals=intervals, background=background))
     group_count = int(groups.numbers.max()) + 1 if groups else 0
     # Among copies, a net that knows the groups may go by any column to recognise one.
-    questioned = trained[judge if groups and groups.are_copies else main]
+    questioned = trained[judge if given or not groups or groups.are_copies else 0]
     shares = importances.by_shuffling(encoder, questioned, bagger.random)
     return FittedTable(encoder, bags, known, group_count, judge), shares
 

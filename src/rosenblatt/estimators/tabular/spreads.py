@@ -13,6 +13,7 @@ from ...tables.bins import Bins, bin_statistics
 from ...tables.correlation import numbered
 from ...training.table_net import Clock, Goal, Job, Net, Recipe, train_net
 from . import splits, widening
+from .bag import Bag
 from .bagging import Bagger, Situation, Trained
 from .intervals import LEVELS, Calibration, Intervals
 from .targets import RealTarget
@@ -24,14 +25,20 @@ _MOST_STRATA, _ROWS_OF_A_STRATUM = 5, 400
 _TIME_SHARE = 0.02
 """Of a time limit, for each bag."""
 _ROWS_TO_CALIBRATE = 2000
+_OPTIMISM = 0.025
+"""A bag errs less than one of its nets, by about this share or more."""
 
 
-def learn(bagger: Bagger, trained: Trained, situation: Situation, times: Array | None) -> Intervals:
-    """`times` are the training rows', if the bag is for forecasts."""
+def learn(
+    bagger: Bagger, trained: Trained, bag: Bag, situation: Situation, times: Array | None
+) -> Intervals:
+    """`bag` is what will predict. `times` are the training rows', if the bag is for forecasts."""
     target, judged = bagger.target, trained.held_out[0]
     assert isinstance(target, RealTarget)
     rows, centres = _held_out_predictions(trained, target)
-    errors = target.in_units(judged.y[rows]) - centres
+    truth = target.in_units(judged.y[rows])
+    centres = _towards(bag.mean_of(judged.X[rows], judged.levels[rows], 1), centres, truth)
+    errors = truth - centres
     first = [_uniform(target, j, centres[:, j], errors[:, j]) for j in range(bagger.outputs)]
     found, seconds = Intervals([], first), _TIME_SHARE * (bagger.limit or math.inf)
     if len(rows) >= _FEWEST_ROWS:
@@ -59,6 +66,19 @@ def _held_out_predictions(trained: Trained, target: RealTarget) -> tuple[Array, 
     most = min(_MOST_ROWS, trained.plan.held_out_rows * len(trained.bag.nets))
     sample = splits.sample_of(np.arange(len(rows)), most)
     return rows[sample], means[sample]
+
+
+def _towards(final: Array, held_out: Array, truth: Array) -> Array:
+    """Move the held-out predictions to the final ones, as far as that leaves the errors as large.
+
+    The final ones have seen these rows. But where they have learned none by heart, they show the
+    model's own small biases, which a single net does not share.
+    """
+    shares = np.linspace(1, 0, 5)[:, None, None]
+    mixtures = held_out + shares * (final - held_out)
+    sizes = np.nansum(abs(mixtures - truth), axis=1)
+    chosen = (sizes >= (1 - _OPTIMISM) * sizes[-1]).argmax(axis=0)
+    return np.asarray(held_out + shares[chosen, 0, 0] * (final - held_out))
 
 
 def _parts(rows: Array, groups: Array | None, bagger: Bagger) -> list[Array]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,14 +56,17 @@ class ClassTarget:
 
     def linked(self, sums: Array) -> Array:
         """Return probabilities that are not calibrated. The last axis is that of the classes."""
-        odds = np.exp(sums - sums.max(axis=-1, keepdims=True), dtype=float)
-        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+        odds = np.exp(sums - _over_classes(np.maximum, sums), dtype=float)
+        return np.asarray(odds / _over_classes(np.add, odds))
 
     def errors(self, sums: Array, y: Array) -> Array:
         """Return each row's Brier score, which is steadier than the log loss."""
-        residuals = self.linked(sums)
-        residuals[np.arange(len(y)), y.astype(np.intp)] -= 1
-        return np.asarray((residuals**2).sum(axis=1))
+        return self.distances(self.linked(sums), y)
+
+    def distances(self, probabilities: Array, y: Array) -> Array:
+        """Return each row's squared distance from its class, or from other probabilities."""
+        wanted = y if y.ndim == 2 else y[:, None] == np.arange(probabilities.shape[1])
+        return np.asarray(((probabilities - wanted) ** 2).sum(axis=1))
 
     def as_columns(self, y: Array, outputs: int) -> Array:
         """Return the classes as a few columns of numbers, which a linear model can learn."""
@@ -108,6 +112,13 @@ class ClassTarget:
         return scores
 
 
+def _over_classes(combine: np.ufunc, values: Array) -> Array:
+    """Reduce the last axis. Over a short one NumPy is slow, and adds in this same order."""
+    if values.shape[-1] >= 8 or values.size < 200:
+        return np.asarray(combine.reduce(values, axis=-1, keepdims=True))
+    return np.asarray(reduce(combine, np.moveaxis(values, -1, 0))[..., None])
+
+
 def log_losses(sums: Array, y: Array) -> Array:
     """Return each row's log loss. The Brier score hardly tells 0.1% from 1%."""
     logs = log_softmax(sums.astype(float), axis=1)
@@ -148,7 +159,10 @@ class RealTarget:
 
     def errors(self, sums: Array, y: Array) -> Array:
         """Return each row's squared error."""
-        return np.asarray(np.nansum((self.linked(sums) - y) ** 2, axis=1))
+        return self.distances(self.linked(sums), y)
+
+    def distances(self, values: Array, y: Array) -> Array:
+        return np.asarray(np.nansum((values - y) ** 2, axis=1))
 
     def in_units(self, y: Array) -> Array:
         return np.asarray(self.offset + self.unit * y.astype(float))

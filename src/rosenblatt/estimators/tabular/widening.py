@@ -66,7 +66,7 @@ def _forecast(
     # Later rows must not choose the net's checkpoint, so a sample of its own rows does.
     judged, seed = splits.sample_of(past, 500), bagger.random.randint(2**31 - 1)
     job = Job(data._replace(rows=past), data._replace(rows=judged), seed, clock, 1)
-    nets = [train_net(trained.problem, trained.plan.recipe, 0, job).net]
+    nets = [train_net(trained.problem, trained.members[0].order.recipe, 0, job).net]
     (net,) = nets if trend is None else trend.restored(target, nets)
     positions, levels, end = data.X[rows], data.levels[rows], data.X[past, time].max()
     ahead = np.minimum(positions[:, time] - end, REACH * end) * bagger.encoder.follows_trend

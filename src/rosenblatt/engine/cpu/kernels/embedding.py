@@ -3,7 +3,7 @@
 from ....formulas import binning
 from ....formulas.tracing import trace
 from ...operations import BINS, EMBEDDED
-from ..ir import Type, Value, Variable, multiply_add, where
+from ..ir import Type, Value, Variable, minimum, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
 from ..lowering import lower
 from ..views import Strided
@@ -11,16 +11,22 @@ from ..views import Strided
 
 @Kernel
 def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Strided) -> None:
-    """Find each value's position among its bins. Visiting them all beats a search's branches."""
+    """Find each value's position among its bins. Counting the starts below it needs no branch."""
     scale, share_passed = trace(binning.scale, 3), trace(binning.share_passed, 3)
+    numbers, bins = k.stack(k.vector), k.stack(k.vector.of("i64"))
     for j in k.loop(values.columns, k.lanes):
         edge = k.first_lanes(values.columns - j)
-        about = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in range(2 + 2 * BINS)]
-        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *about[:2]], k.vector)
-        position = k.lift(0, k.vector)
-        for start, steepness in zip(about[2::2], about[3::2]):
-            position += lower(k, share_passed, [scaled, start, steepness], k.vector)[0]
-        (out.start + j).store(position.to("float"), edge)
+        about = [descriptions.load(k.lift(i), j, k.lanes, edge) for i in (0, 1)]
+        (scaled,) = lower(k, scale, [(values.start + j).load(k.lanes, edge), *about], k.vector)
+        count = k.lift(0, k.vector.of("i64"))
+        for b in range(1, BINS):
+            count += (scaled >= descriptions.load(k.lift(2 + 2 * b), j, k.lanes, edge)).to("i64")
+        numbers.store(scaled)
+        bins.store(count)
+        for lane in k.loop(minimum(values.columns - j, k.lanes)):
+            own = [descriptions.at(2 * bins[lane] + i, j + lane).load() for i in (2, 3)]
+            (share,) = lower(k, share_passed, [numbers[lane], *own], k.real)
+            out.at(0, j + lane).store((bins[lane].to(k.real.element) + share).to("float"))
 
 
 @Kernel

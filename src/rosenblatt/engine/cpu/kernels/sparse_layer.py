@@ -8,7 +8,7 @@ from ..views import Strided
 from .rows import SparseRows
 
 _VALUES_AHEAD = 6
-"""The weights' rows are far apart, so each is prefetched this many stored values early."""
+"""If the weights are too many for the cache, each is prefetched this many stored values early."""
 
 
 @Kernel
@@ -23,6 +23,7 @@ def lookup(
     *,
     vectors: int,
     has_bias: bool,
+    prefetch: bool,
 ) -> None:
     """Compute `out = X[the step's rows, from start on] @ weights`, in panels `vectors` wide."""
     rows = SparseRows(k, *X)
@@ -40,7 +41,8 @@ def lookup(
                 now, soon = _weight_rows(rows, p, end, has_bias)
                 x = rows.data[p].broadcast(k.lanes)
                 for total, (column, edge) in zip(sums, places):
-                    weights.at(soon, column).prefetch()
+                    if prefetch:
+                        weights.at(soon, column).prefetch()
                     w = weights.load(now, column, k.lanes, edge)
                     total.value = multiply_add(x, w, total.value)
             for total, column in zip(sums, columns):
@@ -57,7 +59,9 @@ def scatter_add(
     gradient: Strided,
     top: Value,
     *,
+    vectors: int,
     has_bias: bool,
+    prefetch: bool,
 ) -> None:
     """Add `X[the step's rows].T @ errors` to the rows of a gradient that start at `top`.
 
@@ -65,14 +69,17 @@ def scatter_add(
     """
     rows = SparseRows(k, *X)
     for i in k.loop(errors.rows):
-        if has_bias:
-            with k.when(top.equals(0)):
-                _add(k, gradient.at(0), k.lift(1, k.real), errors, i, gradient.at(0))
         begin, end = rows.span(_row(first, order, i))
-        for p in k.loop(end, start=begin):
-            now, soon = (row - top for row in _weight_rows(rows, p, end, has_bias))
-            with k.when((now >= 0) & (now < gradient.rows)):
-                _add(k, gradient.at(now), rows.data[p], errors, i, gradient.at(soon))
+        for j in k.loop(errors.columns, vectors * k.lanes):
+            own = [errors.at(i, j + v * k.lanes).load(k.lanes) for v in range(vectors)]
+            if has_bias:
+                with k.when(top.equals(0)):
+                    _add(k, gradient.at(0, j), k.lift(1, k.real), own, None)
+            for p in k.loop(end, start=begin):
+                now, soon = (row - top for row in _weight_rows(rows, p, end, has_bias))
+                with k.when((now >= 0) & (now < gradient.rows)):
+                    ahead = gradient.at(soon, j) if prefetch else None
+                    _add(k, gradient.at(now, j), rows.data[p], own, ahead)
 
 
 def _weight_rows(rows: SparseRows, p: Value, end: Value, has_bias: bool) -> Iterator[Value]:
@@ -87,8 +94,10 @@ def _row(first: Pointer, order: Strided | None, i: Value) -> Value:
 
 
 def _add(
-    k: KernelBuilder, to: Pointer, factor: Value, errors: Strided, i: Value, soon: Pointer
+    k: KernelBuilder, to: Pointer, factor: Value, errors: list[Value], soon: Pointer | None
 ) -> None:
-    for j in k.loop(errors.columns, k.lanes):
-        (soon + j).prefetch()
-        (to + j).store(multiply_add(errors.at(i, j).load(k.lanes), factor, (to + j).load(k.lanes)))
+    for v, vector in enumerate(errors):
+        if soon is not None:
+            (soon + v * k.lanes).prefetch()
+        own = to + v * k.lanes
+        own.store(multiply_add(vector, factor, own.load(k.lanes)))

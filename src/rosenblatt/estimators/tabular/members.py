@@ -1,0 +1,103 @@
+"""Train a bag's nets side by side, each on all rows but those that it is judged on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+
+from ...arrays import Array
+from ...engine.cpu.threads import usable_cores
+from ...engine.trainer import Data
+from ...training.table_net import (
+    Clock,
+    Job,
+    Net,
+    Outcome,
+    Problem,
+    Recipe,
+    train_linear_net,
+    train_net,
+)
+from ...training.time_limit import Plan
+from .splits import sample_of
+
+_MOST_SUMS = 2**19
+
+
+class Order(NamedTuple):
+    """A net that is to be trained."""
+
+    recipe: Recipe
+    kind: int
+    held_out: Data
+    seed: int
+
+
+class Member(NamedTuple):
+    order: Order
+    outcome: Outcome
+    linear: Net | None
+    """Its partner, if events are rare."""
+
+    def sums(self, data: Data) -> Array:
+        return self.outcome.net.sums(data.X, data.levels, data.rows)
+
+
+@dataclass
+class Workshop:
+    problem: Problem
+    data: Data
+    plan: Plan
+    n_jobs: int | None
+
+    def train(
+        self, orders: Sequence[Order], after_net: Callable[[], bool] = lambda: False
+    ) -> list[Member]:
+        """`after_net` may say to stop. The nets that are not finished by then are left out."""
+        at_once, threads = workers(self.n_jobs, max(1, len(orders)))
+        clock = Clock(self.plan.seconds_each, self.plan.steps_each)
+        jobs = (
+            joblib.delayed(_train)(self.problem, order, self._job(order, clock, threads))
+            for order in orders
+        )
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        # Callbacks hear of each net as it is finished, unless the backend only returns them all.
+        return_as = "generator" if backend.supports_return_generator else "list"
+        pairs = []
+        try:
+            for pair in joblib.Parallel(at_once, prefer="threads", return_as=return_as)(jobs):
+                if not clock.called_off:
+                    pairs.append(pair)
+                    clock.called_off = after_net()
+        finally:
+            clock.called_off = True
+        return [Member(order, *pair) for order, pair in zip(orders, pairs)]
+
+    def judged(self, member: Member) -> Data:
+        """Return a net's held-out rows, or as many as it is quick to compare nets on."""
+        data = member.order.held_out
+        return data._replace(rows=sample_of(data.rows, _MOST_SUMS / max(8, self.problem.outputs)))
+
+    def _job(self, order: Order, clock: Clock, threads: int) -> Job:
+        rows, other = self.data.rows, order.held_out
+        if other.X is self.data.X:
+            rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
+        judged = other._replace(rows=sample_of(other.rows, self.plan.held_out_rows))
+        return Job(self.data._replace(rows=rows), judged, order.seed, clock, threads)
+
+
+def workers(n_jobs: int | None, nets: int) -> tuple[int, int]:
+    """Return how many nets train at once, and the threads for each."""
+    backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+    if not getattr(backend, "supports_sharedmem", False):
+        # The user has chosen other processes, or a cluster, whose cores are not ours.
+        return min(joblib.effective_n_jobs(n_jobs or -1), nets), 1
+    cores = max(1, usable_cores(n_jobs))
+    return min(cores, nets), max(1, cores // nets)
+
+
+def _train(problem: Problem, order: Order, job: Job) -> tuple[Outcome, Net | None]:
+    net = train_net(problem, order.recipe, order.kind, job)
+    return net, train_linear_net(problem, order.recipe, job) if problem.has_rare_events else None
