@@ -17,7 +17,7 @@ from .bag import Bag
 from .fitted import FittedTable
 from .splits import sample_of
 
-_WORK = 10**8
+_WORK = 6e7
 """The multiply-adds to spend on a row, as far as these limits on the pairs of walks allow."""
 _FEWEST_PAIRS, _MOST_PAIRS = 64, 512
 _MOST_GIVEN = 1024
@@ -66,7 +66,7 @@ class _Explainer:
         self._owners = [self._players.searchsorted(own) for own in owners]
 
         work = 2 * len(self._players) * bag.nets[0].graph.weight_count
-        pairs = min(max(2 ** round(math.log2(_WORK / work)), _FEWEST_PAIRS), _MOST_PAIRS)
+        pairs = min(max(2 ** math.floor(math.log2(_WORK / work)), _FEWEST_PAIRS), _MOST_PAIRS)
         size = len(background.codes)
         if is_given or pairs > size:  # Made-up rows are so ordered that the first few will do.
             pairs = size * math.ceil(pairs / size)

@@ -36,15 +36,16 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     is_wanted = trained.plan.has_time_to_spare and not trained.plan.recipe.is_varied
     if not is_wanted or len(bag.nets) < _FEWEST_NETS or count < _FEWEST_ROWS:
         return bag
+    if bagger.outputs > 1 and not isinstance(bag.target, ClassTarget):
+        return bag  # A noisy target's error would hide a loss on a precise one.
     target = ClassTarget() if isinstance(bag.target, ClassTarget) else bag.target
-    goal = target.goal
     pooled, order = trained.pooled.sample(10 * _JUDGED), random.permutation(count)
     allowed = _TOLERANCE * error_that_matters(target, pooled.sums, pooled.y, signals=3)
     if not isinstance(target, ClassTarget):
         allowed *= 2  # The RMSE grows half as fast as its square.
     judged = _labelled(trained, np.resize(order, _JUDGED), _JUDGED, random)
     first = trained.members[1]  # Nets of the second kind make the better students.
-    if first.outcome.net.errors(judged, goal.errors).mean() > _HOPELESS * allowed:
+    if first.outcome.net.errors(judged, target.errors).mean() > _HOPELESS * allowed:
         return bag
 
     width = judged.X.shape[1] + judged.levels.indptr[1] + judged.y.shape[1]
@@ -55,7 +56,7 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     recipe = recipe._replace(epochs=min(max(round(epochs), 1), recipe.epochs))
     clock, threads = Clock(2 * trained.plan.seconds_each), workers(bagger.n_jobs, 1)[1]
     job = Job(data, judged, random.randint(2**31 - 1), clock, threads)
-    problem = trained.problem._replace(goal=goal, class_shares=None)
+    problem = trained.problem._replace(goal=target.goal, class_shares=None)
     student = train_student(problem, recipe, first.order.kind, first.outcome.parameters, job)
     if student.curve[-1] <= allowed:
         return replace(bag, nets=[student.net], target=target)
@@ -69,10 +70,8 @@ def _labelled(trained: Trained, rows: Array, mixed: int, random: np.random.Rando
     for cells, source in [(positions, data.X), (codes, trained.training_codes)]:
         swaps = round(_SWAPPED * mixed * cells.shape[1])
         if swaps:
-            some, columns = (
-                len(rows) - 1 - random.randint(mixed, size=swaps),
-                random.randint(cells.shape[1], size=swaps),
-            )
+            some = len(rows) - 1 - random.randint(mixed, size=swaps)
+            columns = random.randint(cells.shape[1], size=swaps)
             cells[some, columns] = source[random.randint(len(source), size=swaps), columns]
     levels = level_matrix(codes, bag.inputs.level_count)
     y = bag.mean_of(positions, levels, 1)
