@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import itertools
 import mmap
 import os
 import signal
@@ -129,14 +130,15 @@ def fence(monkeypatch):
 def any_thread_count(monkeypatch):
     """Make `n_jobs` the number of threads, however small the step and however few the cores.
 
-    The team takes two thirds of the steps, and the caller alone the rest, whichever is faster.
+    All the crews take turns, whichever is faster.
     """
     monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
-    monkeypatch.setattr(
-        ThreadRace,
-        "turns",
-        lambda _, steps: [(range(i, min(i + 3, steps)), i % 9 < 6) for i in range(0, steps, 3)],
-    )
+
+    def turns(race, steps):
+        crews = itertools.cycle([1, *range(2, race.count), 1, 0])
+        return [(range(i, min(i + 3, steps)), next(crews)) for i in range(0, steps, 3)]
+
+    monkeypatch.setattr(ThreadRace, "turns", turns)
     monkeypatch.setattr(threads, "usable_cores", lambda n_jobs: n_jobs or 1)
 
 

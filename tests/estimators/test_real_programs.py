@@ -13,6 +13,7 @@ from helpers import assert_same_model, classes, run_python
 from numpy.testing import assert_array_equal
 
 from rosenblatt import MLPClassifier
+from rosenblatt.engine.cpu import thread_pool
 
 X, y = classes(500, 20)
 
@@ -81,6 +82,7 @@ def test_memory_and_threads_stay_flat(any_thread_count):
             model = MLPClassifier(5, lambda z: z * np.tanh(z), max_iter=1, alpha=i, n_jobs=2)
             model.fit(X[:30], y[:30]).predict(X[: 1 + i % 9])
         gc.collect()
+        thread_pool.dismiss()
         return tracemalloc.get_traced_memory()[0], threading.active_count()
 
     work(20)

@@ -21,8 +21,10 @@ from .operations import ALARM, Routine, Scatter
 from .pacing import Pace, work_per_row
 from .steps import Link
 
-_STARTING_A_THREAD = 60
-"""A thread must be started for each call, which takes as long as this many steps' barriers."""
+_WAKING_A_THREAD = 20
+"""Each call wakes its threads and binds their arrays, which takes as long as so many barriers."""
+_WORK_OF_A_PART, _MOST_PARTS = 4 * 10**7, 8
+"""A thread takes several parts of the rows, in case it is slow. Each part needs Python's lock."""
 
 _SIDES = {np.dtype(kind): np.array([[0, 1]], kind) for kind in (np.float32, np.float64)}
 
@@ -73,7 +75,7 @@ def run(
     X = data["X"]
     count = X.shape[0] if rows is None else len(rows)
     work = work_per_row(graph, X)
-    threads = thread_count(n_jobs, count * work // _STARTING_A_THREAD)
+    threads = thread_count(n_jobs, count * work // _WAKING_A_THREAD)
     # Few sizes of block, so that calls of ever other lengths still find a predictor.
     block = min([_block(graph, work), *(size for size in (1, 16, 64) if count <= size)])
     # Given enough blocks, each thread takes its own, and waits for no other. Else they share each.
@@ -85,7 +87,8 @@ def run(
     predictors += [_Predictor(work, *key[:-1]) for _ in range(workers - len(predictors))]
     out = np.empty((count, _width(routine)), X.dtype)
     arrays = _externals(parameters, data, out)
-    share = count if workers == 1 else block * -(-count // (8 * workers * block))
+    each = min(1 + count * work // (workers * _WORK_OF_A_PART), _MOST_PARTS)
+    share = count if workers == 1 else block * -(-count // (each * workers * block))
     parts = iter([range(start, min(count, start + share)) for start in range(0, count, share)])
     jobs = [partial(predictor.run, arrays, rows, parts) for predictor in predictors[:workers]]
     side_by_side(jobs, workers)

@@ -7,8 +7,8 @@ from helpers import assert_same_model, classes, run_python
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rosenblatt import MLPClassifier
-from rosenblatt.engine.cpu import threads
-from rosenblatt.engine.cpu.thread_race import ThreadRace
+from rosenblatt.engine.cpu import thread_pool, threads
+from rosenblatt.engine.cpu.thread_race import ThreadRace, crews
 from rosenblatt.engine.pacing import Pace
 
 MUCH_WORK = 10**12
@@ -69,15 +69,17 @@ def test_a_fit_has_the_same_bits_on_any_threads_and_leaves_none_behind(
     options, dtype, any_thread_count
 ):
     X, y = classes(700, 30, 5)
+    thread_pool.dismiss()
     before = threading.active_count()
     one, *others = (
         MLPClassifier((90, 41), max_iter=4, random_state=0, n_jobs=n, dtype=dtype, **options).fit(
             X, y
         )
-        for n in (1, 2, 5, 16)
+        for n in (1, 2, 5, 16, 64)
     )
     for other in others:
         assert_same_model(one, other)
+    thread_pool.dismiss()
     assert threading.active_count() == before
 
 
@@ -93,22 +95,53 @@ def refuse_to_start(thread):
 def test_the_caller_does_the_work_of_missing_threads(fault, any_thread_count, monkeypatch):
     X, y = classes()
     alone = MLPClassifier(max_iter=3, random_state=0, n_jobs=1).fit(X, y)
+    thread_pool.dismiss()
     monkeypatch.setattr(*fault)
     assert_same_model(MLPClassifier(max_iter=3, random_state=0, n_jobs=4).fit(X, y), alone)
 
 
-def test_the_faster_of_team_and_caller_gets_nearly_all_steps_and_a_change_is_noticed():
-    race = ThreadRace()
-    for team_seconds in (2e-5, 6e-5, 2e-5):
-        done = {True: 0, False: 0}
-        for _ in range(100):
+@pytest.mark.parametrize("threads", [2, 6, 16, 64])
+@pytest.mark.parametrize("step_seconds", [4e-5, 1e-2])
+def test_the_race_is_nearly_as_fast_as_the_best_crew_and_notices_a_change(threads, step_seconds):
+    choices = crews(threads)
+    assert {1, 2, threads} <= {crew.threads for crew in choices}
+    race, steps_each = ThreadRace(len(choices)), round(0.04 / step_seconds)
+    for barrier in (0.01, 0.6, 0.06):
+        each = [step_seconds * (1 / n + barrier * (tasks - 1)) for n, tasks in choices]
+        total = 0
+        for _ in range(5000):
             turns = []
-            for steps, team in race.turns(1000):
-                race.report(team, len(steps), len(steps) * (team_seconds if team else 4e-5))
-                done[team] += len(steps)
-                turns += steps
-            assert turns == list(range(1000))
-        assert done[team_seconds < 4e-5] > 93_000
+            for steps, crew in race.turns(steps_each):
+                race.report(crew, len(steps), len(steps) * each[crew])
+                total += len(steps) * each[crew]
+                turns.append(steps)
+            assert [0, *(t.stop for t in turns)] == [*(t.start for t in turns), steps_each]
+        assert total < 1.07 * 5000 * steps_each * min(each)
+
+
+def test_threads_serve_the_next_call_and_then_end():
+    thread_pool.dismiss()
+    before, seen = threading.active_count(), set()
+    for _ in range(5):
+        thread_pool.wait(thread_pool.start(lambda: seen.add(threading.current_thread()), 1))
+    (helper,) = seen
+    helper.join(10)
+    assert threading.active_count() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_has_helpers_of_its_own():
+    code = """
+    import os, threading
+    from rosenblatt.engine.cpu import thread_pool
+    thread_pool.wait(thread_pool.start(lambda: None, 3))
+    if not os.fork():
+        thread_pool.wait(thread_pool.start(lambda: print("child", flush=True), 1))
+        os._exit(0)
+    os.wait()
+    print(threading.active_count())
+    """
+    assert run_python(code).split() == ["child", "1"]
 
 
 def test_threadpoolctl_limits_the_threads(monkeypatch):

@@ -26,7 +26,7 @@ from .layout import (
 )
 from .program import Program
 from .recorder import record
-from .thread_race import ThreadRace
+from .thread_race import Crew, ThreadRace, crews
 from .views import View
 
 _CONTROL_WORDS = 16
@@ -37,12 +37,13 @@ class CompiledRoutine:
     """A routine's layout and programs. It holds no data, so fits and threads share it."""
 
     def __init__(
-        self, routine: Routine, setup: Setup, capacity: int, tasks: int, ordered: bool
+        self, routine: Routine, setup: Setup, capacity: int, threads: int, ordered: bool
     ) -> None:
         operations = list(routine.operations())
         by_rows = any(isinstance(op, Lookup | Embed) for op in operations)
         along_batch = not by_rows and is_faster_along_batch(routine, setup, capacity)
-        self.layout = Layout(routine, setup, capacity, tasks, along_batch)
+        self.crews = crews(threads)
+        self.layout = Layout(routine, setup, capacity, max(self.crews).tasks, along_batch)
         self.gathered = {op.source.name for op in operations if isinstance(op, Gather | Lookup)}
         self.histories = {op.out.name for op in operations if isinstance(op, Snapshot)}
         self.written = {x.name for op in operations for x in writes(op) if isinstance(x, Matrix)}
@@ -59,7 +60,7 @@ class CompiledRoutine:
             return view.slot, (view.rows, view.columns), view.offset * size, strides
 
         self.program, self.place_of = program, place_of
-        self.race = ThreadRace()
+        self.race = ThreadRace(len(self.crews))
 
 
 _compile = lru_cache(maxsize=256)(CompiledRoutine)
@@ -92,7 +93,7 @@ class Machine:
     def __init__(
         self, routine: Routine, dtype: np.dtype[Any], capacity: int, tasks: int, ordered: bool
     ) -> None:
-        self._dtype, self._tasks, self._ordered = dtype, tasks, ordered
+        self._dtype, self._ordered = dtype, ordered
         setup = Setup.of(target.host(), dtype)
         self._compiled = _compile(routine, setup, capacity, tasks, ordered)
         self._layout = layout = self._compiled.layout
@@ -100,6 +101,7 @@ class Machine:
         self._buffers: dict[int, Array] = {}
         self._arrays: dict[Matrix, Array] = {}
         self._program_slots: dict[tuple[str, int], int] = {}
+        self._crews_used = [0]
         self._bound: list[Array] = []
         self._rows_available = -1
         self._entries = 0
@@ -189,15 +191,19 @@ class Machine:
                 raise IndexError("A snapshot falls outside the history.")
         everything = range(len(schedule.table))
         if long:
-            self._run_in_team(schedule, everything, watch=True)
-        elif self._tasks == 1:
+            self._use(crew := min(1, len(self._compiled.crews) - 1))
+            self._run_in_team(schedule, everything, crew, watch=True)
+        elif len(self._compiled.crews) == 1:
             self._run_alone(schedule, everything)
         else:
-            for steps, team in self._compiled.race.turns(len(everything)):
+            for steps, crew in self._compiled.race.turns(len(everything)):
+                self._use(crew)
                 started = time.perf_counter()
-                run = self._run_in_team if team else self._run_alone
-                run(schedule, steps)
-                self._compiled.race.report(team, len(steps), time.perf_counter() - started)
+                if crew:
+                    self._run_in_team(schedule, steps, crew)
+                else:
+                    self._run_alone(schedule, steps)
+                self._compiled.race.report(crew, len(steps), time.perf_counter() - started)
 
     def prepared(self, schedule: Schedule) -> Callable[[], None]:
         """Return a function that runs the steps in this thread, on the arrays now bound.
@@ -208,7 +214,7 @@ class Machine:
         self._bases[STEPS_SLOT] = schedule.address
         bases = (ctypes.c_void_p * len(self._bases)).from_buffer_copy(self._bases.data)
         vars(bases)["kept_alive"] = self._compiled, schedule, *self._buffers.values(), *self._bound
-        return self._replay(schedule, range(len(schedule.table)), None).bound_to(bases)
+        return self._replay(schedule, range(len(schedule.table))).bound_to(bases)
 
     def _check_rows(self, schedule: Schedule) -> None:
         if schedule.rows_needed > self._rows_available:
@@ -216,38 +222,58 @@ class Machine:
 
     def _run_alone(self, schedule: Schedule, steps: range) -> None:
         self._bases[STEPS_SLOT] = schedule.address
-        self._replay(schedule, steps, None).run(self._bases.ctypes.data)
+        self._replay(schedule, steps).run(self._bases.ctypes.data)
 
-    def _run_in_team(self, schedule: Schedule, steps: range, watch: bool = False) -> None:
+    def _run_in_team(
+        self, schedule: Schedule, steps: range, crew: int, watch: bool = False
+    ) -> None:
+        count, tasks = self._compiled.crews[crew]
         # A late thread may still read them after we return, so each run has tables of its own.
-        control = np.zeros((CLAIMS + self._tasks, _CONTROL_WORDS), np.int64)
+        control = np.zeros((CLAIMS + tasks, _CONTROL_WORDS), np.int64)
         bases = self._bases.copy()
         bases[:ORDER_SLOT] = schedule.address, control.ctypes.data, threads.yield_address()
         kept_alive = (schedule, control, bases, [*self._buffers.values(), *self._bound])
         jobs = [
-            partial(_hold, self._replay(schedule, steps, thread).run, bases.ctypes.data, kept_alive)
-            for thread in range(self._tasks)
+            partial(
+                _hold,
+                self._replay(schedule, steps, crew, thread).run,
+                bases.ctypes.data,
+                kept_alive,
+            )
+            for thread in range(count)
         ]
         self._team.run(jobs, partial(control[STOP].fill, 1), watch)
 
-    def _replay(self, schedule: Schedule, steps: range, thread: int | None) -> Call:
-        columns = schedule.table.shape[1]
-        return _replay(self._layout.setup.target, steps, columns, thread, self._tasks)
+    def _replay(
+        self, schedule: Schedule, steps: range, crew: int = 0, thread: int | None = None
+    ) -> Call:
+        columns, size = schedule.table.shape[1], self._compiled.crews[crew]
+        return _replay(self._layout.setup.target, steps, columns, crew, size, thread)
 
     def _load(self, step: str, rows: int) -> int:
         if (step, rows) not in self._program_slots:
             if not 0 < rows <= self._layout.capacity:
                 raise ValueError(f"A step has 1 to {self._layout.capacity} rows, not {rows}.")
             first = len(self._bases)
-            self._bases = np.append(self._bases, np.zeros(2, np.uintp))
-            for slot, tasks in enumerate([1, self._tasks], first):
-                program = self._compiled.program(step, rows, tasks)
-                have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
-                if more := {s: n for s, n in program.scratch.items() if n > have.get(s, 0)}:
-                    self._allocate(more)
-                self._keep(slot, program.words, program.address)
+            self._bases = np.append(self._bases, np.zeros(len(self._compiled.crews), np.uintp))
+            for crew in self._crews_used:
+                self._record(step, rows, first, crew)
             self._program_slots[step, rows] = first
         return self._program_slots[step, rows]
+
+    def _use(self, crew: int) -> None:
+        """Give a crew its programs. Most fits never try some of the crews."""
+        if crew not in self._crews_used:
+            for (step, rows), first in self._program_slots.items():
+                self._record(step, rows, first, crew)
+            self._crews_used.append(crew)
+
+    def _record(self, step: str, rows: int, first_slot: int, crew: int) -> None:
+        program = self._compiled.program(step, rows, self._compiled.crews[crew].tasks)
+        have = {slot: buffer.nbytes for slot, buffer in self._buffers.items()}
+        if more := {s: n for s, n in program.scratch.items() if n > have.get(s, 0)}:
+            self._allocate(more)
+        self._keep(first_slot + crew, program.words, program.address)
 
     def _allocate(self, sizes: dict[int, int]) -> None:
         for slot, (buffer, address) in zip(sizes, memory.allocate(list(sizes.values()))):
@@ -257,16 +283,19 @@ class Machine:
         self._buffers[slot], self._bases[slot] = array, address
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _replay(
-    processor: target.Target, steps: range, columns: int, thread: int | None, tasks: int
+    processor: target.Target, steps: range, columns: int, crew: int, size: Crew, thread: int | None
 ) -> Call:
+    own, tasks = size.tasks // size.threads, size.tasks
     table = View(STEPS_SLOT, "double", len(steps), columns, columns, offset=steps.start * columns)
     return replay(
         Setup(processor, "double"),
         steps=table,
         control=View(CONTROL_SLOT, "i64", CLAIMS + tasks, 1, _CONTROL_WORDS),
-        thread=thread or 0,
+        crew=crew,
+        first=own * (thread or 0),
+        own=own,
         tasks=tasks,
         yield_slot=YIELD_SLOT,
         threaded=thread is not None,

@@ -12,11 +12,10 @@ from queue import SimpleQueue
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from . import thread_pool
+
 WORK_PER_THREAD = 1_000_000
 """Multiply-adds in a step that pay for one more thread's barriers and cache traffic."""
-
-_POLL_SECONDS = 0.05
-"""On Windows, an endless wait does not hear Ctrl-C."""
 
 
 def thread_count(n_jobs: int | None, work: int) -> int:
@@ -82,23 +81,23 @@ def side_by_side(jobs: Sequence[Callable[[Callable[[], None]], None]], threads: 
             errors.append(error)
             ended.set()
 
-    others: list[threading.Thread] = []
+    others: list[threading.Event] = []
     try:
-        _start(others, min(threads, len(jobs)) - 1, work)
+        others += thread_pool.start(work, min(threads, len(jobs)) - 1)
         work()
-        _join(others)
+        thread_pool.wait(others)
     finally:
         ended.set()
-        _join(others)
+        thread_pool.wait(others)
     if errors:
         raise errors[0]
 
 
 class Team:
-    """Threads that live only as long as one fit or prediction, so `fork` has nothing to break."""
+    """Threads that one fit or prediction keeps to itself until it ends."""
 
     def __init__(self) -> None:
-        self._threads: list[threading.Thread] = []
+        self._threads: list[threading.Event] = []
         self._waiting: SimpleQueue[tuple[Callable[[], None], threading.Event] | None]
         self._waiting = SimpleQueue()
 
@@ -113,12 +112,11 @@ class Team:
         others = jobs if watch else jobs[1:]
         finished = threading.Event()
         try:
-            _start(self._threads, len(others), self._work)
+            self._threads += thread_pool.start(self._work, len(others) - len(self._threads))
             for job in others[: len(self._threads)]:
                 self._waiting.put((job, finished))
             if watch and self._threads:
-                while not finished.wait(_POLL_SECONDS):
-                    pass
+                thread_pool.wait([finished])
             else:
                 jobs[0]()
         except BaseException:
@@ -129,30 +127,10 @@ class Team:
     def close(self) -> None:
         for _ in self._threads:
             self._waiting.put(None)
-        _join(self._threads)
+        thread_pool.wait(self._threads)
         self._threads.clear()
 
     def _work(self) -> None:
         for job, finished in iter(self._waiting.get, None):
             job()
             finished.set()
-
-
-def _start(threads: list[threading.Thread], count: int, work: Callable[[], None]) -> None:
-    """Add to the running `threads` until there are `count`, or until no more can be started.
-
-    A `ThreadPoolExecutor` would refuse all work once the main script has ended.
-    """
-    while len(threads) < count:
-        thread = threading.Thread(target=work, name="rosenblatt", daemon=True)
-        try:
-            thread.start()
-        except RuntimeError:  # Python is exiting, or the system is at its limit of threads.
-            return
-        threads.append(thread)
-
-
-def _join(threads: list[threading.Thread]) -> None:
-    for thread in threads:
-        while thread.is_alive():
-            thread.join(_POLL_SECONDS)

@@ -26,6 +26,10 @@ def grow(
         return workshop.train(orders, after_net)
     if orders[0].recipe.is_varied:
         return variety.grow(workshop, target, orders, after_net)
+    likely = orders[_FIRST:]
+    if orders[0].recipe.may_widen and len(orders[0].held_out.rows) >= _FEWEST_TO_COMPARE:
+        likely.insert(0, _of_width(orders[0], 1 / 2))
+    workshop.train_ahead(orders[:_FIRST], likely)
     members = workshop.train(orders[:_FIRST])
     needed = _nets_needed(workshop, target, members)
     # Nets that lack units each go wrong in a way of their own, so nets that agree have enough.
@@ -61,15 +65,18 @@ def _nets_needed(workshop: Workshop, target: Target, members: list[Member]) -> i
     return math.ceil(min(share, 1) / _TOLERANCE)
 
 
+def _of_width(order: Order, factor: float) -> Order:
+    return order._replace(recipe=order.recipe._replace(width=round(factor * order.recipe.width)))
+
+
 def _widened(workshop: Workshop, target: Target, member: Member) -> Member:
     """Return a wider net if it is clearly better. A cheap, narrow one shows whether to try."""
-    data, recipe = workshop.judged(member), member.order.recipe
+    data = workshop.judged(member)
     if len(data.rows) < _FEWEST_TO_COMPARE:
         return member
 
     def of_width(factor: float) -> Member:
-        own = recipe._replace(width=round(factor * recipe.width))
-        return workshop.train([member.order._replace(recipe=own)])[0]
+        return workshop.train([_of_width(member.order, factor)])[0]
 
     def gain(narrow: Member, wide: Member) -> tuple[float, float]:
         """Return the share of the error that the width saves, and its standard error."""

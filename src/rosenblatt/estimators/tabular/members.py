@@ -1,7 +1,7 @@
 """Train a bag's nets side by side, each on all rows but those that it is judged on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import joblib
@@ -51,12 +51,29 @@ class Workshop:
     data: Data
     plan: Plan
     n_jobs: int | None
+    _ready: dict[tuple[Recipe, int], Member] = field(default_factory=dict)
+
+    def train_ahead(self, needed: list[Order], likely: list[Order]) -> None:
+        """Train some nets for later, and as many of the `likely` ones as idle cores can take.
+
+        The bag is then the same as if they had been trained only when they were asked for.
+        """
+        at_once = workers(self.n_jobs, len(needed) + len(likely))[0]
+        for member in self.train([*needed, *likely][: max(at_once, len(needed))]):
+            self._ready[member.order.recipe, member.order.seed] = member
 
     def train(
         self, orders: Sequence[Order], after_net: Callable[[], bool] = lambda: False
     ) -> list[Member]:
         """`after_net` may say to stop. The nets that are not finished by then are left out."""
-        at_once, threads = workers(self.n_jobs, max(1, len(orders)))
+        members: list[Member] = []
+        while orders and (member := self._ready.get((orders[0].recipe, orders[0].seed))):
+            members, orders = [*members, member], orders[1:]
+            if after_net():
+                return members
+        if not orders:
+            return members
+        at_once, threads = workers(self.n_jobs, len(orders))
         clock = Clock(self.plan.seconds_each, self.plan.steps_each)
         jobs = (
             joblib.delayed(_train)(self.problem, order, self._job(order, clock, threads))
@@ -73,7 +90,7 @@ class Workshop:
                     clock.called_off = after_net()
         finally:
             clock.called_off = True
-        return [Member(order, *pair) for order, pair in zip(orders, pairs)]
+        return members + [Member(order, *pair) for order, pair in zip(orders, pairs)]
 
     def judged(self, member: Member) -> Data:
         """Return a net's held-out rows, or as many as it is quick to compare nets on."""

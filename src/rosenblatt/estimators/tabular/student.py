@@ -43,18 +43,21 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     allowed = _TOLERANCE * error_that_matters(target, pooled.sums, pooled.y, signals=3)
     if not isinstance(target, ClassTarget):
         allowed *= 2  # The RMSE grows half as fast as its square.
-    judged = _labelled(trained, np.resize(order, _JUDGED), _JUDGED, random)
+    judged = _labelled(bagger, trained, np.resize(order, _JUDGED), _JUDGED)
     first = trained.members[1]  # Nets of the second kind make the better students.
     if first.outcome.net.errors(judged, target.errors).mean() > _HOPELESS * allowed:
         return bag
 
     width = judged.X.shape[1] + judged.levels.indptr[1] + judged.y.shape[1]
     size = min(_COPIES * count, _MOST_ROWS, _MOST_CELLS // width)
-    data = _labelled(trained, np.resize(order, size), size - min(count, size // 2), random)
+    data = _labelled(bagger, trained, np.resize(order, size), size - min(count, size // 2))
     recipe = first.order.recipe
     epochs = _EFFORT * len(bag.nets) * recipe.epochs * count / size
     recipe = recipe._replace(epochs=min(max(round(epochs), 1), recipe.epochs))
-    clock, threads = Clock(2 * trained.plan.seconds_each), workers(bagger.n_jobs, 1)[1]
+    clock, threads = (
+        Clock(2 * trained.plan.seconds_each),
+        workers(bagger.n_jobs, 1)[1],
+    )
     job = Job(data, judged, random.randint(2**31 - 1), clock, threads)
     problem = trained.problem._replace(goal=target.goal, class_shares=None)
     student = train_student(problem, recipe, first.order.kind, first.outcome.parameters, job)
@@ -63,9 +66,9 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     return bag
 
 
-def _labelled(trained: Trained, rows: Array, mixed: int, random: np.random.RandomState) -> Data:
+def _labelled(bagger: Bagger, trained: Trained, rows: Array, mixed: int) -> Data:
     """Return these rows with the bag's predictions. The last `mixed` of them get others' cells."""
-    bag, data = trained.bag, trained.data
+    bag, data, random = trained.bag, trained.data, bagger.random
     positions, codes = data.X[rows], trained.training_codes[rows]
     for cells, source in [(positions, data.X), (codes, trained.training_codes)]:
         swaps = round(_SWAPPED * mixed * cells.shape[1])
@@ -74,7 +77,7 @@ def _labelled(trained: Trained, rows: Array, mixed: int, random: np.random.Rando
             columns = random.randint(cells.shape[1], size=swaps)
             cells[some, columns] = source[random.randint(len(source), size=swaps), columns]
     levels = level_matrix(codes, bag.inputs.level_count)
-    y = bag.mean_of(positions, levels, 1)
+    y = bag.mean_of(positions, levels, bagger.n_jobs)
     if not isinstance(bag.target, ClassTarget):
         y = (y - bag.target.offset) / bag.target.unit
     weights = None if data.sample_weight is None else data.sample_weight[rows]

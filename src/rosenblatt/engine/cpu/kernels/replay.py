@@ -8,16 +8,19 @@ are independent, and a phase starts when the one before is finished.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..ir import INDEX, VOID, Pointer, Type, Value, Variable
+from ..ir import INDEX, VOID, Pointer, Type, Value, Variable, where
 from ..kernel import Kernel, KernelBuilder
 from ..views import Strided
 
 PROGRAM_COLUMN = 0
 """The column of the table of steps that holds the slot of each step's program for one thread.
-The team's program is in the next slot."""
+Those of the other crews are in the next slots."""
 
-STOP, DONE, CLAIMS = 0, 1, 2
-"""Rows of the control block, each in a cache line of its own. There is one claim for each task."""
+STOP, DONE, PHASES, CLAIMS = 0, 1, 2, 3
+"""Rows of the control block, each in a cache line of its own. There is one claim for each task.
+
+Threads wait on the count of `PHASES`. If they watched that of the tasks `DONE`, each task that
+ended would have to take its line from them all."""
 
 _SPINS = 200
 """How often a waiting thread pauses, some microseconds in all, before it takes tasks or yields."""
@@ -28,13 +31,18 @@ def replay(
     k: KernelBuilder,
     steps: Strided,
     control: Strided,
-    thread: Value,
+    crew: Value,
+    first: Value,
+    own: Value,
     tasks: Value,
     yield_slot: Value,
     *,
     threaded: bool,
 ) -> None:
-    """Run every step. A thread that is late, or never comes, leaves its tasks to the others."""
+    """Run every step. A thread that is late, or never comes, leaves its tasks to the others.
+
+    This thread's tasks are the `own` from the `first` on.
+    """
     phases_begun = Variable(k.lift(0))
 
     def is_running() -> Value:
@@ -43,24 +51,32 @@ def replay(
     with _denormals_flushed(k):
         for s in k.loop(steps.rows):
             step = steps.at(s)
-            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64") + int(threaded), "i64")
+            program = k.bases.follow(step[PROGRAM_COLUMN].to("i64") + crew, "i64")
             for phase in k.loop(program[0]):
                 if not threaded:
                     _run_task(k, program, phase, step, control)
                     continue
                 earlier = phases_begun.value
                 phases_begun.value = earlier + 1
-                due = phases_begun.value * tasks
-                waited = Variable(k.lift(0))
-                with k.repeat(lambda: (_read(control.at(DONE)) < due) & is_running()):  # noqa: B023
-                    # A thread takes its own task, whose data is in its cache. Later it takes any.
-                    turn = waited.value - _SPINS
+                begun, waited = phases_begun.value, Variable(k.lift(0))
+                with k.repeat(lambda: (_read(control.at(PHASES)) < begun) & is_running()):  # noqa: B023
+                    # A thread takes its own tasks, whose data is in its cache. Later it takes any.
+                    is_own = waited.value < own
+                    turn = where(is_own, waited.value, waited.value - _SPINS)
                     waited.value += 1
-                    is_turn = turn.equals(-_SPINS) | ((turn > 0) & (turn < tasks))
-                    task = (thread + k.intrinsic("smax", turn, k.lift(0))) % tasks
-                    with k.when(is_turn), k.when(_claim(control.at(task + CLAIMS), earlier)):
+                    task = (first + k.intrinsic("smax", turn, k.lift(0))) % tasks
+                    claim, is_turn = (
+                        control.at(task + CLAIMS),
+                        is_own | ((turn >= own) & (turn < tasks)),
+                    )
+                    with (
+                        k.when(is_turn),
+                        k.when(_read(claim).equals(earlier)),
+                        k.when(_claim(claim, earlier)),
+                    ):
                         _run_task(k, program, phase * tasks + task, step, control)
-                        k.emit(INDEX, f"atomicrmw add ptr {control.at(DONE).name}, i64 1 acq_rel")
+                        with k.when((_add_one(control.at(DONE)) + 1).equals(begun * tasks)):
+                            _add_one(control.at(PHASES))
                     _pause(k)
                     with k.when(turn >= tasks):
                         k.emit(Type("i32"), f"call i32 {k.bases.follow(yield_slot, 'i8').name}()")
@@ -79,6 +95,11 @@ def _run_task(
 
 def _read(word: Pointer) -> Value:
     return word.k.emit(INDEX, f"load atomic i64, ptr {word.name} acquire, align 8")
+
+
+def _add_one(word: Pointer) -> Value:
+    """Return the count as it was before."""
+    return word.k.emit(INDEX, f"atomicrmw add ptr {word.name}, i64 1 acq_rel")
 
 
 def _claim(word: Pointer, earlier: Value) -> Value:
