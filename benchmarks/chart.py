@@ -1,4 +1,4 @@
-"""The README's chart."""
+"""The README's charts."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -28,4 +28,23 @@ def draw(results, path, subtitle):
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(axis="x", length=0)
     ax.legend(frameon=False, loc="upper left")
+    figure.savefig(path, dpi=130)
+
+
+def draw_tables(means, path, subtitle):
+    """`means` has each method's seconds, and its error over CatBoost's."""
+    figure, ax = plt.subplots(figsize=(7, 3.6), layout="constrained")
+    ours = [means[name] for name in ("fast", "default", "best") if name in means]
+    ax.plot(*zip(*ours), color=_COLOURS["rosenblatt"], linewidth=1)
+    for name, point in means.items():
+        is_peer = name in ("CatBoost", "LightGBM")
+        colour = _COLOURS["JAX" if is_peer else "rosenblatt"]
+        ax.plot(*point, "o", color=colour)
+        label = name if is_peer else f"rosenblatt, {name}"
+        ax.annotate(label, point, (0, 8), textcoords="offset points", ha="center", color=colour)
+    ax.set(xscale="log", xlabel="seconds to fit", ylabel="error over CatBoost's")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.margins(0.15, 0.2)
+    ax.set_title(f"Lower and further left is better: {subtitle}", loc="left", fontsize=11)
+    ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=130)

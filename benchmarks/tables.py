@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from . import chart
 from .harness import geometric_mean, process, row, table
 
 PRESETS = ["fast", "default", "best"]
@@ -125,6 +126,7 @@ def main():
     parser.add_argument("--methods", nargs="+", default=["CatBoost", "LightGBM", *PRESETS])
     parser.add_argument("--fold", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--chart", type=Path, help="where to draw error against time")
     chosen = parser.parse_args()
 
     records = []
@@ -169,6 +171,12 @@ def main():
             f"{ratios[3].min():.2f}",
             " ".join(f"{share:.0%}" for share in own["coverage"].dropna()),
         )
+    if chosen.chart:
+        means = {
+            method: (geometric_mean(own["fit"]), geometric_mean(own["error"] / peer["error"]))
+            for method, own in ((method, results.loc[method]) for method in chosen.methods)
+        }
+        chart.draw_tables(means, chosen.chart, f"{len(peer)} tables, one core")
 
 
 if __name__ == "__main__":

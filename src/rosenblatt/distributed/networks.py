@@ -30,7 +30,7 @@ from .dealing import BlockSequence, Shard, place_on_workers
 from .partitions import Block, Partitions
 from .rounds import Rounds, Train, over_shards
 
-# docs/scaling.md has the measurements behind these.
+# `python -m benchmarks.cluster --accuracy` makes the measurements behind these.
 _ROUND_BATCHES = 256
 _WARM_UP_BATCHES = 32
 _HIGH_ADAM_RATE = 0.01
