@@ -42,7 +42,8 @@ def read(source):
         months = (12 * (frame["time"] - 1970)).round().to_numpy(int).astype("M8[M]")
         return pd.DataFrame({"date": months.astype("M8[s]"), "target": frame["value"]})
     date, target, *others = DATED[source]
-    dates = pd.to_datetime(frame[date].str.replace(" Q", "Q"), format="mixed", utc=True)
+    text = frame[date].replace({" Q1": "-01", " Q2": "-04", " Q3": "-07", " Q4": "-10"}, regex=True)
+    dates = pd.to_datetime(text, format="mixed", utc=True)
     return frame[others].assign(date=dates, target=frame[target]).dropna(subset="target")
 
 
