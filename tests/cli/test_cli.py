@@ -522,6 +522,23 @@ def test_time_gives_a_second_score_and_reaches_the_saved_model(random):
     assert "--time needs dates or numbers" in error("fit", "data.csv", "-t", "y", "--time", "y")
 
 
+@pytest.mark.parametrize("flags", [[], ["--group", "shop"]])
+def test_a_time_limit_is_shared_with_the_forecast_that_a_rising_number_brings(
+    random, monkeypatch, flags
+):
+    limits, real_fit = [], base.TabularEstimator.fit
+
+    def recording(model, *arguments, **named):
+        limits.append(model.time_limit)
+        return real_fit(model, *arguments, **named)
+
+    monkeypatch.setattr(base.TabularEstimator, "fit", recording)
+    table = {"year": 1980 + np.arange(200) // 5, "shop": np.arange(200) % 9}
+    table["y"] = 0.1 * table["year"] + random.normal(size=200)
+    assert fit(table, "--time-limit", 70, *flags)["latest_score"]["time"] == "year"
+    assert limits == [10] * 7
+
+
 def test_a_group_reaches_the_saved_model(random):
     person = np.arange(900) % 150
     table = pd.DataFrame(random.normal(size=(150, 6))[person] + random.normal(0, 0.4, (900, 6)))

@@ -190,7 +190,7 @@ def signalling(*arguments, original={function}, **named):
 @pytest.mark.parametrize(
     "command, function",
     [
-        ([*FIT, "-o", "model"], "rosenblatt.cli.fit._NetCounter.on_fit_task_end"),
+        ([*FIT, "-o", "model"], "rosenblatt.estimators.callbacks.Callbacks.after_epoch"),
         ([*FIT, "-o", "model"], "os.fsync"),
         ([*PREDICT, "-o", "a.xlsx"], "xlsxwriter.worksheet.Worksheet.write_string"),
     ],

@@ -1,16 +1,14 @@
 """`rosenblatt fit`: judge trial models on rows that they never saw, then train on every row."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.callback import FitCallback
 
 from .. import save
 from ..arrays import Array
-from ..estimators.tabular.base import PRESETS
 from ..estimators.tabular.classifier import TabularClassifier
 from ..estimators.tabular.fitted import FittedTable
 from ..estimators.tabular.regressor import TabularRegressor
@@ -54,30 +52,34 @@ def run(
     hashes = suspects.row_hashes(table.columns, len(rows))
     firsts = np.unique(hashes, return_index=True)[1]
     are_copies = not suspects.repeat_by_chance(table.columns, len(rows), firsts)
-    groups = trial.find_groups(table) if table.groups is None else table.groups
+    time, groups = trial.find_time_and_groups(table)
     held_together = (hashes if are_copies else rows) if groups is None else groups
     folds, method = trial.split(table, held_together, random)
+    is_latest = None if time is None else trial.latest(table.columns[time])
 
-    has_dates = time or any(table.readings[name].kind == "date" for name in table.columns)
-    fits = len(folds) + 1 + bool(has_dates)
-    with terminal.progress("Training", fits * PRESETS[preset].nets, "nets") as advance:
+    fits = len(folds) + (1 if is_latest is None else 2)
+    kind = TabularRegressor if table.task == "regression" else TabularClassifier
+    seconds = None if time_limit is None else time_limit / fits
+    with terminal.progress("Training", fits, "models") as advance:
 
         def train(is_used: Array | None) -> Any:
-            kind = TabularRegressor if table.task == "regression" else TabularClassifier
-            seconds = None if time_limit is None else time_limit / fits
             model = kind(
                 preset, time_limit=seconds, time_column=table.time_column, random_state=seed
             )
-            model.set_callbacks(_NetCounter(advance))
             if is_used is None:
-                return model.fit(table.features, table.y, groups=groups).set_callbacks()
-            own = None if groups is None or not np.ptp(groups[is_used]) else groups[is_used]
-            X = table.features.take(np.flatnonzero(is_used))
-            return model.fit(X, table.y[is_used], groups=own)
+                model.fit(table.features, table.y, groups=groups)
+            else:
+                own = None if groups is None or not np.ptp(groups[is_used]) else groups[is_used]
+                X = table.features.take(np.flatnonzero(is_used))
+                model.fit(X, table.y[is_used], groups=own)
+            advance(1)
+            return model
 
         held_out = trial.run(table, folds, train)
         model = train(None)
-        latest_score = _latest_score(table, model.time_column_, train)
+        latest_score = None
+        if is_latest is not None:
+            latest_score = {"time": time, **measures.score_of(trial.run(table, [is_latest], train))}
 
     score = {"method": method, **measures.score_of(held_out)}
     unique_rows = random.permutation(firsts if are_copies else rows)
@@ -128,33 +130,6 @@ def run(
     terminal.say(f"Saved {output}, trained on all {len(rows):,} rows.")
     if report:
         terminal.say(f"Saved the report as {report}.")
-
-
-class _NetCounter(FitCallback):  # type: ignore[misc]
-    """A scikit-learn callback that counts the nets as they finish."""
-
-    def __init__(self, advance: Callable[[int], None]) -> None:
-        self._advance = advance
-
-    def setup(self, estimator: Any, context: Any) -> None:
-        pass
-
-    teardown = on_fit_task_begin = setup
-
-    def on_fit_task_end(self, estimator: Any, context: Any) -> None:
-        self._advance(1 if context.task_name == "net" else 0)
-
-
-def _latest_score(
-    table: TrainingTable, name: str | None, train: Callable[[Array], Any]
-) -> dict[str, Any] | None:
-    """Score a forecast of the latest rows, from the earlier ones."""
-    times = None if name is None else table.columns[name]
-    if not isinstance(times, np.ndarray) or (is_latest := trial.latest(times)) is None:
-        return None
-    if np.nanmin(times) == np.nanmax(times[~is_latest]):
-        return None
-    return {"time": name, **measures.score_of(trial.run(table, [is_latest], train))}
 
 
 def _about_groups(model: Any, is_rare: bool) -> str:

@@ -23,25 +23,29 @@ _MOST_HELD_OUT = 100_000
 _FEWEST_LATEST = 10
 
 
-def find_groups(data: TrainingTable) -> Array | None:
-    """Return the groups that a model would find among all the rows."""
+def find_time_and_groups(data: TrainingTable) -> tuple[Any, Array | None]:
+    """Return the time column and the groups: as given, or as a model finds them in all the rows."""
     reader = data.features.reader
     assert reader is not None
     encoder = Encoder.learn(data.features, reader)
+    encoded = encoder.encode(data.features, reader)
+    encoder.time_column = data.time_column or timeline.choose(encoder, encoded)
+    if data.groups is not None:
+        return encoder.time_column, data.groups
     if data.task == "regression":
         targets = np.unique(data.y, return_inverse=True)[1][:, None]
     else:
         classes = numbered(data.y)
         targets = ClassTarget().as_columns(classes, classes.max() + 1)
-    encoded = encoder.encode(data.features, reader)
-    encoder.time_column = data.time_column or timeline.choose(encoder, encoded)
-    return grouping.find(encoder, encoded, targets)
+    return encoder.time_column, grouping.find(encoder, encoded, targets)
 
 
-def latest(times: Array) -> Array | None:
+def latest(times: Any) -> Array | None:
     """Return the latest fifth of the rows as a mask, if there are enough rows on both sides."""
-    is_latest = times > np.nanquantile(times, 0.8, method="lower")
-    return is_latest if is_latest.sum() >= _FEWEST_LATEST else None
+    is_latest: Array = times > np.nanquantile(times, 0.8, method="lower")
+    if is_latest.sum() < _FEWEST_LATEST or np.nanmin(times) == np.nanmax(times[~is_latest]):
+        return None
+    return is_latest
 
 
 def split(data: TrainingTable, groups: Array, random: Generator) -> tuple[list[Array], str]:
