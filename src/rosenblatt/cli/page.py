@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.calibration import calibration_curve
 
 from ..arrays import Array
-from . import show, wording
+from . import wording
 from .charts import Chart
 from .events import Ranking
 from .measures import Predictions
@@ -37,7 +37,7 @@ def render(account: dict[str, Any], held_out: Predictions) -> str:
     remarks += [f'<p class="note">{_text(text)}</p>' for text in account["notes"]]
     forecast = ""
     if latest := account["latest_score"]:
-        forecast = f"<p>On {_text(show.about_latest(latest))}.</p>{_score(latest)}"
+        forecast = f"<p>On {_text(wording.about_latest(latest))}.</p>{_score(latest)}"
     thresholds = ""
     if score.get("thresholds"):
         thresholds = f"<h2>Thresholds</h2><p>{_text(wording.about_thresholds(score))}</p>"
@@ -51,7 +51,7 @@ def render(account: dict[str, Any], held_out: Predictions) -> str:
 <title>Predicting {_text(account["target"])}</title>
 <style>{style}</style>
 <h1>Predicting {_text(account["target"])}</h1>
-<p>{_text(show.headline(account))}</p>
+<p>{_text(wording.headline(account))}</p>
 <h2>Score</h2>
 <p>On {score["rows"]:,} rows that were not trained on, {score["method"]}. The constant guess
 ignores every column. The saved model was then trained on all rows.</p>
@@ -62,7 +62,7 @@ ignores every column. The saved model was then trained on all rows.</p>
 <h2>A closer look</h2>
 <div class="figures">{"".join(figures)}</div>
 <h2>Columns</h2>
-{_table(show.column_rows(account["columns"]), "columns")}
+{_table(wording.column_rows(account["columns"]), "columns")}
 </html>
 """
 
@@ -215,7 +215,7 @@ def _importances(columns: list[dict[str, Any]]) -> str:
     used = sorted((c for c in columns if "importance" in c), key=lambda c: -c["importance"])
     most = max((column["importance"] for column in used), default=0) or 1
     lines = [
-        f"<td>{_name(column['name'])}</td><td>{show.importance(column)}</td>"
+        f"<td>{_name(column['name'])}</td><td>{wording.importance(column)}</td>"
         f'<td><div style="width:{column["importance"] / most:.1%}"></div></td>'
         for column in used[:_MOST_BARS]
     ]

@@ -48,36 +48,8 @@ def _shown(value: Any) -> Any:
     return value if is_plain else getattr(value, "__name__", None) or str(value)
 
 
-def headline(account: dict[str, Any]) -> str:
-    lacking = account["rows_without_target"]
-    left_out = f" Left out {lacking:,} more with no target." if lacking else ""
-    source = f"{account['rows']:,} rows of {account['data']}"
-    return f"{account['task'].capitalize()} of {account['target']!r}, from {source}.{left_out}"
-
-
-def about_latest(score: dict[str, Any]) -> str:
-    return f"the latest {score['rows']:,} rows by {score['time']!r}, forecast from the earlier ones"
-
-
-def importance(column: dict[str, Any]) -> str:
-    share = f"{column['importance']:.0%}" if "importance" in column else ""
-    if "importance_stderr" in column:
-        return f"{share} ± {100 * column['importance_stderr']:.0f}"
-    return share
-
-
-def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
-    """Return the columns as a table, with a row of headings."""
-    rows = [["column", "read as", "importance", "missing", "values"]]
-    for column in columns:
-        share = importance(column)
-        missing = f"{column['missing']:,}" if column.get("missing") else ""
-        rows.append([column["name"], column["kind"], share, missing, column.get("detail", "")])
-    return rows
-
-
 def say_account(account: dict[str, Any]) -> None:
-    terminal.say(headline(account))
+    terminal.say(wording.headline(account))
     if classes := account["classes"]:
         counted = [f"{label} ({n:,})" for label, n in classes.items()]
         terminal.say_notes("Classes", [_listed(counted)])
@@ -86,7 +58,7 @@ def say_account(account: dict[str, Any]) -> None:
     terminal.say(f"Score on {score['rows']:,} rows that were not trained on, {score['method']}:")
     say_score(score)
     if latest := account.get("latest_score"):
-        terminal.say(f"Score on {about_latest(latest)}:")
+        terminal.say(f"Score on {wording.about_latest(latest)}:")
         say_score(latest, with_thresholds=False)
     terminal.say_notes("Note", account["notes"])
     terminal.say_notes("Warning", account["warnings"])
@@ -102,7 +74,7 @@ def say_score(score: dict[str, Any], with_thresholds: bool = True) -> None:
 
 
 def _say_columns(columns: list[dict[str, Any]]) -> None:
-    rows = column_rows(columns[:_MOST_COLUMNS])
+    rows = wording.column_rows(columns[:_MOST_COLUMNS])
     if more := len(columns[_MOST_COLUMNS:]):
         rows.append([f"and {more:,} more, in --json", "", "", "", ""])
     filled = [i for i, column in enumerate(zip(*rows)) if any(column[1:])]

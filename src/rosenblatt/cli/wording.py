@@ -1,4 +1,4 @@
-"""A score as sentences and tables, for both the terminal and the report.
+"""An account and its score as sentences and tables, for both the terminal and the report.
 
 Scores that earlier releases stored have no event, so its keys may be absent.
 """
@@ -26,6 +26,34 @@ def _percent(share: float | None) -> str:
     if share is None:
         return "-"
     return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def headline(account: dict[str, Any]) -> str:
+    lacking = account["rows_without_target"]
+    left_out = f" Left out {lacking:,} more with no target." if lacking else ""
+    source = f"{account['rows']:,} rows of {account['data']}"
+    return f"{account['task'].capitalize()} of {account['target']!r}, from {source}.{left_out}"
+
+
+def about_latest(score: dict[str, Any]) -> str:
+    return f"the latest {score['rows']:,} rows by {score['time']!r}, forecast from the earlier ones"
+
+
+def importance(column: dict[str, Any]) -> str:
+    share = f"{column['importance']:.0%}" if "importance" in column else ""
+    if "importance_stderr" in column:
+        return f"{share} ± {100 * column['importance_stderr']:.0f}"
+    return share
+
+
+def column_rows(columns: list[dict[str, Any]]) -> list[list[str]]:
+    """Return the columns as a table, with a row of headings."""
+    rows = [["column", "read as", "importance", "missing", "values"]]
+    for column in columns:
+        share = importance(column)
+        missing = f"{column['missing']:,}" if column.get("missing") else ""
+        rows.append([column["name"], column["kind"], share, missing, column.get("detail", "")])
+    return rows
 
 
 def about_event(score: dict[str, Any]) -> str | None:
