@@ -101,9 +101,8 @@ def warnings(table: TrainingTable, score: dict[str, Any], unique_rows: Array) ->
             f"no value, pass --missing {code:.15g}."
         )
     class_sizes = Counter(table.y if is_classification else [])
-    if rare := [label for label, size in class_sizes.items() if size < _RARE]:
-        listed = ", ".join(map(repr, rare[:5]))
-        listed += ", …" if len(rare) > 5 else ""
+    if rare := [repr(label) for label, size in class_sizes.items() if size < _RARE]:
+        listed = terminal.listed(rare, 5)
         yield f"These classes have under {_RARE} rows, too few to learn or to judge: {listed}."
     if score["rows"] < _FEW_ROWS:
         yield f"The score rests on only {score['rows']} rows, so it may be far off on new ones."

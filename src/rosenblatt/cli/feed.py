@@ -16,7 +16,7 @@ from ..tables.frames import Table
 from ..tables.reading import Reading
 from .reader import FileReader
 from .saved import Saved
-from .terminal import plural
+from .terminal import listed, plural
 
 _OUTPUTS_AT_A_TIME = 1 << 20
 
@@ -59,11 +59,9 @@ class Feed:
     def _by_name(self) -> dict[str, int]:
         sheet, used = self.sheet, self._saved.used
         if absent := [name for name in used if not sheet.positions(name)]:
-            listed = ", ".join(map(repr, absent[:8]))
-            if len(absent) > 8:
-                listed += f" and {len(absent) - 8} more"
+            names = listed([*map(repr, absent)], 8)
             raise ValueError(
-                f"{sheet.path.name} is missing the {plural('column', len(absent))} {listed}, "
+                f"{sheet.path.name} is missing the {plural('column', len(absent))} {names}, "
                 f"which the model needs; unknown values may be blank. {sheet.hint(absent[0])}"
             )
         known = {column["name"] for column in (self._saved.account or {}).get("columns", ())}

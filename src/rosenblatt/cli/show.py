@@ -37,7 +37,7 @@ def run(path: Path, as_json: bool) -> None:
     if "layers" in about:
         terminal.say(f"Layers: {'-'.join(map(str, about['layers']))}")
     if about["classes"]:
-        terminal.say(f"Classes: {_listed(about['classes'])}")
+        terminal.say(f"Classes: {terminal.listed(about['classes'], 12)}")
     if not saved.is_named:
         terminal.say("Its columns have no names, so they are taken in order.")
     _say_columns(about["columns"])
@@ -52,7 +52,7 @@ def say_account(account: dict[str, Any]) -> None:
     terminal.say(wording.headline(account))
     if classes := account["classes"]:
         counted = [f"{label} ({n:,})" for label, n in classes.items()]
-        terminal.say_notes("Classes", [_listed(counted)])
+        terminal.say_notes("Classes", [terminal.listed(counted, 12)])
     _say_columns(account["columns"])
     score = account["score"]
     terminal.say(f"Score on {score['rows']:,} rows that were not trained on, {score['method']}:")
@@ -80,8 +80,3 @@ def _say_columns(columns: list[dict[str, Any]]) -> None:
     filled = [i for i, column in enumerate(zip(*rows)) if any(column[1:])]
     alignment = "".join("<<>><"[i] for i in filled)
     terminal.say_table([[row[i] for i in filled] for row in rows], alignment)
-
-
-def _listed(texts: list[str]) -> str:
-    more = f" and {len(texts) - 12:,} more" if len(texts) > 12 else ""
-    return ", ".join(texts[:12]) + more
