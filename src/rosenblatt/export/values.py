@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..formulas.graph import Formula
-from . import graphs
+from . import formulas
 
 MAX_ARRAY_BYTES = 2**28
 """The limit on all arrays in the header together. NumPy pads each text to its dtype's width."""
@@ -84,7 +84,7 @@ class Writer:
 
     def _tagged(self, value: Any, place: str) -> tuple[str, Any]:
         if isinstance(value, Formula):
-            return "formula", graphs.describe(value)
+            return "formula", formulas.describe(value)
         if any(value is kind for kind in _TYPES.values()):
             return "type", value.__name__
         name = type(value).__name__
@@ -141,7 +141,7 @@ class Reader:
     def _untagged(self, kind: str, content: Any) -> Any:
         match kind:
             case "formula":
-                return graphs.restore(content)
+                return formulas.restore(content)
             case "type":
                 return _TYPES[content]
             case "tensor":

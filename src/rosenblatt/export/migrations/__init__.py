@@ -11,11 +11,6 @@ from . import to_version_4, to_version_5, to_version_6, to_version_7
 
 def migrate(description: dict[str, Any], version: int) -> None:
     """Change the description in place. Its shapes are checked afterwards, as any file's are."""
-    if version < 4:
-        to_version_4.migrate(Section(description))
-    if version < 5:
-        to_version_5.migrate(Section(description))
-    if version < 6:
-        to_version_6.migrate(Section(description))
-    if version < 7:
-        to_version_7.migrate(Section(description))
+    for made, step in enumerate([to_version_4, to_version_5, to_version_6, to_version_7], start=4):
+        if version < made:
+            step.migrate(Section(description))

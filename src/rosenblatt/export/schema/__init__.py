@@ -7,6 +7,9 @@ modules change, and the fields do not.
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier
+
 from ...estimators import advice
 from ...estimators.base import Estimator, check_fitted, check_settings
 from ...estimators.mlp.autoencoder import Autoencoder
@@ -18,7 +21,7 @@ from ...estimators.perceptron.classifier import Perceptron
 from ...estimators.perceptron.regressor import PerceptronRegressor
 from ...estimators.tabular.classifier import TabularClassifier
 from ...estimators.tabular.regressor import TabularRegressor
-from . import common, networks, perceptrons, tables
+from . import networks, perceptrons, tables
 from .section import Section
 
 _FAMILIES: dict[type, ModuleType] = {
@@ -31,6 +34,7 @@ _FAMILIES: dict[type, ModuleType] = {
     TabularRegressor: tables,
 }
 CLASSES = {cls.__name__: cls for cls in _FAMILIES}
+_ANY_KIND = "biufUSMmO"
 
 
 def check_exportable(model: Estimator) -> None:
@@ -52,12 +56,11 @@ def check_exportable(model: Estimator) -> None:
 
 
 def describe(model: Estimator) -> dict[str, Any]:
-    return {
-        "estimator": type(model).__name__,
-        "parameters": _settings(model),
-        **common.describe_names(model),
-        **_FAMILIES[type(model)].describe(model),
-    }
+    fields: dict[str, Any] = {"estimator": type(model).__name__, "parameters": _settings(model)}
+    for field, attribute in [("feature_names", "feature_names_in_"), ("classes", "classes_")]:
+        if hasattr(model, attribute):
+            fields[field] = np.asarray(getattr(model, attribute))
+    return {**fields, **_FAMILIES[type(model)].describe(model)}
 
 
 def restore(description: Any) -> Estimator:
@@ -72,7 +75,8 @@ def restore(description: Any) -> Estimator:
     check_settings(model.set_params(**parameters))
     if callable(parameters.get("scoring")):
         file.section("parameters").refuse("scoring", "a name")
-    common.restore_classes(model, file)
+    if is_classifier(model):
+        model.classes_ = file.array("classes", None, of=_ANY_KIND)
     _FAMILIES[type(model)].restore(model, file)
     return model
 

@@ -4,26 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from ...estimators.base import Estimator
 from .section import Section
-
-_ANY_KIND = "biufUSMmO"
-
-
-def describe_names(model: Estimator) -> dict[str, Any]:
-    names = {"feature_names": "feature_names_in_", "classes": "classes_"}
-    return {
-        field: np.asarray(getattr(model, attribute))
-        for field, attribute in names.items()
-        if hasattr(model, attribute)
-    }
-
-
-def restore_classes(model: Estimator, file: Section) -> None:
-    if is_classifier(model):
-        model.classes_ = file.array("classes", None, of=_ANY_KIND)
 
 
 def restore_features(model: Estimator, file: Section, count: int) -> None:
