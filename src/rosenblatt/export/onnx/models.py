@@ -61,7 +61,8 @@ def to_onnx(
     """
     graph = Graph()
     if isinstance(model, Pipeline):
-        from .pipelines import split  # skl2onnx is slow to import, and a bare model needs none.
+        # skl2onnx is slow to import, and a bare model needs none.
+        from .earlier_steps import split
 
         graph, model = split(model, X)
     check_exportable(model)

@@ -1,14 +1,12 @@
-"""Our models as steps of a `Pipeline`, whose other steps skl2onnx converts."""
+"""Our models as steps in the graphs of skl2onnx. Only this module knows its internals."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from onnx import ModelProto, helper
 from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 
 from ...estimators.base import Estimator
 from ...estimators.concurrency import lock_of, shallow_copy
@@ -18,7 +16,7 @@ from ...estimators.tabular.base import TabularEstimator
 from ..schema import CLASSES, check_exportable
 from . import network
 from .graph import ML_DOMAIN, ML_OPSET, OPSET, Graph, Value
-from .models import BUILDERS, to_onnx
+from .models import BUILDERS
 
 if find_spec("skl2onnx") is None:
     raise ModuleNotFoundError(
@@ -99,7 +97,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 def _build(operator: Any) -> tuple["_Inside", list[tuple[Value, Sequence[int]]]]:
     """Return the nodes of an operator's model, and its outputs in skl2onnx's order."""
     model, scope = operator.raw_operator, operator.scope_inst
-    _check_step(model)
+    check_step(model)
     graph = _Inside(scope, [variable.full_name for variable in operator.inputs])
     with lock_of(model):
         step = shallow_copy(model)
@@ -117,7 +115,7 @@ def _build(operator: Any) -> tuple["_Inside", list[tuple[Value, Sequence[int]]]]
     return graph, [(first, shape) if shape else (first.then("Unsqueeze", [1]), [1])]
 
 
-def _check_step(model: Estimator) -> None:
+def check_step(model: Estimator) -> None:
     check_exportable(model)
     if isinstance(model, TabularEstimator):
         raise TypeError(
@@ -127,48 +125,15 @@ def _check_step(model: Estimator) -> None:
         )
 
 
-def split(pipeline: Pipeline, X: Any) -> tuple[Graph, Estimator]:
-    """Return a graph of all steps but the last, and the model that is to go on from it."""
-    *steps, model = _steps(pipeline)
-    if not isinstance(model, Estimator):
-        raise TypeError(
-            f"The pipeline must end in one of rosenblatt's estimators, but ends in a "
-            f"{type(model).__module__}.{type(model).__name__}. Use skl2onnx.to_onnx for it."
-        )
-    if not steps:
-        return Graph(), model
-    _check_step(model)
+def graph_of(steps: list[Any], X: Any) -> ModelProto:
+    """Return skl2onnx's graph of these steps, in our opsets."""
     register()
-    if X is None:
-        X = _sample(steps, model)
-    if not hasattr(X, "columns"):
-        X = np.asarray(X)
     opsets = {"": OPSET, ML_DOMAIN: ML_OPSET}
-    return _After(skl2onnx.to_onnx(make_pipeline(*steps), X, target_opset=opsets)), model
+    graph: ModelProto = skl2onnx.to_onnx(make_pipeline(*steps), X, target_opset=opsets)
+    return graph
 
 
-def _steps(pipeline: Pipeline) -> Iterator[Any]:
-    for _, step in pipeline.steps:
-        if isinstance(step, Pipeline):
-            yield from _steps(step)
-        elif step not in (None, "passthrough"):
-            yield step
-
-
-def _sample(steps: list[Any], model: Estimator) -> Any:
-    """Return a row of numbers in the model's dtype, if that is sure to be what the steps take."""
-    parts = make_pipeline(*steps).get_params().values()
-    is_mixed = any(isinstance(p, ColumnTransformer) or hasattr(p, "categories_") for p in parts)
-    if is_mixed or not hasattr(steps[0], "n_features_in_"):
-        raise ValueError(
-            "The fitted pipeline does not say what types its columns have. "
-            "Give a row of the training data: to_onnx(pipeline, X[:1])."
-        )
-    kind = to_onnx(model).graph.input[0].type.tensor_type.elem_type
-    return np.zeros((1, steps[0].n_features_in_), helper.tensor_dtype_to_np_dtype(kind))
-
-
-class _Step(Graph):
+class Step(Graph):
     """A graph whose input is what an earlier step gives: one matrix, or each of its columns."""
 
     def __init__(self, sources: list[str]) -> None:
@@ -186,7 +151,7 @@ class _Step(Graph):
         return self.rows
 
 
-class _Inside(_Step):
+class _Inside(Step):
     """A part of the graph that skl2onnx is building."""
 
     def __init__(self, scope: Any, sources: list[str]) -> None:
@@ -210,34 +175,3 @@ class _Inside(_Step):
         for value, variable in zip(results, variables):
             kind = data_types.guess_proto_type(variable.type)
             container.add_node("Cast", value.name, variable.full_name, to=kind)
-
-
-class _After(_Step):
-    """A graph that starts as skl2onnx's graph of the earlier steps."""
-
-    def __init__(self, earlier: ModelProto) -> None:
-        super().__init__([output.name for output in earlier.graph.output])
-        self._nodes += earlier.graph.node
-        self._inputs += earlier.graph.input
-        self._constants += earlier.graph.initializer
-        self._earlier = earlier
-
-    def finish(self, name: str, outputs: Mapping[str, tuple[Value, Sequence[int]]]) -> ModelProto:
-        # A column, or a value of an earlier step, may have the name of one of our outputs.
-        taken = {tensor for node in self._nodes for tensor in node.output}
-        taken.update(given.name for given in self._inputs)
-        renamed = {}
-        for output in outputs:
-            renamed[output] = output
-            while renamed[output] in taken:
-                renamed[output] += "_"
-        for given in self._inputs:
-            given.name = renamed.get(given.name, given.name)
-        for node in self._nodes:
-            for tensors in (node.input, node.output):
-                tensors[:] = [renamed.get(tensor, tensor) for tensor in tensors]
-        converted = super().finish(name, outputs)
-        del converted.opset_import[1:]
-        converted.opset_import.extend(o for o in self._earlier.opset_import if o.domain)
-        converted.functions.extend(self._earlier.functions)
-        return converted
