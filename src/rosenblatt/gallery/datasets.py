@@ -68,7 +68,7 @@ class _Dataset(NamedTuple):
     labels: tuple[int, ...] = ()
 
 
-_DATASETS = {
+DATASETS = {
     "universal_regression_samples_0.csv": _Dataset(_waves, 1, True),
     "universal_autoencoder_samples_0.csv": _Dataset(_hook, 2, False),
     "3_layercake_data.csv": _Dataset(_rings, 2, True, (0, 1, 2)),
@@ -80,7 +80,7 @@ _DATASETS = {
 
 def load(name: str, folder: Path | None = None) -> tuple[Array, ...]:
     """Return ``(x, y)``, or ``(x,)``, from the file `name` in `folder`, or else from a formula."""
-    dataset = _DATASETS[name]
+    dataset = DATASETS[name]
     table = dataset.formula(RandomState(0)) if folder is None else _read(folder / name, dataset)
     return (table[:-1], table[-1:]) if dataset.has_target else (table,)
 

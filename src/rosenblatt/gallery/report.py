@@ -18,21 +18,23 @@ class Report:
 
 
 def panels(
-    columns: int, rows: int = 1, *, size: tuple[float, float] = (3.9, 3.5), solid: int | None = None
+    columns: int, rows: int = 1, *, size: tuple[float, float] = (3.9, 3.5), in_3d: int | None = None
 ) -> tuple[Figure, list[Any]]:
-    """Return a figure and its axes, each `size` inches. The one at index `solid` is 3-D."""
+    """Return a figure and its axes, each `size` inches. The one at index `in_3d` is 3-D."""
     # Fixed margins: a layout engine would draw every figure twice.
     figure = _figure(size[0] * columns, size[1] * rows)
     left, right, bottom, top = 0.72 / size[0], 0.2 / size[0], 0.55 / size[1], 0.38 / size[1]
     axes = []
     for index in range(rows * columns):
-        margins = (0, 0.08, 0.04, 0) if index == solid else (left, right, bottom, top)
+        margins = (0, 0.08, 0.04, 0) if index == in_3d else (left, right, bottom, top)
         place = _cell(index, columns, rows, margins)
-        axes.append(figure.add_axes(place, projection="3d" if index == solid else None))
+        axes.append(figure.add_axes(place, projection="3d" if index == in_3d else None))
     return figure, axes
 
 
-def sheets(columns: int, rows: int = 1, *, size: tuple[float, float]) -> tuple[Figure, list[Any]]:
+def bare_panels(
+    columns: int, rows: int = 1, *, size: tuple[float, float]
+) -> tuple[Figure, list[Any]]:
     """Return a figure and its axes for pictures without ticks, which need next to no margin."""
     figure = _figure(size[0] * columns, size[1] * rows)
     cells = [_cell(index, columns, rows, (0.02,) * 4) for index in range(rows * columns)]

@@ -3,10 +3,9 @@
 import inspect
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
@@ -47,13 +46,6 @@ CHAPTERS = {
 }
 
 
-@dataclass(frozen=True)
-class _Job:
-    chapter: str
-    module: ModuleType
-    data: tuple[datasets.Array, ...]
-
-
 def build(
     folder: str | Path,
     data: str | Path | None = None,
@@ -82,42 +74,40 @@ def build(
     """
     folder = Path(folder)
     source = None if data is None else Path(data)
-    jobs = [_job(chapter, name, source) for chapter, names in CHAPTERS.items() for name in names]
+    points = {name: datasets.load(name, source) for name in datasets.DATASETS}
     folder.mkdir(parents=True, exist_ok=True)
     entries = []
-    for job in jobs:
-        entries.append(_run(job, folder, is_generated=source is None))
-        on_entry(entries[-1])
+    for chapter, examples in CHAPTERS.items():
+        for example in examples:
+            entries.append(_run(chapter, example, points, folder, is_generated=source is None))
+            on_entry(entries[-1])
     index = folder / "index.html"
     with replacing(index) as temporary:
         temporary.write_text(page.render(entries, source is not None), encoding="utf-8")
     return index
 
 
-def _job(chapter: str, name: str, source: Path | None) -> _Job:
-    module = import_module(f".{name}", __package__)
-    data = datasets.load(module.BOOK_FILE, source) if hasattr(module, "BOOK_FILE") else ()
-    return _Job(chapter, module, data)
-
-
-def _run(job: _Job, folder: Path, is_generated: bool) -> Entry:
-    name = job.module.__name__.rpartition(".")[2]
+def _run(
+    chapter: str, example: str, points: dict[str, Any], folder: Path, is_generated: bool
+) -> Entry:
+    module, name = import_module(f".{example}", __package__), example.rpartition(".")[2]
+    data = points[module.BOOK_FILE] if hasattr(module, "BOOK_FILE") else ()
     started = time.perf_counter()
-    report = job.module.run(*job.data)
+    report = module.run(*data)
     pictures = [
         _save(picture, folder / f"{name}_{number}")
         for number, picture in enumerate(report.pictures, start=1)
     ]
-    title, _, description = (job.module.__doc__ or name).partition("\n\n")
-    settings = {key: value for key, value in vars(job.module).items() if key.isupper()}
-    if job.data and is_generated:
+    title, _, description = (module.__doc__ or name).partition("\n\n")
+    settings = {key: value for key, value in vars(module).items() if key.isupper()}
+    if data and is_generated:
         settings["BOOK_FILE"] = "not used; the data is generated"
     return Entry(
         name=name,
-        chapter=job.chapter,
+        chapter=chapter,
         title=title.rstrip("."),
         description=description,
-        code=inspect.getsource(job.module).split('"""', 2)[2].strip(),
+        code=inspect.getsource(module).split('"""', 2)[2].strip(),
         settings=settings,
         results=report.results,
         tables=report.tables,

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 from rosenblatt import MLPClassifier, plot
 from rosenblatt.gallery.lecture.logic import inputs, test_rows, truth
-from rosenblatt.gallery.report import Report, panels, sheets
+from rosenblatt.gallery.report import Report, bare_panels, panels
 
 HIDDEN_LAYER_SIZES = [2]
 ACTIVATION = "tanh"
@@ -30,8 +30,8 @@ def run() -> Report:
     figure, (left, right) = panels(2, size=(3.5, 3.5))
     plot.cost_history(model, ax=left)
     plot.perceptron_lines(model, y, ax=right)
-    diagram, (sheet,) = sheets(1, size=(4.2, 3.5))
-    plot.condensed_diagram(model, ax=sheet)
+    diagram, (panel,) = bare_panels(1, size=(4.2, 3.5))
+    plot.condensed_diagram(model, ax=panel)
 
     score = f1_score(y[test_rows], model.predict(inputs[test_rows]))
     return Report(

@@ -5,7 +5,7 @@ beside each, circles are scalars, diamonds are vectors and squares are matrices.
 """
 
 from rosenblatt import plot
-from rosenblatt.gallery.report import Report, sheets
+from rosenblatt.gallery.report import Report, bare_panels
 
 ONE_LAYER = ["N", "U_1", 1]
 TWO_LAYERS = ["N", "U_1", "U_2", 1]
@@ -13,7 +13,7 @@ MANY_LAYERS = ["N", "U_1", ..., "U_{L-1}", "U_L", 1]
 
 
 def run() -> Report:
-    figure, axes = sheets(2, rows=3, size=(5.8, 3.7))
+    figure, axes = bare_panels(2, rows=3, size=(5.8, 3.7))
     for sizes, left, right in zip([ONE_LAYER, TWO_LAYERS, MANY_LAYERS], axes[::2], axes[1::2]):
         plot.condensed_diagram(sizes, ax=left)
         plot.computational_graph(sizes, ax=right)

@@ -5,11 +5,11 @@ the output that of the axon.
 """
 
 from rosenblatt import plot
-from rosenblatt.gallery.report import Report, sheets
+from rosenblatt.gallery.report import Report, bare_panels
 
 
 def run() -> Report:
-    figure, (left, right) = sheets(2, size=(5.4, 3.8))
+    figure, (left, right) = bare_panels(2, size=(5.4, 3.8))
     plot.neuron_diagram(ax=left)
     plot.biological_neuron(ax=right)
     return Report([figure])

@@ -28,7 +28,7 @@ def run(x: Array, y: Array) -> Report:
     plot.cost_history(costs, ax=middle)
     plot.misclassification_history(errors, ax=right)
 
-    fit, (side, above) = panels(2, size=(4.9, 4.6), solid=0)
+    fit, (side, above) = panels(2, size=(4.9, 4.6), in_3d=0)
     plot.decision_surface(best, x, y, normalizer=normalizer, ax=side)
     plot.decision_regions(best, x, y, normalizer=normalizer, ax=above)
 

@@ -7,7 +7,7 @@ that can come out is a curve, and with the sinc activation it loops freely.
 import numpy as np
 
 from rosenblatt import plot
-from rosenblatt.gallery.report import Report, sheets
+from rosenblatt.gallery.report import Report, bare_panels
 
 ENCODER_SIZES = [2, 10, 1]
 DECODER_SIZES = [1, 10, 10, 10, 10, 10, 2]
@@ -17,7 +17,7 @@ SEED = 0
 
 
 def run() -> Report:
-    figure, grid = sheets(3, rows=3, size=(2.6, 2.2))
+    figure, grid = bare_panels(3, rows=3, size=(2.6, 2.2))
     plot.random_autoencoders(
         ENCODER_SIZES, DECODER_SIZES, scale=SCALE, activation=ACTIVATION, random_state=SEED, ax=grid
     )

@@ -28,7 +28,7 @@ def run(x: Array, y: Array) -> Report:
     plot.cost_history(costs, log=True, ax=axes[1])
     plot.misclassification_history(errors, ax=axes[2])
 
-    fit, (above, side) = panels(2, size=(4.9, 4.6), solid=1)
+    fit, (above, side) = panels(2, size=(4.9, 4.6), in_3d=1)
     plot.decision_regions(weights[step], x, y, normalizer=normalizer, ax=above)
     plot.decision_surface(weights[step], x, y, stepped=False, normalizer=normalizer, ax=side)
     side.view_init(elev=22, azim=-125)
