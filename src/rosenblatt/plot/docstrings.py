@@ -1,8 +1,8 @@
 """Descriptions of the parameters that many pictures take, written once."""
 
-import re
 from collections.abc import Callable
-from textwrap import indent
+from inspect import cleandoc
+from string import Template
 from typing import Any, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -32,11 +32,6 @@ normalizer : pair of callables, optional
 
 
 def documented(function: _Function) -> _Function:
-    """Replace each line of a docstring that reads ``$name`` by the passage of that name."""
-    function.__doc__ = re.sub(
-        r"^( *)\$(\w+)$",
-        lambda line: indent(_PASSAGES[line[2]], line[1]),
-        function.__doc__ or "",
-        flags=re.MULTILINE,
-    )
+    """Replace each ``$name`` in a docstring by the passage of that name."""
+    function.__doc__ = Template(cleandoc(function.__doc__ or "")).substitute(_PASSAGES)
     return function

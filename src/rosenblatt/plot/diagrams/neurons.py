@@ -22,7 +22,7 @@ def neuron_diagram(
     Parameters
     ----------
     $network
-    symbol : str, default="$a$"
+    symbol : str, default="$$a$$"
         What is written on the activation.
     $max_units
     $ax
