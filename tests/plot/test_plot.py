@@ -85,6 +85,8 @@ def test_misclassifications_of_a_book_history():
     weights, _ = book.gradient_descent(g, 1, 9, book.initialize_network_weights([2, 3, 1], 1, 0))
     curve = plot.misclassification_history(g, weights)["curve"]
     assert_array_equal(curve.get_ydata(), [(np.sign(forward(x, w)) != SIDE).sum() for w in weights])
+    from_list = plot.misclassification_history(g, list(weights))["curve"]
+    assert_array_equal(from_list.get_ydata(), curve.get_ydata())
     with pytest.raises(TypeError, match="weight_history"):
         plot.misclassification_history(g)
 
@@ -99,6 +101,12 @@ def test_misclassifications_of_estimators():
     assert_allclose(1 - curve.get_ydata(), network.validation_scores_)
     with pytest.raises(ValueError, match="early_stopping=True"):
         plot.misclassification_history(MLPClassifier(3, max_iter=2).fit(X, SIDE))
+
+
+def test_scores_that_are_not_accuracies_are_not_drawn_as_errors():
+    network = MLPClassifier(3, early_stopping=True, scoring="loss", max_iter=2).fit(X, SIDE)
+    with pytest.raises(ValueError, match="scoring=None"):
+        plot.misclassification_history(network)
 
 
 def test_data_points_take_either_layout():

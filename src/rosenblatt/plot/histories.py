@@ -83,10 +83,12 @@ def misclassification_history(
     if hasattr(source, "misclassifications"):
         if weight_history is None:
             raise TypeError("A cost needs weights: misclassification_history(g, weight_history).")
-        source = source.misclassifications(weight_history)
-    accuracies = getattr(final_step(source), "validation_scores_", None)
-    if hasattr(final_step(source), "classes_") and accuracies:
-        return _history(ax, 1 - np.array(accuracies), True, "validation error", RED, label)
+        source = [*map(source.misclassifications, weight_history)]
+    last = final_step(source)
+    scores = getattr(last, "validation_scores_", None)
+    are_accuracies = getattr(last, "scoring", None) in (None, "accuracy")
+    if hasattr(last, "classes_") and isinstance(scores, list) and are_accuracies:
+        return _history(ax, 1 - np.array(scores), True, "validation error", RED, label)
     counts = _recorded(source, "mistakes_curve_") if is_estimator(source) else source
     drawing = _history(ax, counts, is_estimator(source), "misclassifications", RED, label)
     drawing["curve"].axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
@@ -99,7 +101,7 @@ def _recorded(estimator: Any, attribute: str) -> Any:
         raise ValueError(
             f"This {type(last).__name__} has no {attribute}. Once fitted, a Perceptron records its "
             "mistakes; a network records its loss with solver 'adam' or 'sgd', and its errors "
-            "with early_stopping=True."
+            "with early_stopping=True and scoring=None."
         )
     return getattr(last, attribute)
 
