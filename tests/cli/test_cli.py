@@ -235,6 +235,19 @@ def test_groups_are_held_out_whole(random):
     assert fit(table, "--group", "person")["score"]["model"]["accuracy"] < 0.7
 
 
+def test_a_row_without_a_group_is_a_group_of_its_own(random):
+    person = [f"p{i % 10}" for i in range(40)] + ["", "NA", "?", "-1"] * 10
+    table = {"person": person, "x": random.normal(size=80), "y": random.normal(size=80)}
+    fit(table, "--group", "person", "--missing", "-1")
+    assert rosenblatt.load("model.safetensors").n_groups_ == 10 + 40
+
+
+@pytest.mark.parametrize("form, words", [("{}%", "0.12 for 12%"), ("1:{}", "in seconds")])
+def test_a_note_says_how_the_target_was_converted(form, words):
+    (note,) = fit({"x": np.sqrt(range(40)), "y": [*map(form.format, range(10, 50))]})["notes"]
+    assert words in note
+
+
 @pytest.mark.parametrize("rows, fits", [(100, 5), (3000, 1)])
 def test_scored_rows_were_not_trained_on(random, monkeypatch, rows, fits):
     trained, scored = [], []

@@ -21,6 +21,8 @@ from .outputs import check_outputs
 from .saved import FitNotes, checksum
 from .training_table import read_table
 
+_UNITS = {"s": "in seconds", "%": "fractions, with 0.12 for 12%"}
+
 
 def run(
     data: Path,
@@ -79,6 +81,8 @@ def run(
     labels = held_out.classes or []
     if not task and len(labels) > 2 and all(map(cells.number, labels)):
         notes.append("The target's numbers count as classes. For amounts, pass --task regression.")
+    if unit := _UNITS.get(table.readings[table.target].unit):
+        notes.append(f"The errors and the predictions are {unit}.")
     if group is not None:
         notes.append(f"Rows with the same {group!r} were held out together.")
     elif groups is not None:

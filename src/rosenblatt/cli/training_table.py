@@ -102,10 +102,7 @@ def read_table(
             f"--time needs dates or numbers that are neither the target nor left out, but {time!r} "
             "is not such a column. If it holds dates, also pass --date."
         )
-    groups = None
-    if group is not None:
-        texts, codes = _texts(reader, sheet.find(group))
-        groups = np.unique(texts, return_inverse=True)[1][codes]
+    groups = None if group is None else _groups(reader, sheet.find(group))
     table = frames.Table(
         len(y),
         {name: partial(features.get, name) for name in features},
@@ -127,6 +124,14 @@ def is_missing(column: Array | Coded) -> Array:
 def _texts(reader: FileReader, place: int) -> Coded:
     texts, codes = coded(as_text(reader.sheet.column(reader.grid, place)))
     return Coded([*map(cells.tidy, texts)], codes)
+
+
+def _groups(reader: FileReader, place: int) -> Array:
+    """Label each row's group. As in Python, a row without a value is a group of its own."""
+    texts, codes = reader.categories(place, Reading("category"), _texts(reader, place))
+    numbers = np.unique([text or "" for text in texts], return_inverse=True)[1][codes]
+    is_gap = np.array([*map(levels.is_gap, texts)])[codes]
+    return np.where(is_gap, -1 - np.arange(len(codes)), numbers)
 
 
 def _target(reader: FileReader, place: int, kind: str, task: str | None) -> tuple[Reading, Array]:
