@@ -553,11 +553,11 @@ def test_a_time_limit_is_shared_with_the_forecast_that_a_rising_number_brings(
 
 
 def test_a_group_reaches_the_saved_model(random):
-    person = np.arange(900) % 150
-    table = pd.DataFrame(random.normal(size=(150, 6))[person] + random.normal(0, 0.4, (900, 6)))
-    fit(table.assign(person=person, y=random.integers(2, size=150)[person]), "--group", "person")
+    person = np.arange(3600) % 600
+    table = pd.DataFrame(random.normal(size=(600, 20))[person] + random.normal(0, 0.4, (3600, 20)))
+    fit(table.assign(person=person, y=random.integers(2, size=600)[person]), "--group", "person")
     model = rosenblatt.load("model.safetensors")
-    assert model.n_groups_ == 150
+    assert model.n_groups_ == 600
     assert model.validation_score_ < 0.66
 
 
