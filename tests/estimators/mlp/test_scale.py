@@ -69,6 +69,19 @@ def test_a_line_is_learned_in_any_units(x_unit, x_offset, y_unit, y_offset):
     assert MLPRegressor(random_state=0).fit(rows, y).score(rows, y) > 0.99
 
 
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+def test_rare_large_values_are_noticed_wherever_they_lie(storage):
+    x = np.random.default_rng(0).standard_normal((3000, 64))
+    for first in range(3):
+        x[:, 1] = 0
+        x[first::1000, 1] = 1e6
+        auto, always = (
+            MLPRegressor(hidden_layer_sizes=8, max_iter=2, random_state=0, scale=scale)
+            for scale in ("auto", True)
+        )
+        assert_same_model(auto.fit(storage(x), x[:, 0]), always.fit(storage(x), x[:, 0]))
+
+
 def harmless_data():
     digits, digit = load_digits(return_X_y=True)
     wine, cultivar = load_wine(return_X_y=True)

@@ -67,6 +67,9 @@ class Statistics(NamedTuple):
 
         # A sample of X only says whether to look closer, so it can do without the quartiles.
         inputs = summary(data.X, np.inf if sampled else _INPUT_CAP)
+        if sampled and not _is_large(inputs) and _may_be_large(data.X):
+            # The sample has missed values that are rare, but large enough to ruin training.
+            return cls.of(data, target_cap, sampled=False)
         if data.y is data.X:
             return cls(inputs, inputs)
         return cls(inputs, None if target_cap is None else summary(data.y, target_cap))
@@ -283,6 +286,15 @@ def _sample(rows: Array, values: Any) -> Array:
 def _is_large(columns: ColumnStatistics) -> bool:
     _, mean, variance = columns.moments
     return bool(max(abs(mean).max(), np.sqrt(variance.max())) > _LARGEST_COLUMN)
+
+
+def _may_be_large(X: Any) -> bool:
+    """Say whether a column may be large, in a small part of the time that its statistics take."""
+    if scipy.sparse.issparse(X):
+        squares = np.einsum("i,i", X.data, X.data)  # No column has more than all together.
+    else:
+        squares = np.einsum("ij,ij->j", X, X).max()
+    return bool(squares > X.shape[0] * _LARGEST_COLUMN**2)
 
 
 def _judged_spreads(columns: ColumnStatistics) -> Array:
