@@ -462,6 +462,14 @@ def test_bad_partitions_are_named_and_leave_the_model_alone(model):
     assert_array_equal(model.predict(X), before)
 
 
+def test_rows_without_weight_do_not_mislead_the_perceptron_regressor():
+    X = np.random.default_rng(0).standard_normal((120, 3))
+    y, weights = X @ [1, 2, 3], 1.0 * (np.arange(120) >= 70)
+    X[:70:10, 0] = 9999
+    model = distributed.fit(PerceptronRegressor(max_iter=10), *spread(X, y, weights), mix=False)
+    assert_allclose(model.coef_, [1, 2, 3], atol=0.01)
+
+
 def test_a_partition_may_have_no_weight():
     X, y = classes()
     weights = np.r_[np.zeros(7), np.ones(113)]

@@ -101,7 +101,8 @@ def fit_regressor(
         rounds, _ = _deal(cluster, model, partitions, mix, None)
         scales = None
         if model.eta0 == "auto":
-            moments = over_shards(cluster, rounds.shards, _moments, Moments.joined)
+            weighted = [shard for shard in rounds.shards if shard.weight]
+            moments = over_shards(cluster, weighted, _moments, Moments.joined)
             scales = Scales.of(moments, model.fit_intercept, scipy.sparse.issparse(X))
             scale = partial(_scaled, scales)
             rounds.shards = [
@@ -200,11 +201,13 @@ def _hits(positives: Sequence[int], block: Block, arrays: list[Array]) -> Array:
 
 
 def _moments(block: Block) -> Moments:
-    return regression.moments_of(block.X)
+    return regression.moments_of(block.X if block.weights is None else block.X[block.weights > 0])
 
 
 def _scaled(scales: Scales, block: Block) -> Block:
-    return block._replace(X=scales.applied(block.X))
+    """A row without weight gets a target of NaN, which keeps it out of the loss too."""
+    y = block.y if block.weights is None else np.where(block.weights > 0, block.data.y, np.nan)
+    return Block(scales.applied(block.X), y, block.weights)
 
 
 def _longest_row(block: Block) -> float:

@@ -337,6 +337,14 @@ def test_the_regressors_default_step_finds_least_squares_at_any_scale(scales, of
     assert online.score(X, y) > best - 0.01
 
 
+@pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_array])
+def test_the_regressor_ignores_rows_without_weight(storage):
+    X, y = regression()
+    X[:3, 0] = 9999
+    weighted = PerceptronRegressor().fit(storage(X), y, np.arange(400) >= 3)
+    assert_array_equal(weighted.coef_, PerceptronRegressor().fit(storage(X[3:]), y[3:]).coef_)
+
+
 def test_the_regressor_on_sparse_data_and_with_too_long_a_step():
     X, y = regression([1e4, 1, 1e-3])
     assert PerceptronRegressor().fit(scipy.sparse.csr_array(X), y).score(X, y) > 0.99

@@ -100,6 +100,9 @@ def learn(model: PerceptronRegressor, X: Any, y: Any, sample_weight: Any, max_ep
     X, y = model._arrays(X, y, np.float64, reset=not hasattr(model, "coef_"))
     if sample_weight is not None:
         sample_weight = check_sample_weight(sample_weight, X, ensure_non_negative=True)
+        if not sample_weight.all():  # Such rows would still sway the scales and the stopping rule.
+            counts = sample_weight > 0
+            X, y, sample_weight = X[counts], y[counts], sample_weight[counts]
     scales = None
     if model.eta0 == "auto":
         moments, longest = moments_of(X), 0.0
