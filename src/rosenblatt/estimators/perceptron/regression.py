@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -67,7 +67,9 @@ class Scales(NamedTuple):
 
     def applied(self, X: Any) -> Any:
         if not scipy.sparse.issparse(X):
-            return (X - self.centre) / self.spread
+            centred = X - self.centre
+            centred /= self.spread  # In place, since a second new array takes as long again.
+            return centred
         ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
         centres = ones @ scipy.sparse.csr_array(self.centre[None])
         scale = scipy.sparse.diags_array(1 / self.spread, format="csr")
@@ -112,10 +114,19 @@ def learn(model: PerceptronRegressor, X: Any, y: Any, sample_weight: Any, max_ep
         scales = Scales.of(moments, model.fit_intercept, scipy.sparse.issparse(X))
         X = scales.applied(X)
         ColumnsSeen(moments, max(longest, longest_row(X, sample_weight))).install(model)
-    seed = check_random_state(model.random_state).randint(2**31 - 1) if model.shuffle else None
+    draw = _remembered_seed if isinstance(model.random_state, int) else _seed
+    seed = draw(model.random_state) if model.shuffle else None
     return train(
         model, partial(Unit, Rows(X, y, sample_weight), seed=seed), len(y), scales, max_epochs
     )
+
+
+def _seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+_remembered_seed = lru_cache(maxsize=64)(_seed)
+"""Seeding a generator from a number would take a third of a small `partial_fit`."""
 
 
 def train(
