@@ -22,7 +22,7 @@ from dask.base import annotate
 from dask.delayed import delayed
 
 from ..arrays import Array
-from ..training.validation import held_out_rows
+from ..training.splitting import held_out_rows
 from .cluster import Cluster
 from .partitions import Block, Partitions
 

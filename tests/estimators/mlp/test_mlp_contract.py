@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rosenblatt import MLPClassifier, MLPRegressor, Perceptron, from_sklearn, to_sklearn
-from rosenblatt.training import validation
+from rosenblatt.training import splitting
 
 X, y = classes()
 
@@ -180,8 +180,8 @@ def test_a_warm_fit_learns_new_data_whatever_the_old_best_was(early_stopping, fi
 
 
 def test_a_warm_fit_keeps_its_validation_rows_and_does_not_lose_to_worse_weights(monkeypatch):
-    splits, split = [], validation.split
-    monkeypatch.setattr(validation, "split", lambda *a: splits.append(split(*a)) or splits[-1])
+    splits, split = [], splitting.split
+    monkeypatch.setattr(splitting, "split", lambda *a: splits.append(split(*a)) or splits[-1])
     X, y = targets(400)
     model = MLPRegressor(warm_start=True, early_stopping=True, learning_rate_init=0.01).fit(X, y)
     before = model.predict(X)

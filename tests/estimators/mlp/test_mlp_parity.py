@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import train_test_split
 
 from rosenblatt import MLPClassifier
-from rosenblatt.training.validation import split
+from rosenblatt.training.splitting import split
 
 SOLVERS = st.fixed_dictionaries(
     {

@@ -17,7 +17,7 @@ from rosenblatt import MLPClassifier, MLPRegressor
 from rosenblatt.engine import pacing
 from rosenblatt.engine.cpu import memory
 from rosenblatt.engine.cpu.machine import Machine
-from rosenblatt.training import validation
+from rosenblatt.training import splitting
 
 
 @pytest.mark.parametrize("long_steps", [False, True])
@@ -96,8 +96,8 @@ def test_the_convergence_warning_points_at_the_caller_and_at_the_scale(scale, ad
 @pytest.mark.parametrize("counts, stratified", [((900, 80, 20), True), ((900, 99, 1), False)])
 def test_the_multiclass_split_is_stratified_if_it_can_be(counts, stratified, monkeypatch):
     y = np.repeat([0, 1, 2], counts)
-    splits, split = [], validation.split
-    monkeypatch.setattr(validation, "split", lambda *a: splits.append(split(*a)) or splits[-1])
+    splits, split = [], splitting.split
+    monkeypatch.setattr(splitting, "split", lambda *a: splits.append(split(*a)) or splits[-1])
     for seed in range(5):
         MLPClassifier(early_stopping=True, max_iter=1, random_state=seed).fit(y[:, None], y)
     assert (len({tuple(np.bincount(y[held_out])) for _, held_out in splits}) == 1) == stratified

@@ -10,7 +10,7 @@ from ...arrays import Array
 from ...engine.steps import Objective
 from ...engine.trainer import Data, LossSettings, Trainer
 from ...formulas.optimisers import Optimiser
-from ...training import validation
+from ...training import splitting, validation
 from ...training.loop import Learner
 from ...training.progress import Judge
 from ..given import Given, require_both
@@ -86,9 +86,9 @@ class InMemory:
             fraction = model.validation_fraction
             classes = data.y if is_classifier(model) and data.y.ndim == 1 else None
             is_softmax = model.out_activation_ == "softmax"
-            if is_softmax and validation.obstacle_to_stratifying(data.y, fraction):
+            if is_softmax and splitting.obstacle_to_stratifying(data.y, fraction):
                 classes = None
-            training, held_out = validation.split(len(data.y), fraction, splitter, classes)
+            training, held_out = splitting.split(len(data.y), fraction, splitter, classes)
             self._data, self._other = data._replace(rows=training), data._replace(rows=held_out)
         return len(self._data.rows)
 

@@ -19,7 +19,7 @@ from ...engine.cpu.threads import WORK_PER_THREAD, side_by_side, thread_count
 from ...engine.cpu.unit import Epoch, Rows, Unit, learner_in_place
 from ...formulas import perceptron_rules
 from ...formulas.tracing import trace
-from ...training import validation
+from ...training import splitting
 from ...training.perceptron_loop import Learned, Stopping, train
 from .. import advice
 from ..sklearn_private import (
@@ -163,7 +163,7 @@ def draw(model: Perceptron, numbers: Array) -> tuple[Sequence[int], Array | None
         if not model.early_stopping:
             return None
         own = check_random_state(model.random_state)
-        return validation.split(len(numbers), model.validation_fraction, own, numbers)[1]
+        return splitting.split(len(numbers), model.validation_fraction, own, numbers)[1]
 
     if isinstance(model.random_state, int):  # Then the split has a generator of its own.
         return _seeds_from(model.random_state, len(model.classes_)), split()
