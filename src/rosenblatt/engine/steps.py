@@ -41,6 +41,7 @@ class Link(NamedTuple):
 
     formula: Formula = IDENTITY
     softmax: bool = False
+    """If set, the formula is `EXP` for probabilities, or `IDENTITY` for their logarithms."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,6 @@ def prediction(graph: Graph, form: InputForm, link: Link, paired: bool = False) 
             step.insert(place + 1, watch(gather.out))
     if link.softmax:
         step.append(Softmax(out, logarithm=link.formula != EXP))
-        if link.formula not in (EXP, IDENTITY):
-            step.append(Map(link.formula, (out,), (out,)))
     if paired:
         sides, pairs = Matrix("sides", 1, 2, external=True), Matrix("pairs", BATCH, 2)
         step.append(Map(_EITHER_SIDE, (out, sides), (pairs,)))

@@ -138,7 +138,7 @@ class Trainer:
         self._chunk = _chunk_size(batch_size, graph, form)
         self._chunks_per_batch = -(-batch_size // self._chunk)
         whole, rest = divmod(self._rows, batch_size)
-        self._batches = whole + (rest > 0)
+        self.batches_per_epoch = whole + (rest > 0)
         self._steps_per_epoch = whole * self._chunks_per_batch + -(-rest // self._chunk)
         self._slice: _Slice | None = None
 
@@ -248,7 +248,7 @@ class Trainer:
         losses = np.zeros(epochs)
         for part, schedule, batches, chunks in self._slices(epochs):
             self._set_scalars(
-                schedule, rate(batches / self._batches), self._updates + batches, chunks
+                schedule, rate(batches / self.batches_per_epoch), self._updates + batches, chunks
             )
             with self._pace.timing(len(part)):
                 self._machine.run(schedule, self._pace.is_long)
@@ -256,7 +256,7 @@ class Trainer:
             step_losses = schedule[steps.LOSS.name].reshape(epochs, -1)
             step_losses[:, 0] += losses
             losses = step_losses.cumsum(axis=1)[:, -1]
-        self._updates += epochs * self._batches
+        self._updates += epochs * self.batches_per_epoch
         return [loss / self._rows for loss in losses.tolist()]
 
     def _set_scalars(
@@ -276,10 +276,6 @@ class Trainer:
             # Multiples of the golden ratio keep the seeds of nearby steps far apart.
             counts = earlier * self._chunks_per_batch + chunks
             schedule[SEED.name] = (self._loss_settings.seed + counts * 0x9E3779B1) % 2**32
-
-    @property
-    def batches_per_epoch(self) -> int:
-        return self._batches
 
     def _slices(self, epochs: int) -> Iterator[_Slice]:
         """Several epochs make one slice; one long epoch makes several."""
@@ -308,7 +304,7 @@ class Trainer:
         for name, value in {**self._scalars, "per_row": 1 / batch_rows}.items():
             if name in schedule:
                 schedule[name] = value
-        return _Slice(part, schedule, epoch * self._batches + batch, chunk)
+        return _Slice(part, schedule, epoch * self.batches_per_epoch + batch, chunk)
 
 
 def _scalars(objective: steps.Objective, loss_settings: LossSettings) -> dict[str, Any]:

@@ -82,8 +82,6 @@ REGRESSION_LOSSES = (*_OF_PREDICTIONS, "poisson")
 @lru_cache(maxsize=64)
 def regression(loss: str | Formula, link: Formula = IDENTITY) -> Loss:
     """Return a named loss, or a formula of prediction and target, after an output activation."""
-    if loss == "poisson":
-        return poisson()
     if loss == "squared_error" and link == IDENTITY:
         return _canonical(identity, squared_error)
     value, arity = _OF_PREDICTIONS[loss] if isinstance(loss, str) else (loss, 2)

@@ -30,12 +30,10 @@ class Learner(Protocol):
     def parameters(self, values: Parameters) -> None: ...
 
     state: OptimiserState
+    batches_per_epoch: int
 
     @property
     def live_state(self) -> dict[str, Parameters]: ...
-
-    @property
-    def batches_per_epoch(self) -> int: ...
 
     def is_finite(self) -> bool: ...
 
