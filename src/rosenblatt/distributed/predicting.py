@@ -7,11 +7,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from dask.delayed import delayed
 
 from ..arrays import Array
-from ..estimators.base import Estimator
+from ..estimators.base import Estimator, as_dense
 from .fitting import require_supported
 from .partitions import require_collection
 
@@ -79,7 +78,7 @@ def _lazily(estimator: Estimator, method: str, X: Any) -> Any:
         raise TypeError(f"{type(estimator).__name__} has no {method}. Use distributed.{other}.")
     X, model = require_collection(X, "X"), copy.deepcopy(estimator)
     # One made-up row shows the outputs' shape and dtype, and any fault in the model or columns.
-    empty = _dense(getattr(model, method)(_row_like(X, model)))[:0]
+    empty = as_dense(getattr(model, method)(_row_like(X, model)))[:0]
     shared, outputs = delayed(model, traverse=False), partial(_outputs, method, empty)
     if isinstance(X, da.Array):
         chunks = X.chunks[0], *((size,) for size in empty.shape[1:])
@@ -102,7 +101,7 @@ def _row_like(X: Any, model: Estimator) -> Any:
 
 def _outputs(method: str, empty: Array, X: Any, model: Estimator) -> Array:
     return (
-        _dense(getattr(model, method)(X)).astype(empty.dtype, copy=False) if X.shape[0] else empty
+        as_dense(getattr(model, method)(X)).astype(empty.dtype, copy=False) if X.shape[0] else empty
     )
 
 
@@ -111,7 +110,3 @@ def _framed(outputs: Any, columns: Any, X: pd.DataFrame, model: Estimator) -> An
     if values.ndim == 1:
         return pd.Series(values, X.index)
     return pd.DataFrame(values, X.index, columns)
-
-
-def _dense(outputs: Any) -> Array:
-    return np.asarray(outputs.toarray() if scipy.sparse.issparse(outputs) else outputs)

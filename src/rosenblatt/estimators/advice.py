@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
@@ -14,6 +13,7 @@ from ..arrays import Array
 from ..engine.trainer import Data
 from ..training.lbfgs import Lbfgs
 from ..training.loop import Ending, Run
+from .base import as_dense
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -32,8 +32,7 @@ def warn(message: str, category: type[Warning]) -> None:
 def about_scale(X: Any, y: Array | None = None) -> str:
     """A sentence on the scale of the columns, or of real targets, if it is a likely cause."""
     sample = slice(None, None, max(1, X.shape[0] // 500))
-    sizes = abs(X[sample]).max(axis=0)
-    sizes = sizes.toarray().ravel() if scipy.sparse.issparse(sizes) else sizes
+    sizes = as_dense(abs(X[sample]).max(axis=0)).ravel()
     column = int(sizes.argmax())
     if sizes[column] > 100 or 0 < sizes[column] < 0.01:
         return (

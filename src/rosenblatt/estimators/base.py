@@ -29,6 +29,10 @@ def float_type(*arrays: Any) -> np.dtype[Any]:
     return promoted if promoted == np.float32 else np.dtype(np.float64)
 
 
+def as_dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)
+
+
 FLOATS = (np.float64, np.float32)
 _PLAIN = {int, float, bool, str, type(None)}
 _RECORDS_OF_TRAINING = {"n_iter_", "t_", "loss_", "best_loss_", "loss_curve_"}

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from ..arrays import Array
+from .base import as_dense
 
 
 def is_multilabel(y: Any) -> bool:
@@ -81,8 +81,7 @@ def indicator(y: Any, classes: Array) -> Array:
     """A multilabel target as a dense matrix of truth values."""
     if y.shape[1] != len(classes):
         raise ValueError(f"y has {y.shape[1]} columns, but the model has {len(classes)} labels.")
-    dense: Array = y.toarray() if scipy.sparse.issparse(y) else y
-    return np.asarray(dense != 0)
+    return np.asarray(as_dense(y) != 0)
 
 
 def class_weights(class_weight: Any, classes: Array, y: Array) -> Array:

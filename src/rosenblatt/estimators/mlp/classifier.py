@@ -16,7 +16,7 @@ from ...arrays import Array
 from ...engine.steps import Link
 from ...formulas import losses
 from .. import docstrings, labels
-from ..base import check_fitted, interval
+from ..base import as_dense, check_fitted, interval
 from ..concurrency import from_one_fit
 from ..fast_paths import mlp_stream
 from ..fast_paths.streaming import streamed
@@ -205,7 +205,7 @@ class MLPClassifier(ClassifierMixin, MLPEstimator):
     def _arrays(self, X: Any, y: Any, dtype: Any, reset: bool, **options: Any) -> tuple[Any, Array]:
         X, y = self._checked(X, y, dtype, reset, multi_output=True)
         if y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y.toarray() if scipy.sparse.issparse(y) else y, warn=True)
+            y = column_or_1d(as_dense(y), warn=True)
         found = labels.classes_of(y)
         if reset:
             self.classes_ = options.get("classes", found)

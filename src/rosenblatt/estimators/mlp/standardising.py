@@ -20,6 +20,7 @@ from ...formulas.losses import Loss
 from ...model.graph import Graph
 from ...model.parameters import Parameters
 from ...training.statistics import ColumnStatistics, Moments
+from ..base import as_dense
 
 _LARGEST_COLUMN = 20
 """For the mean and the spread of any one column."""
@@ -263,8 +264,7 @@ def _resisting_outliers(columns: ColumnStatistics, sample: Any, cap: float) -> C
     dense = np.flatnonzero(~_is_mostly_zero(columns))
     if sample.shape[0] < _ROWS_FOR_QUARTILES or not len(dense):
         return columns
-    values = sample.reshape(sample.shape[0], -1)[:, dense]
-    values = values.toarray() if scipy.sparse.issparse(values) else values
+    values = as_dense(sample.reshape(sample.shape[0], -1)[:, dense])
     with np.errstate(all="ignore"):
         lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75], axis=0).astype(float)
         most = (cap * (upper - lower) / 1.349) ** 2  # A normal's quartiles are 1.349 apart.

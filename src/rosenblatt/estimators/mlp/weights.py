@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from ...arrays import Array
 from ...model.graph import Graph
 from ...model.mlp import dense_names
 from ...model.parameters import Parameters
+from ..base import as_dense
 
 
 def as_attributes(parameters: Parameters) -> dict[str, Any]:
@@ -42,7 +41,7 @@ def checked(
             f"coefs_ has {len(coefs)} arrays and intercepts_ has {len(intercepts)}. "
             "Each needs one for every layer."
         )
-    matrices, biases = [*map(_dense, coefs)], []
+    matrices, biases = [*map(as_dense, coefs)], []
     for i, (weights, bias) in enumerate(zip(matrices, map(np.asarray, intercepts))):
         if weights.ndim != 2 or not weights.size or inputs not in (None, len(weights)):
             raise ValueError(
@@ -88,7 +87,3 @@ def are_updatable(stored: Parameters, graph: Graph, dtype: Any) -> bool:
         and array.flags.carray
         for parameter in graph.parameters
     )
-
-
-def _dense(matrix: Any) -> Array:
-    return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)

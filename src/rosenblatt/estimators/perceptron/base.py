@@ -10,7 +10,7 @@ from ...arrays import Array
 from ...model.graph import Graph
 from ...model.mlp import linear_model
 from ...model.parameters import Parameters
-from ..base import check_fitted, float_type
+from ..base import as_dense, check_fitted, float_type
 from ..predicting import Finish, Predicting
 
 
@@ -26,8 +26,7 @@ class Linear(Predicting):
         check_fitted(self)
         X = self._checked(X, "no_validation", "numeric", False, order=None)
         if scipy.sparse.issparse(self.coef_):
-            scores = X @ self.coef_.T
-            scores = scores.toarray() if scipy.sparse.issparse(scores) else scores
+            scores = as_dense(X @ self.coef_.T)
         elif X.size < X.shape[1]:  # One product would first copy every weight, to transpose them.
             scores = np.array([X @ weights for weights in np.atleast_2d(self.coef_)]).T.copy()
         else:
@@ -50,7 +49,7 @@ class Linear(Predicting):
 def network_of(model: Linear) -> tuple[Graph, Parameters]:
     """Return a fitted model's graph, and views of its weights and biases."""
     coef = model.coef_
-    weights = np.atleast_2d(coef.toarray() if scipy.sparse.issparse(coef) else coef)
+    weights = np.atleast_2d(as_dense(coef))
     if weights.shape != (len(weights), getattr(model, "n_features_in_", weights.shape[-1])):
         raise ValueError(
             f"coef_ has shape {coef.shape}, but needs a column for each of the "

@@ -8,7 +8,6 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
@@ -22,6 +21,7 @@ from ...formulas.tracing import trace
 from ...training import splitting
 from ...training.perceptron_loop import Learned, Stopping, train
 from .. import advice
+from ..base import as_dense
 from ..sklearn_private import (
     check_sample_weight,
 )
@@ -215,8 +215,7 @@ def _form(rule: str, penalty: str | None) -> Form:
 
 
 def _start(coef: Any, intercept: Any, problems: int, features: int) -> tuple[Array, Array]:
-    coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
-    coef = np.zeros((problems, features)) if coef is None else np.asarray(coef)
+    coef = np.zeros((problems, features)) if coef is None else as_dense(coef)
     coef = coef.reshape(1, -1) if problems == 1 else coef
     intercept = np.zeros(problems) if intercept is None else np.atleast_1d(intercept)
     for name, given, shape in [
