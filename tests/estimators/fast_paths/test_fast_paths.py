@@ -125,7 +125,7 @@ def test_a_multilabel_stream_is_scikit_learns(kind):
     ours = MLPClassifier(5, **options)
     theirs = sklearn.neural_network.MLPClassifier(5, **options)
     for model in (ours, theirs):
-        for i in range(0, 24, 4):
+        for i in range(0, 64, 4):  # A stream starts once 32 rows have settled the units.
             model.partial_fit(X[i : i + 4], labels[i : i + 4], classes=[0, 1, 2])
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
     if kind is not bool:

@@ -30,7 +30,7 @@ from ..mlp.training_state import FEW_ROWS, fingerprint
 from ..mlp.units import ENOUGH_ROWS
 from . import prepared
 from .plain import REAL_TYPES
-from .streaming import Stream, class_numbers
+from .streaming import Stream, label_writer
 
 _SAFE_SIZE = 1e12
 """Past this loss or sum of squares, training may diverge, which only the full path can undo."""
@@ -157,33 +157,24 @@ def _target_writer(model: MLPEstimator, X: Any, y: Any) -> tuple[Array, Callable
     if is_classifier(model):
         if model.out_activation_ not in ("softmax", "logistic"):
             return None
-        if y.ndim > 1:
-            return _indicator_writer(np.zeros(y.shape, X.dtype))
-        numbers = np.zeros(X.shape[0], X.dtype)
-        return numbers, class_numbers(model.classes_, numbers)
+        if y.ndim == 1:
+            numbers = np.zeros(X.shape[0], X.dtype)
+            return numbers, label_writer(model.classes_, numbers)
     if y.shape[1:] == (1,) or y.dtype not in REAL_TYPES:
         return None
-    targets, counts = np.zeros(y.shape, X.dtype), model.loss == "poisson"
+    targets, is_multilabel = np.zeros(y.shape, X.dtype), is_classifier(model)
+    counts = getattr(model, "loss", None) == "poisson"
+    levels: Any = getattr(model, "quantile", 0)
     # A list of levels can be edited in place, which would drop no prepared call.
-    levels = None if isinstance(model.quantile, Real) else model.quantile
-    known_levels = [] if levels is None else list(levels)
+    known_levels = None if isinstance(levels, Real) else list(levels)
 
     def write(y: Array) -> bool:
-        if levels is not None and list(levels) != known_levels:
+        if known_levels is not None and list(levels) != known_levels:
             return False
-        if not np.vdot(y, y) < _SAFE_SIZE or (counts and y.min() < 0):
+        is_safe = is_zeros_and_ones(y) if is_multilabel else np.vdot(y, y) < _SAFE_SIZE
+        if not is_safe or (counts and y.min() < 0):
             return False
         targets[...] = y
         return True
 
     return targets, write
-
-
-def _indicator_writer(targets: Array) -> tuple[Array, Callable[..., bool]] | None:
-    def write(y: Array) -> bool:
-        if not is_zeros_and_ones(y):
-            return False
-        targets[...] = y
-        return True
-
-    return (targets, write) if is_zeros_and_ones(targets) else None

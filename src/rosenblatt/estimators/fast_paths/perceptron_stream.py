@@ -12,7 +12,7 @@ from ...engine.cpu.unit import Rows
 from ..base import float_type
 from ..perceptron.classification import draw, is_updatable, learner_of
 from .plain import REAL_TYPES
-from .streaming import Stream, class_numbers
+from .streaming import Stream, label_writer
 
 if TYPE_CHECKING:
     from ..perceptron.classifier import Perceptron
@@ -41,7 +41,7 @@ def stream_for(model: Perceptron, X: Array, y: Array) -> Stream | None:
     features, count = rows.X[0], len(X)
     seeds, _ = draw(model, rows.targets)
     run, mistakes = learner_of(model, rows, np.ones(len(model.classes_)), seeds)
-    write_targets = class_numbers(model.classes_, rows.targets)
+    write_targets = label_writer(model.classes_, rows.targets)
 
     def learn(model: Perceptron, X: Array, y: Array) -> bool:
         if not (write_targets(y) and coef.flags.writeable and intercept.flags.writeable):

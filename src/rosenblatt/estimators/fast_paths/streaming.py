@@ -71,7 +71,7 @@ def _with_streams(stream_for: Callable[..., Any], sources: Callable[..., Any], p
     return cast(F, either_way)
 
 
-def class_numbers(classes: Array, out: Array) -> Callable[[Array], bool]:
+def label_writer(classes: Array, out: Array) -> Callable[[Array], bool]:
     """Return what writes the number of each label into `out`, and says if it knew them all."""
     known = classes.tolist()
     number = {label: float(i) for i, label in enumerate(known)}
