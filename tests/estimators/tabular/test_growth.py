@@ -1,5 +1,7 @@
 """The table chooses its bag's size and width, and a student predicts only where it is as good."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -79,3 +81,24 @@ def test_a_frame_of_one_row_is_predicted_as_in_a_batch(library):
         model.fit(X, steps % 3 + steps % 2)
         rows = [model.predict(X[i : i + 1]) for i in range(6)]
         assert_array_equal(np.concatenate(rows), model.predict(X[:6]))
+
+
+@dataclass
+class StopAt:
+    last: int
+    nets: int = 0
+
+    def setup(self, estimator, context): ...
+    def teardown(self, estimator, context): ...
+    def on_fit_task_begin(self, estimator, context): ...
+
+    def on_fit_task_end(self, estimator, context):
+        self.nets += context.task_name == "net"
+        return self.nets == self.last
+
+
+@pytest.mark.parametrize("preset, last", [("default", 1), ("default", 3), ("best", 8)])
+def test_a_callback_stops_the_bag_at_any_net(preset, last):
+    X, stop = np.random.default_rng(0).standard_normal((100, 2)), StopAt(last)
+    model = TabularClassifier(preset, random_state=0).set_callbacks(stop).fit(X, X[:, 0] > 0)
+    assert stop.nets == len(model.validation_curves_) == last

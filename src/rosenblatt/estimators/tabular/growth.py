@@ -34,17 +34,12 @@ def grow(
     needed = _nets_needed(workshop, target, members)
     # Nets that lack units each go wrong in a way of their own, so nets that agree have enough.
     if needed >= len(orders) and orders[0].recipe.may_widen:
-        widest = _widened(workshop, target, members[0])
-        if widest is not members[0]:
-            members = [widest]
-            orders = [order._replace(recipe=widest.order.recipe) for order in orders]
-    for count in range(1, len(members) + 1):
-        if after_net():
-            return members[:count]
+        recipe = _widened(workshop, target, members[0]).order.recipe
+        orders = [order._replace(recipe=recipe) for order in orders]
     held_out = len(orders[0].held_out.rows) * workshop.problem.events / len(workshop.data.rows)
     wanted = _HELD_OUT_EVENTS if isinstance(target, ClassTarget) else _HELD_OUT_VALUES
-    needed = max(needed, math.ceil(wanted / max(held_out, 1)))
-    return members + workshop.train(orders[len(members) : needed], after_net)
+    needed = max(_FIRST, needed, math.ceil(wanted / max(held_out, 1)))
+    return workshop.train(orders[:needed], after_net)
 
 
 def error_that_matters(target: Target, sums: Array, y: Array, signals: float) -> float:

@@ -51,7 +51,10 @@ class Workshop:
     data: Data
     plan: Plan
     n_jobs: int | None
-    _ready: dict[tuple[Recipe, int], Member] = field(default_factory=dict)
+    is_stopped: bool = field(default=False, init=False)
+    """Whether `after_net` has said to stop."""
+    _ready: dict[tuple[Recipe, int], Member] = field(default_factory=dict, init=False)
+    """The nets so far, by their recipes and seeds. None is trained twice."""
 
     def train_ahead(self, needed: list[Order], likely: list[Order]) -> None:
         """Train some nets for later, and as many of the `likely` ones as idle cores can take.
@@ -59,18 +62,22 @@ class Workshop:
         The bag is then the same as if they had been trained only when they were asked for.
         """
         at_once = workers(self.n_jobs, len(needed) + len(likely))[0]
-        for member in self.train([*needed, *likely][: max(at_once, len(needed))]):
-            self._ready[member.order.recipe, member.order.seed] = member
+        self.train([*needed, *likely][: max(at_once, len(needed))])
 
     def train(
         self, orders: Sequence[Order], after_net: Callable[[], bool] = lambda: False
     ) -> list[Member]:
         """`after_net` may say to stop. The nets that are not finished by then are left out."""
         members: list[Member] = []
+
+        def add(member: Member) -> None:
+            members.append(member)
+            self._ready[member.order.recipe, member.order.seed] = member
+            self.is_stopped = after_net()
+
         while orders and (member := self._ready.get((orders[0].recipe, orders[0].seed))):
-            members, orders = [*members, member], orders[1:]
-            if after_net():
-                return members
+            add(member)
+            orders = [] if self.is_stopped else orders[1:]
         if not orders:
             return members
         at_once, threads = workers(self.n_jobs, len(orders))
@@ -82,15 +89,15 @@ class Workshop:
         backend = joblib.parallel.get_active_backend(prefer="threads")[0]
         # Callbacks hear of each net as it is finished, unless the backend only returns them all.
         return_as = "generator" if backend.supports_return_generator else "list"
-        pairs = []
         try:
-            for pair in joblib.Parallel(at_once, prefer="threads", return_as=return_as)(jobs):
-                if not clock.called_off:
-                    pairs.append(pair)
-                    clock.called_off = after_net()
+            pairs = joblib.Parallel(at_once, prefer="threads", return_as=return_as)(jobs)
+            for pair, order in zip(pairs, orders):
+                if not self.is_stopped:
+                    add(Member(order, *pair))
+                clock.called_off = self.is_stopped
         finally:
             clock.called_off = True
-        return members + [Member(order, *pair) for order, pair in zip(orders, pairs)]
+        return members
 
     def judged(self, member: Member) -> Data:
         """Return a net's held-out rows, or as many as it is quick to compare nets on."""

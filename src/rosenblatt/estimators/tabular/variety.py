@@ -33,7 +33,7 @@ def grow(
         )
         trials.append(Order(own, kind, held_out, order.seed))
     tried = workshop.train(trials, after_net)
-    if len(tried) < len(trials):
+    if workshop.is_stopped:
         return tried
     picks = _greedy(workshop, target, tried)
     further = [
