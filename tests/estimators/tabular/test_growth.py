@@ -102,3 +102,11 @@ def test_a_callback_stops_the_bag_at_any_net(preset, last):
     X, stop = np.random.default_rng(0).standard_normal((100, 2)), StopAt(last)
     model = TabularClassifier(preset, random_state=0).set_callbacks(stop).fit(X, X[:, 0] > 0)
     assert stop.nets == len(model.validation_curves_) == last
+
+
+@pytest.mark.parametrize("small", [slice(5), slice(95, None)])
+def test_best_leaves_rows_to_train_on_if_one_of_two_groups_is_small(small):
+    X, groups = np.random.default_rng(0).standard_normal((100, 2)), np.zeros(100)
+    groups[small] = 1
+    model = TabularClassifier("best", random_state=0).fit(X, X[:, 0] > 0, groups=groups)
+    assert model.score(X, X[:, 0] > 0) > 0.8

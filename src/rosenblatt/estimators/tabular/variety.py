@@ -24,8 +24,10 @@ def grow(
 ) -> list[Member]:
     """Each variant is tried with both kinds of net, and all are judged on the same rows."""
     recipe, held_out = orders[0].recipe, orders[0].held_out
-    if len(held_out.rows) < 0.08 * len(workshop.data.rows):
-        held_out = held_out._replace(rows=np.union1d(held_out.rows, orders[1].held_out.rows))
+    both, count = np.union1d(held_out.rows, orders[1].held_out.rows), len(workshop.data.rows)
+    # If groups are few and uneven, the second part may be most of the rows.
+    if len(held_out.rows) < 0.08 * count and len(both) < count / 2:
+        held_out = held_out._replace(rows=both)
     trials = []
     for order, ((width, epochs, decay, rate), kind) in zip(orders, product(_VARIANTS, (0, 1))):
         own = Recipe(
