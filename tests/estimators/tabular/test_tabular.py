@@ -463,3 +463,17 @@ def test_text_is_read_as_dates_only_where_that_is_certain(model):
     ]:
         with pytest.raises(ValueError, match=r"'when' has .* could have .* categorical_features"):
             clone(model).fit(FRAME.assign(when=spelled), Y)
+
+
+def test_weights_that_decay_beyond_float32():
+    age, x = np.arange(900)[::-1], np.random.default_rng(0).standard_normal(900)
+    X = {"day": np.datetime64("2024-01-01") - age, "x": x}
+    model = TabularRegressor("fast", random_state=0).fit(X, x, 0.5 ** (age / 2))
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
+def test_validation_rows_of_a_class_that_weighs_nothing():
+    X, y = np.random.default_rng(0).standard_normal((90, 2)), np.arange(90) % 3
+    model = TabularClassifier("fast", class_weight={0: 0}, random_state=0)
+    model.fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:])
+    assert model.validation_scores_["constant_log_loss"] == pytest.approx(np.log(2))

@@ -43,6 +43,7 @@ PRESETS = {
     "best": Recipe(width=128, epochs=32, nets=18, is_varied=True),
 }
 ROWS_AT_ONCE = 2**14
+_LEAST_WEIGHT = 1e-20
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
 
@@ -375,5 +376,6 @@ def _checked_groups(groups: Any, rows: int) -> Array:
 
 def _rows(encoded: Encoded, y: Array, weights: Array | None) -> Rows:
     if weights is not None:
-        weights = (weights / weights.mean()).astype(np.float32)
+        # Held-out rows must not all weigh 0, as old ones would in float32 if weights decay.
+        weights = np.maximum(weights / weights.mean(), _LEAST_WEIGHT).astype(np.float32)
     return Rows(encoded, y.astype(np.float32), weights)
