@@ -109,6 +109,15 @@ class Encoder:
             shares[self.time] = 0
         return shares
 
+    def mirrored_in_time(self, encoded: Encoded) -> Encoded:
+        """Return these rows, with any forecasts placed as `Bins.mirrored` would place them."""
+        assert self.time is not None
+        bins, positions = self.bins[self.time], encoded.positions.copy()
+        rows = np.flatnonzero(encoded.horizons)
+        shares = encoded.horizons[rows].clip(max=self.reaches()[self.time])
+        positions[rows, self.time] = bins.positions(bins.high - shares * (bins.high - bins.low))
+        return encoded._replace(positions=positions)
+
     @classmethod
     def learn(cls, table: Table, reader: Reader) -> Encoder:
         learned, is_alone = [], len(table.columns) == 1

@@ -146,3 +146,18 @@ def test_each_of_several_targets_follows_its_own_trend():
     y = np.where(random.random(means.shape) < 0.2, np.nan, random.normal(means, 2))
     X = pd.DataFrame({"day": np.datetime64("2021-01-01") + day})
     assert_allclose(fitted(X[:365], y[:365]).predict(X[365:]), means[365:], atol=2.5)
+
+
+@pytest.mark.parametrize("is_skewed", [False, True])
+def test_later_validation_rows_are_judged_with_the_trend_that_predict_follows(is_skewed):
+    random, day = np.random.default_rng(0), np.arange(3000) // 5
+    X = pd.DataFrame({"day": np.datetime64("2021-01-01") + day, "x": random.normal(size=3000)})
+    size = np.exp(X.x.clip(-2.5, 2.5)).to_numpy() if is_skewed else 1
+    y = size * random.normal(100 + 0.2 * day, 2)
+    later, later_y = X[2500:], y[2500:]
+    model = fitted(X[:2500], y[:2500], X_val=later, y_val=later_y)
+    assert model._table.bags[1].target.is_skewed == is_skewed
+    errors = model.predict(later) - later_y
+    assert model.validation_scores_["mae"] == pytest.approx(abs(errors).mean(), rel=0.25)
+    medians = model.predict_quantiles(later, 0.5)[:, 0]
+    assert abs(np.median(medians - later_y)) < 1

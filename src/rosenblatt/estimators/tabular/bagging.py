@@ -27,7 +27,7 @@ from .blending import blend
 from .detrending import Trend
 from .growth import grow
 from .members import Member, Order, Workshop, workers
-from .targets import ClassTarget, HeldOut, Target, log_losses
+from .targets import ClassTarget, HeldOut, RealTarget, Target, log_losses
 
 _ROWS_AT_FULL_EPOCHS = 50_000
 _ROWS_FOR_A_VECTOR, _MOST_VECTORS = 200, 1000
@@ -99,7 +99,8 @@ class Bagger:
         after_net: Callable[[], bool] = lambda: False,
     ) -> Trained:
         """`time_share` is of the time that is left. `after_net` may say to stop."""
-        rows = self._without_trend(self.rows, situation.trend)
+        trend = situation.trend
+        rows = self._without_trend(self.rows, trend)
         inputs, positions, wide_shares = self._inputs(situation, rows, time_share)
         codes = training_codes = inputs.codes(rows.encoded)
         data = _data(rows, positions, level_matrix(codes, inputs.level_count))
@@ -112,7 +113,7 @@ class Bagger:
             dealt = splits.deal(groups, classes, parts, plan.recipe.nets, self.random)
             held_out = [data._replace(rows=part) for part in dealt]
         else:
-            codes, judged = inputs.codes(given.encoded), self._without_trend(given, situation.trend)
+            codes, judged = inputs.codes(given.encoded), self._without_trend(given, trend)
             levels = level_matrix(codes, inputs.level_count)
             held_out = [_data(judged, inputs.positions(given.encoded), levels)] * plan.recipe.nets
 
@@ -127,11 +128,16 @@ class Bagger:
             nets = blend(nets, linear_nets, pooled, _pooled(linear_nets, held_out).sums)
         elif isinstance(target, ClassTarget):
             target = target.calibrated(pooled)
-        if situation.trend is not None:
-            nets, real = situation.trend.restored(target, nets), given or self.rows
+        if trend is not None:
+            nets, real = trend.restored(target, nets), given or self.rows
             held_out = [part._replace(y=real.y, sample_weight=real.weights) for part in held_out]
-        if problem.has_rare_events or situation.trend is not None:  # The nets have changed.
+        if problem.has_rare_events or trend is not None:  # The nets have changed.
             pooled = _pooled(nets, held_out)
+        if given is not None and trend is not None and isinstance(target, RealTarget):
+            # The given rows are forecasts, for which `predict` will follow the trend.
+            mirrored = inputs.positions(self.encoder.mirrored_in_time(given.encoded))
+            inside = _pooled(nets, [part._replace(X=mirrored) for part in held_out])
+            pooled = pooled._replace(sums=target.continued(pooled.sums, inside.sums))
         curves = [member.outcome.curve for member in members]
         bag = Bag(inputs, nets, target, target.scores(pooled), curves)
         return Trained(
@@ -142,6 +148,9 @@ class Bagger:
         if trend is None:
             return rows
         y, weights = trend.removed(self.target, rows.encoded.positions, rows.y, rows.weights)
+        if isinstance(self.target, RealTarget) and rows.encoded.horizons.any():
+            inside = self.encoder.mirrored_in_time(rows.encoded).positions
+            y = self.target.without(trend.at(rows.encoded.positions) - trend.at(inside), y)
         return Rows(rows.encoded, y, weights)
 
     def _inputs(

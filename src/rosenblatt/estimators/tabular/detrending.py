@@ -38,15 +38,18 @@ class Trend(NamedTuple):
         count = max(2, self.series.times.searchsorted(share, "right"))
         return self._replace(series=trend.Series(*(part[:count] for part in self.series)))
 
+    def at(self, positions: Array) -> Array:
+        """Return what the trend adds to each of these rows' sums."""
+        times, knots = positions[:, self.place] / self.end, np.linspace(0, 1, self.pieces + 1)
+        return np.column_stack([np.interp(times, knots, levels) for levels in self.levels.T])
+
     def removed(
         self, target: Target, positions: Array, y: Array, weights: Array | None
     ) -> tuple[Array, Array | None]:
         """Return targets without the trend, or for classes, weights under which it vanishes."""
-        times, knots = positions[:, self.place] / self.end, np.linspace(0, 1, self.pieces + 1)
         if isinstance(target, RealTarget):
-            each = [np.interp(times, knots, levels) for levels in self.levels.T]
-            level = np.column_stack(each).astype(np.float32)
-            return np.where(target.is_skewed, y / np.exp(level), y - level), weights
+            return target.without(self.at(positions), y), weights
+        times, knots = positions[:, self.place] / self.end, np.linspace(0, 1, self.pieces + 1)
         weights = np.ones(len(times), np.float32) if weights is None else weights.copy()
         for k, levels in enumerate(self.levels.T):
             weights[y == k] *= np.exp(-np.interp(times[y == k], knots, levels))

@@ -37,13 +37,14 @@ def learn(
     assert isinstance(target, RealTarget)
     rows, centres = _held_out_predictions(trained, target)
     truth = target.in_units(judged.y[rows])
-    centres = _towards(bag.mean_of(judged.X[rows], judged.levels[rows], 1), centres, truth)
+    positions, levels, are_own = judged.X[rows], judged.levels[rows], judged.X is trained.data.X
+    if are_own or situation.trend is None:  # `mean_of` does not follow a trend into the future.
+        centres = _towards(bag.mean_of(positions, levels, 1), centres, truth)
     errors = truth - centres
     first = [_uniform(target, j, centres[:, j], errors[:, j]) for j in range(bagger.outputs)]
     found, seconds = Intervals([], first), _TIME_SHARE * (bagger.limit or math.inf)
     if len(rows) >= _FEWEST_ROWS:
-        parts = _parts(rows, situation.groups if judged.X is trained.data.X else None, bagger)
-        positions, levels = judged.X[rows], judged.levels[rows]
+        parts = _parts(rows, situation.groups if are_own else None, bagger)
         usual = np.column_stack([s.above for s in found.spreads(positions, levels, centres)])
         y = np.arcsinh(errors / usual).repeat(len(LEVELS), axis=1).astype(np.float32)
         data = Data(found.inputs(positions, centres), y, None, np.arange(len(rows)), levels)

@@ -164,6 +164,16 @@ class RealTarget:
     def distances(self, values: Array, y: Array) -> Array:
         return np.asarray(np.nansum((values - y) ** 2, axis=1))
 
+    def without(self, sums: Array, y: Array) -> Array:
+        """Return the standardised targets that are left if these are taken from the sums."""
+        sums = sums.astype(np.float32)
+        return np.where(self.is_skewed, y / np.exp(sums), y - sums)
+
+    def continued(self, at_end: Array, inside: Array) -> Array:
+        """Return the sums whose values lie as far beyond the first's as the second's lie before."""
+        values = 2 * self.linked(at_end) - self.linked(inside)
+        return np.asarray(np.log(values.clip(1e-30), out=values, where=self.is_skewed))
+
     def in_units(self, y: Array) -> Array:
         return np.asarray(self.offset + self.unit * y.astype(float))
 
