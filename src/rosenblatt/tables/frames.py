@@ -12,7 +12,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from ..arrays import Array
-from . import cells
+from . import cells, words
 from .reader import Reader
 from .values import Coded, Values, coded, is_column, take, values_of
 
@@ -51,13 +51,17 @@ class Table(NamedTuple):
         """Estimate the work of encoding a row, as a count of numbers that would take as long."""
         names, work = [*self.columns][:: 1 + len(self.columns) // 50], 0.0
         for name in names:
-            values = take(self.columns[name](), slice(20))
+            values = take(self.columns[name](), slice(1000))
             if isinstance(values, np.ndarray) and self.kinds.get(name) != "category":
                 work += 1
                 continue
             distinct, codes = coded(values)
-            characters = sum(len(str(distinct[code])) for code in codes) / len(codes)
-            work += 5 * characters if characters > 30 else 5
+            sample = [distinct[code] for code in codes]
+            characters = sum(len(str(cell)) for cell in sample) / len(sample)
+            if characters <= words.SHORT and words.is_text(Coded.of(name, sample)):
+                work += 30 * characters  # Each character starts a token.
+            else:
+                work += 5 * characters if characters > 30 else 5
         return work * len(self.columns) / len(names)
 
     def renamed(self, wanted: Set[Hashable]) -> "Table":

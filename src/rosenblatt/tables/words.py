@@ -24,7 +24,7 @@ _PUNCTUATION = r"\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\
 # Python's \w would cut words at the vowel signs of Indian scripts.
 _TOKEN = re.compile(rf"[{_WITHOUT_SPACES}{_SYMBOLS}]|[^{_PUNCTUATION}{_WITHOUT_SPACES}{_SYMBOLS}]+")
 
-_SHORT = 60
+SHORT = 60
 """A text of up to this many characters has few words, so pieces of them count too."""
 _LONGEST = 20_000
 """Characters that are read of each cell."""
@@ -108,7 +108,7 @@ def _tokens(text: str) -> set[str]:
     words = _words(text)
     whole = f" {' '.join(words)} "
     tokens = {*words, *map(" ".join, pairwise(words)), whole}
-    if len(whole) <= _SHORT:
+    if len(whole) <= SHORT:
         tokens.update(f"#{whole[i : i + 4]}" for i in range(len(whole) - 3))
     return tokens
 

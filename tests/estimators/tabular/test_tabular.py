@@ -23,6 +23,7 @@ from rosenblatt.estimators.tabular import bagging, base
 from rosenblatt.tables import wide_fitting
 from rosenblatt.tables.bins import Bins
 from rosenblatt.tables.dates import as_seconds, calendar
+from rosenblatt.tables.encoding import Encoder
 from rosenblatt.training import ridge, table_net
 from rosenblatt.training.table_net import Recipe
 
@@ -204,6 +205,16 @@ def test_a_time_limit_holds_within_half_of_itself(shape, now):
     model = TabularRegressor(time_limit=2, categorical_features=codes, n_jobs=1, random_state=0)
     assert model.fit(table, table[:, 0]).feature_importances_.argmax() == 0
     assert now() < 3
+
+
+def test_a_time_limit_samples_short_texts_but_not_categories(now, monkeypatch):
+    random, sizes, learn = np.random.default_rng(0), [], Encoder.learn
+    monkeypatch.setattr(Encoder, "learn", lambda X, how: sizes.append(X.rows) or learn(X, how))
+    words = ["".join(letters) for letters in random.choice([*"abcdefgh"], (300, 5))]
+    titles = [" ".join(some) for some in random.choice(words, (8000, 4))]
+    for column in (titles, random.choice(titles[:300], 8000)):
+        TabularRegressor("fast", time_limit=0.5, n_jobs=1).fit({"x": column}, random.random(8000))
+    assert sizes[0] < 4000 and sizes[1] == 8000
 
 
 def test_many_classes_are_worked_through_in_blocks(monkeypatch):
