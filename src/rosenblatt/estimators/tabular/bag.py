@@ -54,14 +54,12 @@ class Inputs:
             return np.asarray(own)
         return np.hstack([own, self.wide.positions(encoded, text_scores)])
 
-    def codes(self, encoded: Encoded) -> Array:
-        """Return each level's row in the nets' table of vectors, or -1."""
+    def levels(self, encoded: Encoded) -> Any:
+        """Return each level's row in the nets' table of vectors, as a `level_matrix`."""
         places, counts, firsts = self.lookups
         own = encoded.codes.take(places, axis=1)
-        return np.where((own >= 0) & (own < counts), own + firsts, np.int32(-1))
-
-    def levels(self, encoded: Encoded) -> Any:
-        return level_matrix(self.codes(encoded), self.level_count)
+        codes = np.where((own >= 0) & (own < counts), own + firsts, np.int32(-1))
+        return level_matrix(codes, self.level_count)
 
 
 def level_matrix(codes: Array, count: int) -> Any:
@@ -70,6 +68,11 @@ def level_matrix(codes: Array, count: int) -> Any:
     values, indices = (codes >= 0).astype(np.float32), np.maximum(codes, 0)
     starts = np.arange(rows + 1, dtype=np.int32 if values.size < 2**31 else np.int64) * width
     return scipy.sparse.csr_array((values.ravel(), indices.ravel(), starts), (rows, count))
+
+
+def level_codes(levels: Any) -> Array:
+    """Undo `level_matrix`."""
+    return np.where(levels.data > 0, levels.indices, -1).reshape(levels.shape[0], -1)
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,10 @@ from ...tables import wide_fitting
 from ...tables.bins import Bins, bin_statistics
 from ...tables.encoding import Encoded, Encoder
 from ...training import time_limit
-from ...training.table_net import (
-    Net,
-    Problem,
-    Recipe,
-)
+from ...training.table_net import Net, Problem, Recipe
 from ...training.time_limit import Plan
 from . import splits
-from .bag import Bag, Inputs, level_matrix
+from .bag import Bag, Inputs
 from .blending import blend
 from .detrending import Trend
 from .growth import grow
@@ -66,15 +62,12 @@ class Trained(NamedTuple):
     bag: Bag
     members: list[Member]
     held_out: list[Data]
-    codes: Array
-    """As `Inputs.codes` gives them for the rows of `held_out`."""
     pooled: HeldOut
     wide_shares: Array
     plan: Plan
     problem: Problem
     data: Data
     """The training rows, as the nets saw them."""
-    training_codes: Array
 
 
 @dataclass
@@ -102,8 +95,7 @@ class Bagger:
         trend = situation.trend
         rows = self._without_trend(self.rows, trend)
         inputs, positions, wide_shares = self._inputs(situation, rows, time_share)
-        codes = training_codes = inputs.codes(rows.encoded)
-        data = _data(rows, positions, level_matrix(codes, inputs.level_count))
+        data = _data(rows, positions, inputs.levels(rows.encoded))
         problem = self._problem(inputs, data, situation)
         plan = self._plan(problem, recipe, situation, time_share)
         if given is None:
@@ -113,15 +105,14 @@ class Bagger:
             dealt = splits.deal(groups, classes, parts, plan.recipe.nets, self.random)
             held_out = [data._replace(rows=part) for part in dealt]
         else:
-            codes, judged = inputs.codes(given.encoded), self._without_trend(given, trend)
-            levels = level_matrix(codes, inputs.level_count)
+            judged, levels = self._without_trend(given, trend), inputs.levels(given.encoded)
             held_out = [_data(judged, inputs.positions(given.encoded), levels)] * plan.recipe.nets
 
         seeds = self.random.randint(2**31 - 1, size=len(held_out)).tolist()
         orders = [Order(plan.recipe, i, *pair) for i, pair in enumerate(zip(held_out, seeds))]
         members = grow(Workshop(problem, data, plan, self.n_jobs), self.target, orders, after_net)
         nets = [member.outcome.net for member in members]
-        held_out = [_sample(member.order.held_out, plan.held_out_rows) for member in members]
+        held_out = [member.order.sample(plan.held_out_rows) for member in members]
         target, pooled = self.target, _pooled(nets, held_out)
         if problem.has_rare_events:
             linear_nets = [member.linear for member in members if member.linear]
@@ -140,9 +131,7 @@ class Bagger:
             pooled = pooled._replace(sums=target.continued(pooled.sums, inside.sums))
         curves = [member.outcome.curve for member in members]
         bag = Bag(inputs, nets, target, target.scores(pooled), curves)
-        return Trained(
-            bag, members, held_out, codes, pooled, wide_shares, plan, problem, data, training_codes
-        )
+        return Trained(bag, members, held_out, pooled, wide_shares, plan, problem, data)
 
     def _without_trend(self, rows: Rows, trend: Trend | None) -> Rows:
         if trend is None:
@@ -219,10 +208,6 @@ class Bagger:
 
 def _data(rows: Rows, positions: Array, levels: Any) -> Data:
     return Data(positions, rows.y, rows.weights, np.arange(len(rows.y)), levels)
-
-
-def _sample(data: Data, most: float) -> Data:
-    return data._replace(rows=splits.sample_of(data.rows, most))
 
 
 def _pooled(nets: Sequence[Net], held_out: Sequence[Data]) -> HeldOut:

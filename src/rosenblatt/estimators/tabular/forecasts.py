@@ -7,7 +7,6 @@ from ...arrays import Array
 from ...tables import timeline, trend
 from ...training.table_net import Recipe
 from . import splits
-from .bag import level_matrix
 from .bagging import Bagger, Situation
 from .detrending import Trend
 from .targets import RealTarget
@@ -59,8 +58,7 @@ class _Probe:
         time = bagger.encoder.time
         assert time is not None
         rows = splits.sample_of(np.arange(len(data.y)), min(_PROBE_ROWS, 2**21 / bagger.outputs))
-        positions = data.X[rows]
-        levels = level_matrix(trained.codes[rows], trained.bag.inputs.level_count)
+        positions, levels = data.X[rows], data.levels[rows]
         own = positions[:, time].copy()
 
         def predicted_at(moments: Array | float) -> Array:

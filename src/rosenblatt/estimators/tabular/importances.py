@@ -6,7 +6,7 @@ from ...arrays import Array
 from ...engine.trainer import Data
 from ...tables.encoding import Encoder
 from ...training.table_net import Net
-from .bag import Inputs, level_matrix
+from .bag import Inputs, level_codes, level_matrix
 from .bagging import Trained
 
 _ROWS, _PREDICTIONS = 1200, 60_000
@@ -62,12 +62,9 @@ def _places(encoder: Encoder, inputs: Inputs) -> list[list[slice]]:
 
 def _harms(trained: Trained, places: list[list[slice]], random: np.random.RandomState) -> Array:
     """Return the error that shuffling each of the places adds, in each of a few batches of rows."""
-    pairs, most_predictions = (
-        [*zip(trained.bag.nets, trained.held_out)],
-        trained.plan.importance_rows,
-    )
+    pairs = [*zip(trained.bag.nets, trained.held_out)]
     trials = 1 + (len(places) if len(places) <= _TRIALS else 2 * _TRIALS)
-    count = min(max(_ROWS, _PREDICTIONS / trials), most_predictions / trials)
+    count = min(max(_ROWS, _PREDICTIONS / trials), trained.plan.importance_rows / trials)
     each = max(_FEWEST_ROWS, int(count) // len(pairs))
     samples = [random.permutation(data.rows)[:each] for _, data in pairs]
 
@@ -99,8 +96,9 @@ def _harms(trained: Trained, places: list[list[slice]], random: np.random.Random
 
 def _errors(trained: Trained, net: Net, data: Data, trials: list[list[slice]]) -> Array:
     """Return each row's error in each trial, which shuffles some positions and some codes."""
-    rows, bag, encoded = data.rows, trained.bag, (data.X, trained.codes)
-    own, others = ([part[order] for part in encoded] for order in (rows, np.roll(rows, 1)))
+    rows, bag = data.rows, trained.bag
+    own = [data.X[rows], level_codes(data.levels[rows])]
+    others = [np.roll(part, 1, axis=0) for part in own]
     weights = 1 if data.sample_weight is None else data.sample_weight[rows]
     cells = sum(part.size for part in own) + len(rows) * net.graph.outputs
     at_once, errors = max(1, _CELLS_AT_ONCE // cells), []

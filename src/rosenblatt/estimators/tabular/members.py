@@ -10,16 +10,8 @@ import numpy as np
 from ...arrays import Array
 from ...engine.cpu.threads import usable_cores
 from ...engine.trainer import Data
-from ...training.table_net import (
-    Clock,
-    Job,
-    Net,
-    Outcome,
-    Problem,
-    Recipe,
-    train_linear_net,
-    train_net,
-)
+from ...training import table_net
+from ...training.table_net import Clock, Job, Net, Outcome, Problem, Recipe
 from ...training.time_limit import Plan
 from .splits import sample_of
 
@@ -33,6 +25,10 @@ class Order(NamedTuple):
     kind: int
     held_out: Data
     seed: int
+
+    def sample(self, most: float) -> Data:
+        """Return at most so many of its held-out rows."""
+        return self.held_out._replace(rows=sample_of(self.held_out.rows, most))
 
 
 class Member(NamedTuple):
@@ -101,14 +97,13 @@ class Workshop:
 
     def judged(self, member: Member) -> Data:
         """Return a net's held-out rows, or as many as it is quick to compare nets on."""
-        data = member.order.held_out
-        return data._replace(rows=sample_of(data.rows, _MOST_SUMS / max(8, self.problem.outputs)))
+        return member.order.sample(_MOST_SUMS / max(8, self.problem.outputs))
 
     def _job(self, order: Order, clock: Clock, threads: int) -> Job:
         rows, other = self.data.rows, order.held_out
         if other.X is self.data.X:
             rows = rows[np.isin(rows, other.rows, invert=True, kind="table")]
-        judged = other._replace(rows=sample_of(other.rows, self.plan.held_out_rows))
+        judged = order.sample(self.plan.held_out_rows)
         return Job(self.data._replace(rows=rows), judged, order.seed, clock, threads)
 
 
@@ -123,5 +118,7 @@ def workers(n_jobs: int | None, nets: int) -> tuple[int, int]:
 
 
 def _train(problem: Problem, order: Order, job: Job) -> tuple[Outcome, Net | None]:
-    net = train_net(problem, order.recipe, order.kind, job)
-    return net, train_linear_net(problem, order.recipe, job) if problem.has_rare_events else None
+    outcome = table_net.train_net(problem, order.recipe, order.kind, job)
+    if not problem.has_rare_events:
+        return outcome, None
+    return outcome, table_net.train_linear_net(problem, order.recipe, job)

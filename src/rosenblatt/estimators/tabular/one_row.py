@@ -47,7 +47,7 @@ class _PreparedBag:
         if not inputs.keeps_positions:
             self._positions[:] = inputs.positions(self._encoded)
         if self._lookups:
-            # For one row, Python is quicker than the NumPy of `Inputs.codes`.
+            # For one row, Python is quicker than the NumPy of `Inputs.levels`.
             own = self._encoded.codes[0].tolist()
             codes = [first + own[j] if 0 <= own[j] < n else -1 for j, n, first in self._lookups]
             self._levels.data[:] = 1

@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...engine.trainer import Data
 from ...training.table_net import Clock, Job, train_student
-from .bag import Bag, level_matrix
+from .bag import Bag, level_codes, level_matrix
 from .bagging import Bagger, Trained
 from .growth import error_that_matters
 from .members import workers
@@ -54,10 +54,7 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     recipe = first.order.recipe
     epochs = _EFFORT * len(bag.nets) * recipe.epochs * count / size
     recipe = recipe._replace(epochs=min(max(round(epochs), 1), recipe.epochs))
-    clock, threads = (
-        Clock(2 * trained.plan.seconds_each),
-        workers(bagger.n_jobs, 1)[1],
-    )
+    clock, threads = Clock(2 * trained.plan.seconds_each), workers(bagger.n_jobs, 1)[1]
     job = Job(data, judged, random.randint(2**31 - 1), clock, threads)
     problem = trained.problem._replace(goal=target.goal, class_shares=None)
     student = train_student(problem, recipe, first.order.kind, first.outcome.parameters, job)
@@ -69,8 +66,9 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
 def _labelled(bagger: Bagger, trained: Trained, rows: Array, mixed: int) -> Data:
     """Return these rows with the bag's predictions. The last `mixed` of them get others' cells."""
     bag, data, random = trained.bag, trained.data, bagger.random
-    positions, codes = data.X[rows], trained.training_codes[rows]
-    for cells, source in [(positions, data.X), (codes, trained.training_codes)]:
+    all_codes = level_codes(data.levels)
+    positions, codes = data.X[rows], all_codes[rows]
+    for cells, source in [(positions, data.X), (codes, all_codes)]:
         swaps = round(_SWAPPED * mixed * cells.shape[1])
         if swaps:
             some = len(rows) - 1 - random.randint(mixed, size=swaps)
