@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from itertools import compress
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -22,7 +22,7 @@ from ...tables.encoding import Encoded, Encoder
 from ...tables.reader import Reader
 from ...tables.values import coded, is_missing, values_of
 from ...training import time_limit
-from ...training.table_net import Recipe, rows_at_once
+from ...training.table_net import Recipe
 from .. import advice
 from ..base import N_JOBS, Estimator, check_fitted, drafting, interval
 from ..callbacks import Callbacks
@@ -42,7 +42,6 @@ PRESETS = {
     "default": Recipe(width=64, epochs=24, nets=8, may_widen=True),
     "best": Recipe(width=128, epochs=32, nets=18, is_varied=True),
 }
-ROWS_AT_ONCE = 2**14
 _LEAST_WEIGHT = 1e-20
 _FEW_RECORDS = 20
 """Up to here, row by row is faster than reading them as a table."""
@@ -282,27 +281,8 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         check_fitted(self)
         return self._table
 
-    def _mean(
-        self,
-        encoded: Encoded,
-        finish: Callable[[Array], Array] = np.asarray,
-        like: Encoded | None = None,
-    ) -> Array:
-        """Return `finish` of each row's prediction by its bag, or by that of a row in `like`."""
-        count, out = len(encoded.codes), None
-        size = min(ROWS_AT_ONCE, rows_at_once(self._table.bags[0].nets[0].graph.outputs))
-        for start in range(0, count, size):
-            block = encoded.take(slice(start, start + size))
-            routed = block if like is None else like.take(slice(start, start + size))
-            for bag, rows in self._table.routes(routed):
-                values = finish(bag.mean(block.take(rows), self.n_jobs))
-                if out is None:
-                    out = np.empty((count, *values.shape[1:]), values.dtype)
-                out[start : start + size][rows] = values
-        return np.asarray(out)
-
     def _mean_of_few(self, X: Any, within_range: bool = False) -> Array | None:
-        """Return `_mean` far sooner for one row, or for a few dicts in a list. Else None."""
+        """Return the bag's mean quickly for one row, or for a few dicts in a list. Else None."""
         if not hasattr(self, "_table"):
             return None
         records = X if type(X) is list and 0 < len(X) <= _FEW_RECORDS else [X]

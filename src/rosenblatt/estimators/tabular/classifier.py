@@ -67,8 +67,9 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
     @from_one_fit
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
-        few = self._mean_of_few(X)
-        return self._mean(self._encode(X, self._fitted().encoder)) if few is None else few
+        if (few := self._mean_of_few(X)) is not None:
+            return few
+        return self._fitted().mean(self._encode(X, self._table.encoder), self.n_jobs)
 
     @from_one_fit
     def predict(self, X: Any) -> Array:
@@ -79,7 +80,7 @@ class TabularClassifier(ClassifierMixin, TabularEstimator):
             likeliest = few.argmax(axis=1)
         else:  # The probabilities of all rows at once might not fit in memory.
             encoded = self._encode(X, self._fitted().encoder)
-            likeliest = self._mean(encoded, lambda block: block.argmax(axis=1))
+            likeliest = self._table.mean(encoded, self.n_jobs, lambda block: block.argmax(axis=1))
         return np.asarray(self.classes_[likeliest])
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

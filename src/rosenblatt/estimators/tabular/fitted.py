@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,13 @@ from ...arrays import Array
 from ...tables.encoding import Encoded, Encoder
 from ...tables.facts import owners
 from ...tables.groups import Known
+from ...training.table_net import rows_at_once
 from .bag import Bag
 
 if TYPE_CHECKING:
     from .base import TabularEstimator
+
+_ROWS_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,32 @@ class FittedTable:
         model.validation_score_ = bag.scores["accuracy" if "accuracy" in bag.scores else "r2"]
 
     def routes(self, encoded: Encoded) -> Iterator[tuple[Bag, Any]]:
-        """Yield each bag that serves some of these rows, and those rows."""
-        numbers = bag_numbers(self.known, encoded)
-        if not np.ptp(numbers):
-            yield self.bags[numbers[0]], slice(None)
-            return
-        for number in np.unique(numbers):
-            yield self.bags[number], np.flatnonzero(numbers == number)
+        """Yield blocks of these rows that fit in memory, each with the bag that serves it."""
+        size = min(_ROWS_AT_ONCE, rows_at_once(self.bags[0].nets[0].graph.outputs))
+        for start in range(0, len(encoded.codes), size):
+            block = slice(start, start + size)
+            numbers = bag_numbers(self.known, encoded.take(block))
+            if not np.ptp(numbers):
+                yield self.bags[numbers[0]], block
+                continue
+            for number in np.unique(numbers):
+                yield self.bags[number], start + np.flatnonzero(numbers == number)
+
+    def mean(
+        self,
+        encoded: Encoded,
+        n_jobs: int | None,
+        finish: Callable[[Array], Array] = np.asarray,
+        like: Encoded | None = None,
+    ) -> Array:
+        """Return `finish` of each row's prediction by its bag, or by that of a row in `like`."""
+        out = None
+        for bag, rows in self.routes(encoded if like is None else like):
+            values = finish(bag.mean(encoded.take(rows), n_jobs))
+            if out is None:
+                out = np.empty((len(encoded.codes), *values.shape[1:]), values.dtype)
+            out[rows] = values
+        return np.asarray(out)
 
 
 def bag_numbers(known: Known | None, encoded: Encoded) -> Array:

@@ -17,7 +17,7 @@ from ...tables.values import values_of
 from .. import docstrings
 from ..concurrency import from_one_fit
 from . import shapley
-from .base import ROWS_AT_ONCE, TabularEstimator, checked_target, warn
+from .base import TabularEstimator, checked_target, warn
 from .intervals import ends_of
 from .targets import RealTarget
 
@@ -68,11 +68,10 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
 
     def _predict_table(self, X: Any) -> tuple[Array, Encoded]:
         encoded, rows, inside = self._mirrored(X)
-        values = self._mean(encoded)
+        values = self._table.mean(encoded, self.n_jobs)
         if len(rows):
-            values[rows] = self._continued(
-                values[rows], self._mean(inside, like=encoded.take(rows))
-            )
+            mirrored = self._table.mean(inside, self.n_jobs, like=encoded.take(rows))
+            values[rows] = self._continued(values[rows], mirrored)
         return values, encoded
 
     def _mirrored(self, X: Any) -> tuple[Encoded, Array, Encoded]:
@@ -94,17 +93,13 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
         encoded, rows, inside = self._mirrored(X)
         values, base_values = shapley.explain(self._table, encoded, background, self.n_jobs)
         if len(rows):
-            rises = (
-                values[rows]
-                - shapley.explain(self._table, inside, background, self.n_jobs, encoded.take(rows))[
-                    0
-                ]
-            )
+            like = encoded.take(rows)
+            mirrored, _ = shapley.explain(self._table, inside, background, self.n_jobs, like)
+            rises = values[rows] - mirrored
             at_end, rise = base_values[rows] + values[rows].sum(axis=1), rises.sum(axis=1)
             kept = self._continued(at_end, at_end - rise) - at_end
-            values[rows] += (
-                rises * np.divide(kept, rise, np.ones_like(rise), where=rise != 0)[:, None]
-            )
+            shares = np.divide(kept, rise, np.ones_like(rise), where=rise != 0)
+            values[rows] += rises * shares[:, None]
         return values, base_values
 
     @from_one_fit
@@ -138,14 +133,12 @@ class TabularRegressor(RegressorMixin, TabularEstimator):
             )
         centres, encoded = self._predict_table(X)
         found = np.empty((*centres.shape, len(shares)))
-        for start in range(0, len(centres), ROWS_AT_ONCE):
-            block = slice(start, start + ROWS_AT_ONCE)
-            for bag, rows in self._table.routes(encoded.take(block)):
-                assert bag.intervals is not None
-                own, centre = encoded.take(block).take(rows), centres[block][rows]
-                inputs = bag.inputs.positions(own), bag.inputs.levels(own)
-                spreads = bag.intervals.spreads(*inputs, centre, self.n_jobs)
-                found[block][rows] = bag.intervals.quantiles(centre, spreads, own.horizons, shares)
+        for bag, rows in self._table.routes(encoded):
+            assert bag.intervals is not None
+            own, centre = encoded.take(rows), centres[rows]
+            inputs = bag.inputs.positions(own), bag.inputs.levels(own)
+            spreads = bag.intervals.spreads(*inputs, centre, self.n_jobs)
+            found[rows] = bag.intervals.quantiles(centre, spreads, own.horizons, shares)
         return _by_target(found)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -37,10 +37,8 @@ def explain(
     Each row is explained by its own bag, or by that of a row in `like`.
     """
     count, outputs = len(encoded.codes), table.bags[0].nets[0].graph.outputs
-    values, bases = (
-        np.empty((count, len(table.encoder.columns), outputs)),
-        np.empty((count, outputs)),
-    )
+    values = np.empty((count, len(table.encoder.columns), outputs))
+    bases = np.empty((count, outputs))
     if background is not None:
         background = background.take(sample_of(np.arange(len(background.codes)), _MOST_GIVEN))
     for bag, rows in table.routes(encoded if like is None else like):
