@@ -1,11 +1,9 @@
-"""What the two estimators for raw tables share: checking arguments, and reading X."""
+"""What the two estimators for raw tables share: the steps from a user's table to a fitted one."""
 
 from __future__ import annotations
 
-import math
 import time
-from collections.abc import Hashable
-from itertools import compress
+from collections.abc import Callable, Hashable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -13,17 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils import Bunch, check_random_state, column_or_1d
+from sklearn.utils import Bunch, check_random_state
 
 from ...arrays import Array
 from ...tables import frames, timeline
 from ...tables.correlation import numbered
 from ...tables.encoding import Encoded, Encoder
 from ...tables.reader import Reader
-from ...tables.values import coded, is_missing, values_of
 from ...training import time_limit
 from ...training.table_net import Recipe
-from .. import advice
 from ..base import N_JOBS, Estimator, check_fitted, drafting, interval
 from ..callbacks import Callbacks
 from ..concurrency import from_one_fit
@@ -32,6 +28,7 @@ from ..given import Given, require_both
 from ..sklearn_private import StrOptions, check_sample_weight, fit_context
 from . import shapley, situations
 from .bagging import Bagger, Rows
+from .checks import checked_groups, checked_table, checked_target, columns_in, matched, warn
 from .fitted import FittedTable
 from .one_row import RowPredictor
 from .splits import sample_of
@@ -102,34 +99,40 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         X_val, y_val : optional
             Rows on which to choose checkpoints and to calibrate. Every net then trains on all of X.
         """
+        validation = None
         if X_val is not None or y_val is not None:
-            require_both(self, Given(X_val, y_val, None))
+            require_both(self, validation := Given(X_val, y_val, None))
         started, recipe = time.perf_counter(), PRESETS[self.preset]
         callbacks = Callbacks(self, recipe.nets, X, y, sample_weight, subtask="net")
+
+        def after_net() -> bool:
+            callbacks.before_epoch()
+            return callbacks.after_epoch()
+
         with drafting(self) as draft:
             callbacks.follow(draft)
-            draft._learn(Given(X, y, sample_weight), groups, (X_val, y_val), started, callbacks)
+            draft._learn(Given(X, y, sample_weight), groups, validation, started, after_net)
         callbacks.after_fit()
         return self
 
     def _learn(
-        self, given: Given, groups: Any, validation: Any, started: float, callbacks: Callbacks
+        self,
+        given: Given,
+        groups: Any,
+        validation: Given | None,
+        started: float,
+        after_net: Callable[[], bool],
     ) -> None:
         self._forget()
-        table = _checked_table(given.X)
+        table = checked_table(given.X)
         y, weights = self._checked_target(given.y, table.rows, "y"), given.sample_weight
         if weights is not None:
             weights = check_sample_weight(weights, y, dtype=float, ensure_non_negative=True)
-        labels = None if groups is None else _checked_groups(groups, table.rows)
+        labels = None if groups is None else checked_groups(groups, table.rows)
         target, outputs = self._learn_target(y, weights)
         y, weights = self._encode_target(target, y, weights)
-        used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        if len(used) < 2:
-            raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
-        table, most = self._with_declared_kinds(table), math.inf
-        if self.time_limit is not None:
-            most = time_limit.rows_to_read(self.time_limit, table.work_of_a_row())
-        if len(used := sample_of(used, most)) < table.rows:
+        table = self._with_declared_kinds(table)
+        if len(used := self._rows_to_learn(table, weights)) < table.rows:
             table, y = table.take(used), y[used]
             weights = None if weights is None else weights[used]
             labels = None if labels is None else numbered(labels[used])
@@ -138,15 +141,10 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
 
         encoder, encoded, times = self._learn_columns(table)
         held_out = None
-        if validation[0] is not None:
-            judged = self._encode(validation[0], encoder)
-            y_val = self._checked_target(validation[1], len(judged.codes), "y_val")
+        if validation is not None:
+            judged = self._encode(validation.X, encoder)
+            y_val = self._checked_target(validation.y, len(judged.codes), "y_val")
             held_out = _rows(judged, *self._encode_target(target, y_val, None))
-
-        def after_net() -> bool:
-            callbacks.before_epoch()
-            return callbacks.after_epoch()
-
         rows, random = _rows(encoded, y, weights), check_random_state(self.random_state)
         bagger = Bagger(
             encoder, rows, target, outputs, random, self.n_jobs, self.time_limit, started
@@ -186,7 +184,7 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         return Bunch(
             values=values,
             base_values=base_values,
-            data=self._matched(X, fitted.encoder).cells(names),
+            data=matched(X, fitted.encoder, type(self).__name__).cells(names),
             feature_names=[
                 str(name) if fitted.encoder.has_labels else f"x{name}" for name in names
             ],
@@ -196,17 +194,28 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         encoded = self._encode(X, self._table.encoder)
         return shapley.explain(self._table, encoded, background, self.n_jobs)
 
+    def _rows_to_learn(self, table: frames.Table, weights: Array | None) -> Array:
+        """Return the rows that have a weight, or as many of them as there is time for."""
+        used = np.arange(table.rows) if weights is None else np.flatnonzero(weights)
+        if len(used) < 2:
+            raise ValueError("Only 1 sample has a weight. At least 2 rows are needed.")
+        if self.time_limit is None:
+            return used
+        return sample_of(used, time_limit.rows_to_read(self.time_limit, table.work_of_a_row()))
+
     def _with_declared_kinds(self, table: frames.Table) -> frames.Table:
         names, kinds = list(table.columns), dict(table.kinds)
-        kinds |= dict.fromkeys(self._columns_in("numeric_features", names), "number")
-        kinds |= dict.fromkeys(self._columns_in("categorical_features", names), "category")
+        numbers = columns_in("numeric_features", self.numeric_features, names)
+        kinds |= dict.fromkeys(numbers, "number")
+        codes = columns_in("categorical_features", self.categorical_features, names)
+        kinds |= dict.fromkeys(codes, "category")
         return table._replace(kinds=kinds)
 
     def _learn_columns(self, table: frames.Table) -> tuple[Encoder, Encoded, Array | None]:
         """Return the encoder, the table as it encodes it, and the time column's values."""
         names, kinds, time_column = list(table.columns), dict(table.kinds), None
         if self.time_column is not None and self.time_column is not False:
-            (time_column,) = self._columns_in("time_column", names, [self.time_column])
+            (time_column,) = columns_in("time_column", [self.time_column], names)
             kinds.setdefault(time_column, "")  # So that a count of the rows is not taken for an ID.
         reader = table.reader or Reader(
             warn, lambda _: ((n, f()) for n, f in table.columns.items())
@@ -230,52 +239,11 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         times = reader.figures(time_column, column.reading, table.columns[time_column]())
         return encoder, encoded, times
 
-    def _columns_in(
-        self, parameter: str, names: list[Hashable], given: Any = None
-    ) -> list[Hashable]:
-        """Return the columns that a parameter lists by name, by position or as a mask."""
-        given = getattr(self, parameter) if given is None else given
-        given = [] if given is None else list(given)
-        if given and all(isinstance(item, bool | np.bool_) for item in given):
-            if len(given) != len(names):
-                raise ValueError(
-                    f"{parameter} is a mask of {len(given)} values, but X has {len(names)} "
-                    "columns. Give one for each, or the columns' names."
-                )
-            return [*compress(names, given)]
-        known = set(names)
-        if unknown := [x for x in given if x not in known and x not in range(len(names))]:
-            raise ValueError(f"{parameter} names {unknown[0]!r}, which is not a column of X.")
-        return [name if name in known else names[name] for name in given]
-
     def _encode(
         self, X: Any, encoder: Encoder, beyond: list[tuple[int, Array, Array]] | None = None
     ) -> Encoded:
-        table = self._matched(X, encoder)
+        table = matched(X, encoder, type(self).__name__)
         return encoder.encode(table, table.reader or Reader(warn), beyond)
-
-    def _matched(self, X: Any, encoder: Encoder) -> frames.Table:
-        """Return X with the names of the model's columns."""
-        given = frames.read(X)
-        table = given.renamed(encoder.columns.keys())
-        has_all = table.columns.keys() >= encoder.columns.keys()
-        # Labels such as 0, 1, 2 may be names, or only places.
-        are_places = any(
-            [*names] == [*range(len(names))] for names in (given.columns, encoder.columns)
-        )
-        is_by_name = given.has_labels and encoder.has_labels and (has_all or not are_places)
-        if not (is_by_name or frames.are_records(X)):
-            if len(given.columns) != self.n_features_in_:
-                raise ValueError(
-                    f"X has {len(given.columns)} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input."
-                )
-            table = given
-            if given.columns.keys() != encoder.columns.keys():
-                table = given._replace(columns=dict(zip(encoder.columns, given.columns.values())))
-        if not table.rows:
-            raise ValueError("X has 0 sample(s). Pass at least one row.")
-        return table
 
     def _fitted(self) -> FittedTable:
         check_fitted(self)
@@ -308,50 +276,6 @@ class TabularEstimator(CallbackSupportMixin, Estimator):
         tags.input_tags.sparse = False
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def warn(message: str) -> None:
-    advice.warn(message, UserWarning)
-
-
-def _checked_table(X: Any) -> frames.Table:
-    table = frames.read(X)
-    rows, columns = table.rows, len(table.columns)
-    if not columns or rows < 2:
-        raise ValueError(
-            f"Found {rows} sample(s) and {columns} feature(s) (shape=({rows}, {columns})) while a "
-            "minimum of 1 is required, and of 2 rows. A Series counts as one row."
-        )
-    return table
-
-
-def checked_target(y: Any, rows: int, name: str) -> Array:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    label = getattr(y, "name", None) or name
-    values: Array = column_or_1d(np.asarray(y), warn=True)
-    # Among text, NumPy would spell a NaN out.
-    items = np.asarray(y, object).ravel() if isinstance(y, list | tuple) else values
-    if len(values) != rows:
-        raise ValueError(f"X has {rows} rows, but {name} has {len(values)}. They must match.")
-    missing = np.array([*map(is_missing, items)]) if items.dtype == object else items != items
-    if missing.any():
-        raise ValueError(
-            f"The target {label!r} is missing (NaN) in {missing.sum()} of {rows} rows, first in "
-            f"row {missing.argmax()}. Drop those rows."
-        )
-    if values.dtype == object and all(isinstance(item, Real | np.bool_) for item in values):
-        return np.array(values.tolist())  # Dropping the gaps among booleans leaves them as objects.
-    return values
-
-
-def _checked_groups(groups: Any, rows: int) -> Array:
-    """Number the groups from 0. A row whose label is missing is a group of its own."""
-    if isinstance(groups, str) or np.ndim(groups) != 1 or len(groups) != rows:
-        raise ValueError(f"groups must hold a label for each of the {rows} rows, as X['id'] does.")
-    distinct, codes = coded(values_of("groups", groups))
-    is_gap = np.array([label is None for label in distinct])[codes]
-    return numbered(np.where(is_gap, -1 - np.arange(rows), codes))
 
 
 def _rows(encoded: Encoded, y: Array, weights: Array | None) -> Rows:

@@ -14,7 +14,8 @@ from ...tables.values import Coded
 from .. import docstrings, labels
 from ..concurrency import from_one_fit
 from ..sklearn_private import StrOptions
-from .base import TabularEstimator, checked_target
+from .base import TabularEstimator
+from .checks import checked_target
 from .targets import ClassTarget
 
 

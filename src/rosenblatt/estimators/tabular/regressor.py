@@ -17,7 +17,8 @@ from ...tables.values import values_of
 from .. import docstrings
 from ..concurrency import from_one_fit
 from . import shapley
-from .base import TabularEstimator, checked_target, warn
+from .base import TabularEstimator
+from .checks import checked_target, warn
 from .intervals import ends_of
 from .targets import RealTarget
 
