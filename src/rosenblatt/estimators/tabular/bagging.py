@@ -64,10 +64,7 @@ class Trained(NamedTuple):
     held_out: list[Data]
     pooled: HeldOut
     wide_shares: Array
-    plan: Plan
-    problem: Problem
-    data: Data
-    """The training rows, as the nets saw them."""
+    workshop: Workshop
 
 
 @dataclass
@@ -110,7 +107,8 @@ class Bagger:
 
         seeds = self.random.randint(2**31 - 1, size=len(held_out)).tolist()
         orders = [Order(plan.recipe, i, *pair) for i, pair in enumerate(zip(held_out, seeds))]
-        members = grow(Workshop(problem, data, plan, self.n_jobs), self.target, orders, after_net)
+        workshop = Workshop(problem, data, plan, self.n_jobs)
+        members = grow(workshop, self.target, orders, after_net)
         nets = [member.outcome.net for member in members]
         held_out = [member.order.sample(plan.held_out_rows) for member in members]
         target, pooled = self.target, _pooled(nets, held_out)
@@ -131,7 +129,7 @@ class Bagger:
             pooled = pooled._replace(sums=target.continued(pooled.sums, inside.sums))
         curves = [member.outcome.curve for member in members]
         bag = Bag(inputs, nets, target, target.scores(pooled), curves)
-        return Trained(bag, members, held_out, pooled, wide_shares, plan, problem, data)
+        return Trained(bag, members, held_out, pooled, wide_shares, workshop)
 
     def _without_trend(self, rows: Rows, trend: Trend | None) -> Rows:
         if trend is None:

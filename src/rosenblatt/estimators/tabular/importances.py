@@ -64,7 +64,7 @@ def _harms(trained: Trained, places: list[list[slice]], random: np.random.Random
     """Return the error that shuffling each of the places adds, in each of a few batches of rows."""
     pairs = [*zip(trained.bag.nets, trained.held_out)]
     trials = 1 + (len(places) if len(places) <= _TRIALS else 2 * _TRIALS)
-    count = min(max(_ROWS, _PREDICTIONS / trials), trained.plan.importance_rows / trials)
+    count = min(max(_ROWS, _PREDICTIONS / trials), trained.workshop.plan.importance_rows / trials)
     each = max(_FEWEST_ROWS, int(count) // len(pairs))
     samples = [random.permutation(data.rows)[:each] for _, data in pairs]
 
@@ -110,6 +110,8 @@ def _errors(trained: Trained, net: Net, data: Data, trials: list[list[slice]]) -
                 part[i, :, place] = other[:, place]
         positions, codes = (np.concatenate(part) for part in parts)
         sums = net.sums(positions, level_matrix(codes, bag.inputs.level_count))
-        each = trained.problem.goal.errors(sums, np.concatenate([data.y[rows]] * len(some)))
+        each = trained.workshop.problem.goal.errors(
+            sums, np.concatenate([data.y[rows]] * len(some))
+        )
         errors.append(each.reshape(len(some), -1) * weights)
     return np.concatenate(errors)

@@ -45,6 +45,7 @@ class Member(NamedTuple):
 class Workshop:
     problem: Problem
     data: Data
+    """The training rows, as the nets see them."""
     plan: Plan
     n_jobs: int | None
     is_stopped: bool = field(default=False, init=False)

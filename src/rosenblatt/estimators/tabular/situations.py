@@ -17,7 +17,7 @@ from ...tables.groups import Groups
 from ...training.table_net import Recipe
 from . import forecasts, importances, spreads, student
 from .background import made_up
-from .bagging import Bagger, Rows, Situation
+from .bagging import Bagger, Rows, Situation, Trained
 from .fitted import FittedTable, bag_numbers
 from .targets import RealTarget
 
@@ -46,41 +46,25 @@ def fit(
         groups = grouping.describe(encoder, encoded, labels)
     known = groups.known if groups else None
     situations = _within_period(np.ones(encoded.positions.shape[1], np.float32), groups)
-    judge = len(situations) - 1
+    main = len(situations) - 1
     # Nets that remember known groups, or forecast later days, gain little from width or numbers.
     smaller = Recipe(recipe.width, recipe.epochs, math.ceil(recipe.nets / 2))
-    # A short series has only a few steps in each epoch, and so needs more epochs.
-    stretch = min(max(_FULL_EPOCH / len(targets), 1), 8)
-    shorter = smaller._replace(
-        epochs=math.ceil(stretch * recipe.epochs / 2), nets=math.ceil(0.75 * recipe.nets)
-    )
-    recipes, main = [smaller, recipe][-len(situations) :], judge
+    recipes = [smaller, recipe][-len(situations) :]
     if times is not None:
+        shorter = _for_forecasts(recipe, len(targets))
+        recipes += [shorter] * len(situations)
         situations += forecasts.situations(bagger, shorter, times, situations)
-    recipes += [shorter] * (len(situations) - len(recipes))
-    givens: list[Rows | None] = [None] * len(situations)
     if given is not None:
         numbers = bag_numbers(known, given.encoded)
-        judge = main = int(np.bincount(numbers).argmax())
-        givens[main], recipes[main] = given.take(np.flatnonzero(numbers == main)), recipe
+        main = int(np.bincount(numbers).argmax())
+        given = given.take(np.flatnonzero(numbers == main))
+    recipes[main] = recipe
 
-    is_stopped = False
-
-    def after_main_net() -> bool:
-        nonlocal is_stopped
-        is_stopped = after_net()
-        return is_stopped
-
-    others = [i for i in range(len(situations)) if i != main]
-    share = 1 / (1 + len(others) / 3)
-    trained = {main: bagger.train(situations[main], recipe, share, givens[main], after_main_net)}
-    for done, i in enumerate(others):
-        own = recipes[i]._replace(nets=1) if is_stopped else recipes[i]
-        trained[i] = bagger.train(situations[i], own, 1 / (len(others) - done))
+    trained = _train(bagger, situations, recipes, main, given, after_net)
     bags = []
     for i, situation in enumerate(situations):
         bag, intervals = trained[i].bag, None
-        if situation.trend is None and not is_stopped:
+        if situation.trend is None and not trained[main].workshop.is_stopped:
             bag = student.taught(bagger, trained[i])
         if isinstance(bagger.target, RealTarget):
             forecast_times = times if i >= len(situations) / 2 else None
@@ -89,9 +73,33 @@ def fit(
         bags.append(replace(bag, intervals=intervals, background=background))
     group_count = int(groups.numbers.max()) + 1 if groups else 0
     # Among copies, a net that knows the groups may go by any column to recognise one.
-    questioned = trained[judge if given or not groups or groups.are_copies else 0]
+    questioned = trained[main if given or not groups or groups.are_copies else 0]
     shares = importances.by_shuffling(encoder, questioned, bagger.random)
-    return FittedTable(encoder, bags, known, group_count, judge), shares
+    return FittedTable(encoder, bags, known, group_count, main), shares
+
+
+def _train(
+    bagger: Bagger,
+    situations: list[Situation],
+    recipes: list[Recipe],
+    main: int,
+    given: Rows | None,
+    after_net: Callable[[], bool],
+) -> dict[int, Trained]:
+    """The `main` bag goes first, and gets the most time, the `given` rows and the callbacks."""
+    others = [i for i in range(len(situations)) if i != main]
+    share = 1 / (1 + len(others) / 3)
+    trained = {main: bagger.train(situations[main], recipes[main], share, given, after_net)}
+    for done, i in enumerate(others):
+        own = recipes[i]._replace(nets=1) if trained[main].workshop.is_stopped else recipes[i]
+        trained[i] = bagger.train(situations[i], own, 1 / (len(others) - done))
+    return trained
+
+
+def _for_forecasts(recipe: Recipe, rows: int) -> Recipe:
+    # A short series has only a few steps in each epoch, and so needs more epochs.
+    epochs = min(max(_FULL_EPOCH / rows, 1), 8) * recipe.epochs / 2
+    return Recipe(recipe.width, math.ceil(epochs), math.ceil(0.75 * recipe.nets))
 
 
 def _within_period(factors: Array, groups: Groups | None) -> list[Situation]:

@@ -37,7 +37,8 @@ def learn(
     assert isinstance(target, RealTarget)
     rows, centres = _held_out_predictions(trained, target)
     truth = target.in_units(judged.y[rows])
-    positions, levels, are_own = judged.X[rows], judged.levels[rows], judged.X is trained.data.X
+    positions, levels = judged.X[rows], judged.levels[rows]
+    are_own = judged.X is trained.workshop.data.X
     if are_own or situation.trend is None:  # `mean_of` does not follow a trend into the future.
         centres = _towards(bag.mean_of(positions, levels, 1), centres, truth)
     errors = truth - centres
@@ -64,7 +65,7 @@ def _held_out_predictions(trained: Trained, target: RealTarget) -> tuple[Array, 
     rows, places, counts = np.unique(trained.pooled.rows, return_inverse=True, return_counts=True)
     each = target.predictions(trained.pooled.sums)
     means = np.column_stack([np.bincount(places, column) / counts for column in each.T])
-    most = min(_MOST_ROWS, trained.plan.held_out_rows * len(trained.bag.nets))
+    most = min(_MOST_ROWS, trained.workshop.plan.held_out_rows * len(trained.bag.nets))
     sample = splits.sample_of(np.arange(len(rows)), most)
     return rows[sample], means[sample]
 
@@ -130,7 +131,7 @@ def _train_nets(
     seconds: float,
 ) -> list[Net]:
     """Return a net for each part, which is trained on the others."""
-    shares, known = np.tile(LEVELS, len(first)), trained.problem
+    shares, known = np.tile(LEVELS, len(first)), trained.workshop.problem
     loss = losses.with_gaps(losses.regression("quantile"))
     goal = Goal(loss, _pinball_losses, shares, np.arcsinh(ndtri(shares) / ndtri(0.75)))
     bins = [own.bins for own in first]

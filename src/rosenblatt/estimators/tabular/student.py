@@ -32,8 +32,9 @@ _HOPELESS = 12
 
 def taught(bagger: Bagger, trained: Trained) -> Bag:
     """Return the bag with its student in place of its nets, or else as it is."""
-    bag, count, random = trained.bag, len(trained.data.rows), bagger.random
-    is_wanted = trained.plan.has_time_to_spare and not trained.plan.recipe.is_varied
+    bag, workshop, random = trained.bag, trained.workshop, bagger.random
+    plan, count = workshop.plan, len(workshop.data.rows)
+    is_wanted = plan.has_time_to_spare and not plan.recipe.is_varied
     if not is_wanted or len(bag.nets) < _FEWEST_NETS or count < _FEWEST_ROWS:
         return bag
     if bagger.outputs > 1 and not isinstance(bag.target, ClassTarget):
@@ -54,9 +55,9 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
     recipe = first.order.recipe
     epochs = _EFFORT * len(bag.nets) * recipe.epochs * count / size
     recipe = recipe._replace(epochs=min(max(round(epochs), 1), recipe.epochs))
-    clock, threads = Clock(2 * trained.plan.seconds_each), workers(bagger.n_jobs, 1)[1]
+    clock, threads = Clock(2 * plan.seconds_each), workers(bagger.n_jobs, 1)[1]
     job = Job(data, judged, random.randint(2**31 - 1), clock, threads)
-    problem = trained.problem._replace(goal=target.goal, class_shares=None)
+    problem = workshop.problem._replace(goal=target.goal, class_shares=None)
     student = train_student(problem, recipe, first.order.kind, first.outcome.parameters, job)
     if student.curve[-1] <= allowed:
         return replace(bag, nets=[student.net], target=target)
@@ -65,7 +66,7 @@ def taught(bagger: Bagger, trained: Trained) -> Bag:
 
 def _labelled(bagger: Bagger, trained: Trained, rows: Array, mixed: int) -> Data:
     """Return these rows with the bag's predictions. The last `mixed` of them get others' cells."""
-    bag, data, random = trained.bag, trained.data, bagger.random
+    bag, data, random = trained.bag, trained.workshop.data, bagger.random
     all_codes = level_codes(data.levels)
     positions, codes = data.X[rows], all_codes[rows]
     for cells, source in [(positions, data.X), (codes, all_codes)]:

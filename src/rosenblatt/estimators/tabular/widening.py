@@ -34,7 +34,7 @@ def by_backtest(
     times: Array,
     seconds: float,
 ) -> Intervals:
-    target, data = bagger.target, trained.data
+    target, data = bagger.target, trained.workshop.data
     assert isinstance(target, RealTarget)
     start, horizons, needs = np.nanmin(times), [np.empty(0)], [np.empty((0, bagger.outputs))]
     for cut in np.unique(np.nanquantile(times, _CUT_OFFS, method="lower")):
@@ -57,7 +57,7 @@ def _forecast(
     bagger: Bagger, trained: Trained, situation: Situation, past: Array, rows: Array, clock: Clock
 ) -> Array:
     """Train one net on the past, and return its predictions for these later rows."""
-    target, data, time = bagger.target, trained.data, bagger.encoder.time
+    target, data, time = bagger.target, trained.workshop.data, bagger.encoder.time
     assert time is not None and isinstance(target, RealTarget)
     moments, trend = bagger.rows.encoded.positions, situation.trend
     if trend is not None:
@@ -66,7 +66,7 @@ def _forecast(
     # Later rows must not choose the net's checkpoint, so a sample of its own rows does.
     judged, seed = splits.sample_of(past, 500), bagger.random.randint(2**31 - 1)
     job = Job(data._replace(rows=past), data._replace(rows=judged), seed, clock, 1)
-    nets = [train_net(trained.problem, trained.members[0].order.recipe, 0, job).net]
+    nets = [train_net(trained.workshop.problem, trained.members[0].order.recipe, 0, job).net]
     (net,) = nets if trend is None else trend.restored(target, nets)
     positions, levels, end = data.X[rows], data.levels[rows], data.X[past, time].max()
     ahead = np.minimum(positions[:, time] - end, REACH * end) * bagger.encoder.follows_trend
