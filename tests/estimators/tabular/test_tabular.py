@@ -217,6 +217,15 @@ def test_a_time_limit_samples_short_texts_but_not_categories(now, monkeypatch):
     assert sizes[0] < 4000 and sizes[1] == 8000
 
 
+def test_a_target_that_a_time_limit_leaves_out_spoils_no_other(now):
+    random = np.random.default_rng(0)
+    shops = random.integers(100, size=20_000)
+    y = np.column_stack([random.normal(size=100)[shops], np.full(len(shops), np.nan)])
+    y[7, 1] = 1
+    model = TabularRegressor("fast", time_limit=1e-3, n_jobs=1, random_state=0)
+    assert model.fit({"shop_id": shops}, y).n_groups_ == 100
+
+
 def test_many_classes_are_worked_through_in_blocks(monkeypatch):
     monkeypatch.setitem(base.PRESETS, "fast", Recipe(width=16, epochs=2, nets=6))
     x = np.random.default_rng(0).random((80_000, 1))

@@ -180,6 +180,7 @@ class RealTarget:
     def as_columns(self, y: Array, outputs: int) -> Array:
         """Return the standardised targets, with any long tail drawn in, and means in the gaps."""
         columns = np.log(y + 0.1, out=y.copy(), where=self.is_skewed)
+        columns[:, np.isnan(y).all(axis=0)] = 0  # A time limit's sample may lack a rare target.
         return np.where(np.isnan(columns), np.nanmean(columns, axis=0), columns)
 
     def scores(self, held_out: HeldOut) -> dict[str, float]:
