@@ -187,7 +187,9 @@ def test_rare_events_are_as_well_calibrated_as_by_logistic_regression(share, row
     sums = X[:, :4] @ [1, -0.8, 0.6, 0.5]
     chances = expit(sums + brentq(lambda bias: expit(sums + bias).mean() - share, -20, 0))
     y, truth = (random.random(len(X)) < chances)[:rows], chances[rows:]
-    model, oracle = classifier().fit(X[:rows], y), LogisticRegression().fit(X[:rows], y)
+    # "fast" holds out only half of the events, and 50 of them leave the highest risks uncertain.
+    model = TabularClassifier(random_state=0).fit(X[:rows], y)
+    oracle = LogisticRegression().fit(X[:rows], y)
     ours, theirs = (one.predict_proba(X[rows:])[:, 1] for one in (model, oracle))
     losses = [-np.mean(truth * np.log(p) + (1 - truth) * np.log1p(-p)) for p in (ours, theirs)]
     assert losses[0] < 1.02 * losses[1]
