@@ -1,5 +1,7 @@
 """onnxruntime must predict what a pipeline does, by skl2onnx's `to_onnx` and by ours."""
 
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -153,12 +155,19 @@ def test_the_option_nocl_gives_the_positions_of_the_classes():
     assert_array_equal(model.classes_[served(proto, X)["label"]], model.predict(X))
 
 
-def test_registered_models_convert_inside_scikit_learns_wrappers():
+def test_registered_models_convert_inside_a_search():
     pipelines.register()
     search = GridSearchCV(MLPClassifier(**SMALL), {"alpha": [0.1]}, cv=2).fit(X, WORDS)
     results = served(skl2onnx.to_onnx(search, X[:1]), X)
     assert_array_equal(results["output_label"], search.predict(X))
 
+
+@pytest.mark.skipif(
+    sys.platform == "win32",
+    reason="Under Wine, onnxruntime crashes on such a vote, even among scikit-learn's own models",
+)
+def test_registered_models_convert_inside_a_vote():
+    pipelines.register()
     members = [("a", MLPClassifier(**SMALL)), ("b", CalibratedClassifierCV(Perceptron(), cv=2))]
     vote = VotingClassifier(members, voting="soft", flatten_transform=False).fit(X, NUMBERS == 0)
     rows = X.astype(np.float32)
