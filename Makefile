@@ -8,7 +8,7 @@ demo: .venv/has-core
 	$(BIN)/rosenblatt demo
 
 test: .venv/has-test
-	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

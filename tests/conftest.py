@@ -30,10 +30,16 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return  # The workers inherit these, and so compile each kernel once between them.
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     os.environ["MPLBACKEND"] = "Agg"
     os.environ["ROSENBLATT_CACHE_DIR"] = folder.name
+    # Many tests start a process, and each would compile our Python source again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # One worker's idle threads would otherwise spin on the other workers' cores.
+    os.environ.update(OPENBLAS_THREAD_TIMEOUT="4", OMP_WAIT_POLICY="passive")
 
 
 def pytest_collection_modifyitems(items):

@@ -554,5 +554,5 @@ def test_a_tabular_ensemble_spreads_through_joblib():
     X, y = classes()
     model = TabularClassifier(preset="fast", random_state=0)
     found, tasks = on_the_workers(lambda: clone(model).fit(X, y))
-    assert "_train_pair" in tasks
+    assert "batch_of__train_" in tasks
     assert_array_equal(found.predict_proba(X), model.fit(X, y).predict_proba(X))

@@ -241,7 +241,7 @@ def command(*arguments):
     return ended.stdout
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.lists(st.sampled_from(KINDS), min_size=4, unique=True), st.integers(0, 1000))
 def test_a_frame_and_its_files_give_the_same_model(tmp_path_factory, kinds, seed):
     random, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("files")

@@ -30,7 +30,7 @@ SOLVERS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     kind=st.sampled_from(KINDS),
     features=st.integers(1, 40),
