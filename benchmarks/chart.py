@@ -41,7 +41,8 @@ def draw_tables(means, path, subtitle):
         colour = _COLOURS["JAX" if is_peer else "rosenblatt"]
         ax.plot(*point, "o", color=colour)
         label = name if is_peer else f"rosenblatt, {name}"
-        ax.annotate(label, point, (0, 8), textcoords="offset points", ha="center", color=colour)
+        offset = (0, -15 if name == "default" else 8)  # It lies close to "fast".
+        ax.annotate(label, point, offset, textcoords="offset points", ha="center", color=colour)
     ax.set(xscale="log", xlabel="seconds to fit", ylabel="error over CatBoost's")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.margins(0.15, 0.2)

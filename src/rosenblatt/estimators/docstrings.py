@@ -138,7 +138,7 @@ X_val, y_val, sample_weight_val : array-like, optional
 
 _TABLE_PARAMETERS = """\
 preset : {"fast", "default", "best"}, default="default"
-    How much work to do. "fast" takes about half the time, and "best" about seven times as long.
+    How much work to do. "fast" trains fewer nets, and "best" takes about ten times as long.
 time_limit : float or None, default=None
     Seconds within which to finish, by training fewer nets for fewer steps. The result then
     depends on the clock.
