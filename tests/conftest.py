@@ -51,6 +51,12 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip("Dask cannot start with so fine a clock"))
 
 
+def pytest_collection_finish():
+    """Every collection of garbage would otherwise walk through all the imported libraries."""
+    gc.collect()
+    gc.freeze()
+
+
 def _targets():
     """Every shape of vector. LLVM splits those that are wider than this machine's."""
     host = target.host()
