@@ -59,7 +59,7 @@ import re
 import llvmlite.binding as llvm
 import numpy as np
 from rosenblatt import MLPClassifier
-from rosenblatt.engine.cpu import compiler, machine, target
+from rosenblatt.engine.cpu import compiler, core_caches, machine, target
 from rosenblatt.engine.cpu.kernels import copying, product
 
 llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
@@ -68,7 +68,7 @@ X, y = np.random.default_rng(0).random((64, 70), np.float32), np.arange(64) % 3
 for wanted in [target.Target(*description) for description in {descriptions}]:
     # The steps are only recorded, so that nothing is compiled for this machine.
     target.host, compiler.address_of = lambda: wanted, lambda *_: 0
-    machine.Machine.run = lambda *_: None
+    machine.Machine.run, core_caches.sizes = lambda *_: None, lambda _: core_caches._USUAL
     MLPClassifier((80, 96, 112), max_iter=1, shuffle=False, dtype="bfloat16").fit(X, y)
     shapes, conversions = set(), set()
     for one in [product.product, copying.pack, copying.pair_columns, copying.transpose]:

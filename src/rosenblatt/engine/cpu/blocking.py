@@ -1,7 +1,7 @@
 """How a product is cut up: into tiles for the registers, blocks for the cache, parts for threads.
 
-Tiles and blocks depend only on the shapes. Parts end where tiles do, so every element and every
-total is computed by the same instructions for any number of threads.
+Tiles and blocks of depth depend only on the shapes. Other cuts fall where tiles end, so every
+element and every total is computed by the same instructions for any threads and any caches.
 
 The same sizes serve bfloat16, whose depth is counted in words of two numbers.
 """
@@ -9,6 +9,7 @@ The same sizes serve bfloat16, whose depth is counted in words of two numbers.
 from itertools import pairwise
 from math import ceil
 
+from . import core_caches
 from .kernel import Setup
 from .kernels import skipping
 from .kernels.product import Tile
@@ -39,8 +40,8 @@ def tile_for(setup: Setup, columns: int) -> Tile:
 
 
 def block_bytes(setup: Setup) -> int:
-    """Return the room for panels of `right`: 3/8 of the usual level-2 cache for these vectors."""
-    return 384 * 1024 if setup.target.vector_bytes == 64 else 192 * 1024
+    """Return the room for panels of `right`: 3/8 of the level-2 cache."""
+    return core_caches.sizes(setup.target).level_2 * 3 // 8
 
 
 def depth_blocks(setup: Setup, depth: int) -> list[range]:
@@ -79,8 +80,8 @@ def skipping_panels(setup: Setup, columns: range, unit: int) -> list[range]:
 
 
 def skipping_depth(setup: Setup, vectors: int) -> int:
-    """Return how many rows of a panel fill 2/3 or 3/4 of the usual level-1 cache."""
-    room = (32 if setup.target.vector_bytes == 64 else 24) * 1024
+    """Return how many rows of a panel fill 3/4 of the level-1 cache, or 32 KiB of a large one."""
+    room = min(core_caches.sizes(setup.target).level_1 * 3 // 4, 32 * 1024)
     fitting = room // (vectors * setup.target.vector_bytes)
     return min(skipping.MAX_DEPTH, fitting // setup.lanes * setup.lanes)
 
