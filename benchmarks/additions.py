@@ -6,6 +6,7 @@ from itertools import pairwise, product
 from threading import Lock
 
 import numpy as np
+import scipy.sparse
 from scipy.special import softmax
 
 from .calls import compare
@@ -134,6 +135,24 @@ def _shared(library, rows):
     return lambda: [*pool.map(teach, range(4))]
 
 
+def _regressor(library, rows, columns):
+    """Wide rows are sparse. `eta0="auto"` standardises, as only the pipeline does too."""
+    from sklearn.linear_model import SGDRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    from rosenblatt import PerceptronRegressor
+
+    random, is_sparse = np.random.default_rng(0), columns >= 1000
+    X = scipy.sparse.random_array((rows, columns), density=min(1, 30 / columns), rng=random).tocsr()
+    X, y = X if is_sparse else random.random((rows, columns)), random.random(rows)
+    if library == "rosenblatt":
+        return partial(PerceptronRegressor().partial_fit, X, y)
+    scaler, model = StandardScaler(with_mean=not is_sparse), SGDRegressor(eta0=1e-5)
+    if library == "SGDRegressor":
+        return partial(model.partial_fit, X, y)
+    return lambda: model.partial_fit(scaler.partial_fit(X).transform(X), y)
+
+
 def measure(cores):
     title = f"Beyond scikit-learn, on {'-'.join(map(str, WIDTHS))}: µs a call"
     table(title, cores, "call", "rosenblatt", "peers (× our time)")
@@ -148,3 +167,6 @@ def measure(cores):
             label = f"input_gradients, {rows:,} rows"
             compare(ask, label, _input_gradients, ["PyTorch", "NumPy"], rows)
         compare(ask, "partial_fit of 32 rows, 40 times on 4 threads", _shared, ["scikit-learn"], 32)
+        for shape in [(32, 20), (10_000, 100), (1000, 1000), (10, 2**18)]:
+            label = "PerceptronRegressor.partial_fit, {:,} × {:,}".format(*shape)
+            compare(ask, label, _regressor, ["a pipeline", "SGDRegressor"], *shape)

@@ -70,10 +70,14 @@ class Scales(NamedTuple):
             centred = X - self.centre
             centred /= self.spread  # In place, since a second new array takes as long again.
             return centred
-        ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
-        centres = ones @ scipy.sparse.csr_array(self.centre[None])
-        scale = scipy.sparse.diags_array(1 / self.spread, format="csr")
-        return (scipy.sparse.csr_array(X) - centres) @ scale
+        if self.centre.any():
+            ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+            X = scipy.sparse.csr_array(X) - ones @ scipy.sparse.csr_array(self.centre[None])
+        elif not X.has_canonical_format:  # A row's length needs each of its columns only once.
+            X = X.copy()
+            X.sum_duplicates()
+        values = X.data / self.spread[X.indices]
+        return scipy.sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
 
 def fit(model: PerceptronRegressor, train_draft: Callable[[PerceptronRegressor], bool]) -> None:
@@ -137,13 +141,16 @@ def train(
     max_epochs: int,
 ) -> bool:
     """Train a unit whose rows have the `scales` applied, store it, and say if it converged."""
-    zeros = np.zeros(model.n_features_in_)
-    coef, bias = (model.coef_, model.intercept_[0]) if hasattr(model, "coef_") else (zeros, 0.0)
-    centre, spread = scales or (zeros, zeros + 1)
+    if hasattr(model, "coef_"):
+        coef, bias = model.coef_, model.intercept_[0]
+    else:
+        coef, bias = np.zeros(model.n_features_in_), 0.0
+    if scales:
+        coef, bias = coef * scales.spread, bias + coef @ scales.centre
     unit = make_unit(
         form=_FORM,
-        weights=coef * spread,
-        bias=bias + coef @ centre,
+        weights=coef,
+        bias=bias,
         rate=0.5 / model._columns_seen.longest_row if model.eta0 == "auto" else model.eta0,
         bias_gain=model.fit_intercept,
     )
@@ -151,8 +158,10 @@ def train(
     model.n_iter_ = len(losses)
     model.loss_curve_ = getattr(model, "loss_curve_", [])
     model.loss_curve_ += losses
-    model.coef_ = unit.weights / spread
-    model.intercept_ = np.array([unit.bias - model.coef_ @ centre])
+    model.coef_, model.intercept_ = unit.weights, np.array([unit.bias])
+    if scales:
+        model.coef_ = model.coef_ / scales.spread
+        model.intercept_ -= model.coef_ @ scales.centre
     return converged
 
 
