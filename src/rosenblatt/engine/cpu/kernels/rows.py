@@ -89,6 +89,13 @@ class SparseRows:
                 total.value = multiply_add(x, weights.start[self.column(p)], total.value)
         return (sums[0].value + sums[1].value) + (sums[2].value + sums[3].value)
 
+    def prefetch(self, soon: Value, later: Value) -> None:
+        """Ask for the two ends of row `soon`, and for where row `later` starts."""
+        (self.indptr + later).prefetch()
+        first, end = self.span(soon)
+        self._prefetch(first)
+        self._prefetch(end - 1)
+
     def _prefetch(self, place: Value) -> None:
         (self.data + place).prefetch()
         (self.indices + place).prefetch()

@@ -9,6 +9,8 @@ from .rows import SparseRows
 
 _VALUES_AHEAD = 6
 """If the weights are too many for the cache, each is prefetched this many stored values early."""
+_ROWS_AHEAD = 4
+"""Shuffled rows are prefetched so far ahead, and where they start twice as far."""
 
 
 @Kernel
@@ -30,6 +32,9 @@ def lookup(
     width = vectors * k.lanes
     for i in k.loop(out.rows):
         begin, end = rows.span(_row(first, order, start + i))
+        if order is not None:
+            ahead = (minimum(i + n * _ROWS_AHEAD, out.rows - 1) for n in (1, 2))
+            rows.prefetch(*(_row(first, order, start + place) for place in ahead))
         for j in k.loop(out.columns, width):
             columns = [j + v * k.lanes for v in range(vectors)]
             edges = k.panel_masks(vectors, out.columns - columns[-1])
