@@ -136,8 +136,12 @@ class Value:
         while (lanes := value.type.lanes) > 2:
             halves = range(lanes // 2), range(lanes // 2, lanes)
             value = combine(*(value.shuffle(value, half) for half in halves))
-        scalar = Type(self.type.element)
-        return combine(*(self.k.emit(scalar, f"extractelement {value}, i32 {i}") for i in (0, 1)))
+        return combine(value.lane(0), value.lane(1))
+
+    def lane(self, number: int) -> Value:
+        if self.type.lanes == 1:
+            return self
+        return self.k.emit(Type(self.type.element), f"extractelement {self}, i32 {number}")
 
 
 def where(condition: Value, yes: Number, no: Number) -> Value:

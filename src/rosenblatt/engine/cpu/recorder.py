@@ -192,9 +192,18 @@ def _is_far(r: Recording, weights: View) -> bool:
 
 
 def _embed(r: Recording, operation: Embed) -> None:
-    shared = {"slopes": r.view(operation.slopes), "means": r.view(operation.means)}
+    slopes, means = r.view(operation.slopes), r.view(operation.means)
     for task, _, (positions, out) in _by_rows(r, operation, operation.positions, operation.out):
-        r.call(task, embed, positions=positions, out=out, **shared)
+        for own, count in _embedded_columns(r, range(positions.columns)):
+            r.call(
+                task,
+                embed,
+                positions=_some_columns(positions, own.start, len(own)),
+                slopes=slopes.part(own, range(slopes.columns)),
+                means=means.part(own, range(means.columns)),
+                out=_some_columns(out, own.start * EMBEDDED, len(own) * EMBEDDED),
+                count=count,
+            )
 
 
 def _unembed(r: Recording, operation: Unembed) -> None:
@@ -202,14 +211,21 @@ def _unembed(r: Recording, operation: Unembed) -> None:
     r.phases.begin(operation, None)
     positions, errors = r.view(operation.positions), r.view(operation.errors)
     means, gradient = r.view(operation.means), r.view(operation.gradient)
-    rows = range(r.batch)
-    for task, own in enumerate(blocking.cut(positions.columns, 1, r.tasks)):
-        if own:
+    for task, share in enumerate(blocking.cut(positions.columns, 1, r.tasks)):
+        for own, count in _embedded_columns(r, share):
             r.call(
                 task,
                 unembed,
-                positions=positions.part(rows, own),
-                errors=errors.part(rows, range(own.start * EMBEDDED, own.stop * EMBEDDED)),
+                positions=_some_columns(positions, own.start, len(own)),
+                errors=_some_columns(errors, own.start * EMBEDDED, len(own) * EMBEDDED),
                 means=means.part(own, range(means.columns)),
                 gradient=gradient.part(own, range(gradient.columns)),
+                count=count,
             )
+
+
+def _embedded_columns(r: Recording, columns: range) -> list[tuple[range, int]]:
+    """Return the columns that a kernel takes 16 bytes at a time, and the rest, with how many."""
+    count = 16 // r.setup.itemsize
+    grouped = len(columns) // count * count
+    return [(own, n) for own, n in [(columns[:grouped], count), (columns[grouped:], 1)] if own]

@@ -3,7 +3,7 @@
 from ....formulas import binning
 from ....formulas.tracing import trace
 from ...operations import BINS, EMBEDDED
-from ..ir import Type, Value, Variable, minimum, multiply_add, where
+from ..ir import Pointer, Type, Value, Variable, minimum, multiply_add, where
 from ..kernel import Kernel, KernelBuilder
 from ..lowering import lower
 from ..views import Strided
@@ -31,58 +31,88 @@ def locate(k: KernelBuilder, values: Strided, descriptions: Strided, out: Stride
 
 @Kernel
 def embed(
-    k: KernelBuilder, positions: Strided, slopes: Strided, means: Strided, out: Strided
+    k: KernelBuilder,
+    positions: Strided,
+    slopes: Strided,
+    means: Strided,
+    out: Strided,
+    *,
+    count: int,
 ) -> None:
-    """Run `operations.Embed`. A running sum of the slopes leaves one bin to interpolate in."""
+    """Run `operations.Embed` on `count` columns at a time.
+
+    A running sum of the slopes leaves one bin to interpolate in.
+    """
     vector = Type(k.real.element, EMBEDDED)
-    starts = k.stack(vector, BINS)
-    for j in k.loop(positions.columns):
-        below, centre = Variable(k.lift(0, vector)), Variable(k.lift(0, vector))
+    starts = [k.stack(vector, BINS) for _ in range(count)]
+    for j in k.loop(positions.columns, count):
+        belows, centres = ([Variable(k.lift(0, vector)) for _ in starts] for _ in range(2))
         for b in k.loop(BINS):
-            slope = slopes.at(j, b * EMBEDDED).load(EMBEDDED)
-            (starts + b * EMBEDDED).store(below.value)
-            below.value += slope
-            centre.value = multiply_add(slope, means.at(j, b).load(), centre.value)
+            for c, (below, centre) in enumerate(zip(belows, centres)):
+                slope = slopes.at(j + c, b * EMBEDDED).load(EMBEDDED)
+                (starts[c] + b * EMBEDDED).store(below.value)
+                below.value += slope
+                centre.value = multiply_add(slope, means.at(j + c, b).load(), centre.value)
         for i in k.loop(positions.rows):
-            place, fraction = _bin_of(positions.at(i, j).load())
-            start = (starts + place).load(EMBEDDED) - centre.value
             to = out.at(i, j * EMBEDDED)
-            to.store(multiply_add(slopes.at(j, place).load(EMBEDDED), fraction, start))
+            for c, (place, fraction) in enumerate(_bins_of(positions.at(i, j).load(count))):
+                start = (starts[c] + place).load(EMBEDDED) - centres[c].value
+                slope = (slopes.at(j + c) + place).load(EMBEDDED)
+                (to + c * EMBEDDED).store(multiply_add(slope, fraction, start))
 
 
 @Kernel
 def unembed(
-    k: KernelBuilder, positions: Strided, errors: Strided, means: Strided, gradient: Strided
+    k: KernelBuilder,
+    positions: Strided,
+    errors: Strided,
+    means: Strided,
+    gradient: Strided,
+    *,
+    count: int,
 ) -> None:
-    """Run `operations.Unembed`. A row counts fully for the bins below its own."""
+    """Run `operations.Unembed`. A row counts fully for the bins below its own.
+
+    Many rows add to one bin, each after the last. So `count` columns take turns, to hide the wait.
+    """
     vector = Type(k.real.element, EMBEDDED)
-    whole, partly = k.stack(vector, BINS), k.stack(vector, BINS)
-    learned = (k.sequence("i32", range(EMBEDDED)) > 0).to("i32").to(k.real.element)
-    for j in k.loop(positions.columns):
+    wholes = [k.stack(vector, BINS) for _ in range(count)]
+    for j in k.loop(positions.columns, count):
+        parts = [gradient.at(j + c) for c in range(count)]
         for b in k.loop(BINS):
-            for sums in (whole, partly):
+            for sums in (*wholes, *parts):
                 (sums + b * EMBEDDED).store(k.lift(0, vector))
-        total = Variable(k.lift(0, vector))
+        totals = [Variable(k.lift(0, vector)) for _ in range(count)]
         for i in k.loop(positions.rows):
-            place, fraction = _bin_of(positions.at(i, j).load())
-            error = errors.at(i, j * EMBEDDED).load(EMBEDDED)
-            total.value += error
-            (whole + place).store((whole + place).load(EMBEDDED) + error)
-            (partly + place).store(multiply_add(error, fraction, (partly + place).load(EMBEDDED)))
-        above = Variable(k.lift(0, vector))
-        for n in k.loop(BINS):
-            b = BINS - 1 - n
-            own = (partly + b * EMBEDDED).load(EMBEDDED)
-            mean = means.at(j, b).load()
-            # A bin that every training row passes has no gradient, but would have rounding noise,
-            # which Adam magnifies.
-            slope = where(mean < 1, (above.value + own - total.value * mean) * learned, 0)
-            gradient.at(j, b * EMBEDDED).store(slope)
-            above.value += (whole + b * EMBEDDED).load(EMBEDDED)
+            row = errors.at(i, j * EMBEDDED)
+            for c, (place, fraction) in enumerate(_bins_of(positions.at(i, j).load(count))):
+                error = (row + c * EMBEDDED).load(EMBEDDED)
+                whole, part = wholes[c] + place, parts[c] + place
+                totals[c].value += error
+                whole.store(whole.load(EMBEDDED) + error)
+                part.store(multiply_add(error, fraction, part.load(EMBEDDED)))
+        for c in range(count):
+            _finish_gradient(k, parts[c], wholes[c], totals[c].value, means.at(j + c))
 
 
-def _bin_of(position: Value) -> tuple[Value, Value]:
-    """Return where a position's bin starts in a row of slopes, and how far into the bin it is."""
-    position = where(position > 0, where(position < BINS, position, BINS), 0)  # NaN becomes 0.
-    whole = where(position < BINS - 1, position, BINS - 1).to("i64")
-    return whole * EMBEDDED, position - whole.to(position.type.element)
+def _finish_gradient(
+    k: KernelBuilder, gradient: Pointer, wholes: Pointer, total: Value, means: Pointer
+) -> None:
+    """So far, one column's `gradient` holds only what each bin's own rows give to it."""
+    learned = (k.sequence("i32", range(EMBEDDED)) > 0).to("i32").to(k.real.element)
+    above = Variable(k.lift(0, total.type))
+    for n in k.loop(BINS):
+        b = BINS - 1 - n
+        own, mean = gradient + b * EMBEDDED, means[b]
+        # A bin that every training row passes has no gradient, but would have rounding noise,
+        # which Adam magnifies.
+        own.store(where(mean < 1, (above.value + own.load(EMBEDDED) - total * mean) * learned, 0))
+        above.value += (wholes + b * EMBEDDED).load(EMBEDDED)
+
+
+def _bins_of(positions: Value) -> list[tuple[Value, Value]]:
+    """For each lane, return where its bin starts in a row of slopes, and how far into it it is."""
+    positions = where(positions > 0, where(positions < BINS, positions, BINS), 0)  # NaN becomes 0.
+    bins = where(positions < BINS - 1, positions, BINS - 1).to("i32")
+    places, fractions = bins * EMBEDDED, positions - bins.to(positions.type.element)
+    return [(places.lane(i).to("i64"), fractions.lane(i)) for i in range(positions.type.lanes)]
