@@ -1,46 +1,64 @@
 """Work out once, after training, whatever a network would compute from its parameters alone."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 
+from ..arrays import Array
 from ..formulas.tracing import trace
 from .graph import BATCH, EMBEDDED, Graph, Node
 from .parameters import Parameter, Parameters
 
 _MULTIPLY = trace(np.multiply, 2)
 
+_Step = tuple[Callable[..., Array], list[str]]
+"""A function of some parameters. Its result takes over the name of the first."""
+
 
 def folded(graph: Graph, parameters: Parameters) -> tuple[Graph, Parameters]:
     """Return a graph that predicts the same with less work, and its parameters."""
-    nodes, values = list(graph.nodes), dict(parameters)
-
-    def name(place: int) -> str:
-        parameter = nodes[place].parameter
-        assert parameter is not None
-        return parameter.name
-
-    for i, node in enumerate(graph.nodes):
-        if node.parameter:
-            nodes[i] = _fixed(node.parameter.name, values)
-        elif node.formula and node.shape[0] != BATCH:
-            # The result takes over the name of its first operand.
-            names = [*map(name, node.operands)]
-            values[names[0]] = node.formula(*(values[name] for name in names))
-            nodes[i] = _fixed(names[0], values)
-        elif _scales_an_embedding(nodes, i):
-            embedding, scales = node.operands
-            slopes = name(nodes[embedding].operands[1])
-            by_bin = values[slopes].reshape(len(values[slopes]), -1, EMBEDDED)
-            scaled = by_bin * values[name(scales)].reshape(-1, 1, EMBEDDED)
-            values[slopes] = scaled.reshape(len(scaled), -1)
-            nodes[i] = nodes[embedding]
-    result = Graph.leading_to(nodes, len(nodes) - 1)
+    (result, steps), values = _plan(graph), dict(parameters)
+    for function, names in steps:
+        values[names[0]] = function(*(values[name] for name in names))
     return result, {parameter.name: values[parameter.name] for parameter in result.parameters}
 
 
-def _fixed(name: str, values: Parameters) -> Node:
-    """Return the node of a parameter without its settings for training."""
-    rows, columns = np.atleast_2d(values[name]).shape
-    return Node("parameter", (rows, columns), parameter=Parameter(name, values[name].shape))
+@lru_cache(maxsize=32)
+def _plan(graph: Graph) -> tuple[Graph, list[_Step]]:
+    """A fit folds the same graph at every checkpoint of every net."""
+    nodes = list(graph.nodes)
+    steps: list[_Step] = []
+
+    def parameter_at(place: int) -> Parameter:
+        parameter = nodes[place].parameter
+        assert parameter is not None
+        return parameter
+
+    for i, node in enumerate(graph.nodes):
+        if node.parameter:
+            nodes[i] = _fixed(node, node.parameter.name, node.parameter.shape)
+        elif node.formula and node.shape[0] != BATCH:
+            operands = [*map(parameter_at, node.operands)]
+            steps.append((node.formula, [operand.name for operand in operands]))
+            shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+            nodes[i] = _fixed(node, operands[0].name, shape)
+        elif _scales_an_embedding(nodes, i):
+            embedding, scales = node.operands
+            slopes = nodes[embedding].operands[1]
+            steps.append((_scaled_slopes, [parameter_at(slopes).name, parameter_at(scales).name]))
+            nodes[i] = nodes[embedding]
+    return Graph.leading_to(nodes, len(nodes) - 1), steps
+
+
+def _fixed(node: Node, name: str, shape: tuple[int, ...]) -> Node:
+    """Return the node of a parameter without any settings for training."""
+    return Node("parameter", node.shape, parameter=Parameter(name, shape))
+
+
+def _scaled_slopes(slopes: Array, scales: Array) -> Array:
+    by_bin = slopes.reshape(len(slopes), -1, EMBEDDED)
+    return np.reshape(by_bin * scales.reshape(-1, 1, EMBEDDED), slopes.shape)
 
 
 def _scales_an_embedding(nodes: list[Node], place: int) -> bool:
