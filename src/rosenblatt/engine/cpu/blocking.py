@@ -19,7 +19,8 @@ ELEMENTWISE_ROWS = 4
 
 MAX_DEPTH = 1040
 
-_SKIPPING_VECTORS = 12
+_SKIPPING_VECTORS = 14
+"""With 16 registers, this leaves two. The usual layer of 100 units then needs only one panel."""
 
 _FETCH_COST = 16
 """Multiply-adds that a core does in the time that it takes to fetch a number from another core."""

@@ -156,7 +156,7 @@ def _row_major_copy(r: Recording, task: int, matrix: View, kind: str, paired: bo
     if paired and matrix.column_stride == 1:
         r.call(task, pair_columns, source=matrix, out=out)
     else:
-        _transpose(r, task, matrix.T, out, 0, "rows" if paired else None)
+        record_transpose(r, task, matrix.T, out, 0, "rows" if paired else None)
     return out
 
 
@@ -176,12 +176,17 @@ def _panels(
         pairing = "rows" if paired else None
         r.call(task, pack, source=right, out=panels, vectors=vectors, pairing=pairing)
     else:
-        _transpose(r, task, right.T, panels, depth * width, "columns" if paired else None)
+        record_transpose(r, task, right.T, panels, depth * width, "columns" if paired else None)
     return panels, depth * width
 
 
-def _transpose(
-    r: Recording, task: int, source: View, out: View, panel_stride: int, pairing: Pairing | None
+def record_transpose(
+    r: Recording,
+    task: int,
+    source: View,
+    out: View,
+    panel_stride: int = 0,
+    pairing: Pairing | None = None,
 ) -> None:
     operands = {"source": source, "source_first": None, "order": None, "out": out}
     panels = {"panel_width": out.row_stride, "panel_stride": panel_stride}

@@ -28,7 +28,7 @@ from .kernels.product import Tile
 from .kernels.reductions import softmax
 from .kernels.sparse_layer import lookup, scatter_add
 from .layout import FIRST_ROW, ORDER_SLOT, Layout, round_up
-from .products import record_product
+from .products import record_product, record_transpose
 from .program import Program
 from .recording import Recording
 from .tiled import record_map
@@ -36,6 +36,7 @@ from .views import StepValue, View
 
 _LOOKUP_TILE = Tile(1, 8)
 _NEAR_BYTES = 128 * 1024
+_FEW_CLASSES = 12
 
 
 def record(step: list[Operation], layout: Layout, batch: int, tasks: int, ordered: bool) -> Program:
@@ -131,10 +132,25 @@ def _copy(
 
 
 def _softmax(r: Recording, operation: Softmax) -> None:
-    of_columns = r.layout.along_batch
-    for task, _, (rows,) in _by_rows(r, operation, operation.scores):
-        scores = rows.T if of_columns else rows
-        r.call(task, softmax, scores=scores, of_columns=of_columns, logarithm=operation.logarithm)
+    """A few classes would leave a vector mostly empty, so they are transposed, and back again."""
+    lanes, logarithm = r.setup.lanes, operation.logarithm
+    for task, rows, (scores,) in _by_rows(r, operation, operation.scores):
+        if r.layout.along_batch:
+            r.call(task, softmax, scores=scores.T, of_columns=True, logarithm=logarithm)
+            continue
+        classes, count = range(scores.columns), 0
+        if len(classes) <= _FEW_CLASSES:
+            count = len(rows) // lanes * lanes  # The way back writes whole squares.
+        if count:
+            block, pitch = scores.part(range(count), classes), r.layout.pitch(count)
+            size = round_up(len(classes), lanes) * pitch
+            by_class = r.scratch("strip", task, len(classes), count, pitch, size)
+            record_transpose(r, task, block, by_class)
+            r.call(task, softmax, scores=by_class, of_columns=True, logarithm=logarithm)
+            record_transpose(r, task, by_class, block)
+        if count < len(rows):
+            rest = scores.part(range(count, len(rows)), classes)
+            r.call(task, softmax, scores=rest, of_columns=False, logarithm=logarithm)
 
 
 def _snapshot(r: Recording, operation: Snapshot) -> None:
