@@ -155,5 +155,6 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
 
 
 def _transpose_cost(rows: int, columns: int, lanes: int) -> int:
+    """Narrower vectors need fewer shuffles, but a large matrix misses the cache in any case."""
     size = round_up(rows, lanes) * round_up(columns, lanes)
-    return size * (8 if size < 2**17 else 24)  # A large one misses the cache.
+    return size * (lanes // 2 if size < 2**17 else 24)
