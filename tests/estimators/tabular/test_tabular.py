@@ -229,8 +229,7 @@ def test_a_target_that_a_time_limit_leaves_out_spoils_no_other(now):
 def test_many_classes_are_worked_through_in_blocks(monkeypatch):
     monkeypatch.setitem(base.PRESETS, "fast", Recipe(width=16, epochs=2, nets=6))
     x = np.random.default_rng(0).random((80_000, 1))
-    y = (500 * x[:, 0]).astype(int)
-    model = TabularClassifier("fast", n_jobs=1, random_state=0)  # Each thread has its own block.
+    y, model = (500 * x[:, 0]).astype(int), TabularClassifier("fast", random_state=0)
     tracemalloc.start()
     labels = model.fit(x, y).predict(x)
     peak = tracemalloc.get_traced_memory()[1]

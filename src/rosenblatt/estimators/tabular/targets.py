@@ -66,7 +66,9 @@ class ClassTarget:
     def distances(self, probabilities: Array, y: Array) -> Array:
         """Return each row's squared distance from its class, or from other probabilities."""
         wanted = y if y.ndim == 2 else y[:, None] == np.arange(probabilities.shape[1])
-        return np.asarray(((probabilities - wanted) ** 2).sum(axis=1))
+        gaps = probabilities - wanted
+        gaps *= gaps  # On Windows, NumPy would not reuse this array by itself.
+        return np.asarray(gaps.sum(axis=1))
 
     def as_columns(self, y: Array, outputs: int) -> Array:
         """Return the classes as a few columns of numbers, which a linear model can learn."""
