@@ -256,13 +256,14 @@ if __name__ == "__main__":
 
 def test_nets_stop_if_they_overfit_but_outlast_a_plateau():
     X = np.random.default_rng(0).standard_normal((4000, 12))
-    noise = TabularClassifier("fast", random_state=0).fit(X[:1000, 1:], X[:1000, 0] > 0)
-    stopped = [curve for curve in noise.validation_curves_ if len(curve) < 10]
-    assert stopped
-    assert all(min(curve[-2:]) > 1.01 * min(curve) for curve in stopped)
     parity = X[:, :3].prod(axis=1) > 0  # No one or two columns say anything about it.
     model = TabularClassifier("fast", random_state=0).fit(X[:3000], parity[:3000])
     assert model.score(X[3000:], parity[3000:]) > 0.97
+    checkpoints = max(map(len, model.validation_curves_))
+    noise = TabularClassifier("fast", random_state=0).fit(X[:1000, 1:], X[:1000, 0] > 0)
+    stopped = [curve for curve in noise.validation_curves_ if len(curve) < checkpoints]
+    assert stopped
+    assert all(min(curve[-2:]) > 1.01 * min(curve) for curve in stopped)
 
 
 def test_twenty_rows_and_a_class_with_one_row():
