@@ -130,7 +130,11 @@ def transpose(
     for i in k.loop(out.columns, k.lanes):
         rows = [sources.reader(k, minimum(i + r, out.columns - 1), pairing) for r in range(k.lanes)]
         corner = out.start + i // panel_width * panel_stride + i % panel_width
+        ahead = range(k.lanes, 2 * k.lanes) if order is not None else ()
+        next_rows = [sources[minimum(i + r, out.columns - 1)] for r in ahead]
         for j in k.loop(out.rows, k.lanes):
+            for row in next_rows:  # No hardware prefetcher can guess shuffled rows.
+                (row + j).prefetch()
             edge = k.first_lanes(out.rows - j)
             block = _transposed([read(j, edge) for read in rows])
             for r, vector in enumerate(block):

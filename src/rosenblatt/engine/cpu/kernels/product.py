@@ -84,14 +84,15 @@ def product(
             rows, stride = [strip.start + r for r in range(tile.rows)], STRIP_WIDTH
 
         for place in _panels(k, outputs[0], tile, band, row, height):
-            if prefetch or shared:
-                _prefetch(k, outputs, place, tile, shared)
             panel = right._replace(start=right.start + place.panel * panel_stride)
             last_width = right.columns - place.column - (tile.vectors - 1) * k.lanes
             masks = k.panel_masks(tile.vectors, last_width)
             for shorter, fitting in pairwise(heights):
                 with k.when((height > shorter) & (height <= fitting)):
-                    _multiply(k, rows[:fitting], stride, panel, masks, sums, paired)
+                    depths = k.loop(panel.rows)
+                    if prefetch or shared:
+                        depths = _prefetching(k, panel.rows, outputs, place, tile, shared)
+                    _multiply(k, rows[:fitting], stride, panel, depths, masks, sums, paired)
             finish(place, lambda r, v: [(sums + (r * tile.vectors + v) * k.lanes).load(k.lanes)])
 
 
@@ -111,7 +112,8 @@ def elementwise(
     for band, row, height in _bands(k, outputs[0], tile):
         for place in _panels(k, outputs[0], tile, band, row, height):
             if shared:  # The other outputs, such as Adam's moments, stay with one core.
-                _prefetch(k, outputs[:1], place._replace(row=row + tile.rows), tile, shared)
+                for r in k.loop(height):
+                    _prefetch_row(k, outputs[0].at(row + tile.rows + r, place.column), tile, shared)
             finish(place, lambda r, v: [])
 
 
@@ -134,13 +136,14 @@ def _multiply(
     rows: list[Pointer],
     stride: Value | int,
     panel: Strided,
+    depths: Iterator[Value],
     masks: list[Value | None],
     out: Pointer,
     paired: bool,
 ) -> None:
     accumulate = partial(multiply_add_pairs, k) if paired else multiply_add
     sums = [[Variable(k.lift(0, k.vector)) for _ in masks] for _ in rows]
-    for p in k.loop(panel.rows):
+    for p in depths:
         # Each vector of the panel serves every row, so arithmetic, not loading, sets the pace.
         right = [panel.load(p, k.lift(v * k.lanes), k.lanes, m) for v, m in enumerate(masks)]
         offset = p * stride
@@ -152,15 +155,27 @@ def _multiply(
         (out + i * k.lanes).store(total.value)
 
 
-def _prefetch(k: KernelBuilder, outputs: Views, place: _Place, tile: Tile, shared: bool) -> None:
-    """Ask for a tile's outputs now, so that they arrive during other work.
+def _prefetching(
+    k: KernelBuilder, depth: Value, outputs: Views, place: _Place, tile: Tile, shared: bool
+) -> Iterator[Value]:
+    """Loop over the depth, and ask for the tile's outputs on the way, one row at a time.
+
+    If they were all asked for at once, the core would wait for room in its queue of cache misses.
+    """
+    stretch = (depth + (tile.rows - 1)) // tile.rows
+    for r in k.loop(tile.rows):
+        for out in outputs:
+            _prefetch_row(k, out.at(place.row + r, place.column), tile, shared)
+        yield from k.loop(minimum(depth, (r + 1) * stretch), start=r * stretch)
+
+
+def _prefetch_row(k: KernelBuilder, start: Pointer, tile: Tile, shared: bool) -> None:
+    """Ask for one row of a tile now, so that it arrives during other work.
 
     A store must first take its line from other cores' caches, which is slow between two dies.
     """
-    for r in k.loop(place.height):
-        for out in outputs:
-            for j in range(0, tile.vectors * k.lanes, k.line):
-                out.at(place.row + r, place.column + j).prefetch(level=2, to_write=shared)
+    for j in range(0, tile.vectors * k.lanes, k.line):
+        (start + j).prefetch(level=2, to_write=shared)
 
 
 def _epilogue(
