@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import lru_cache
 
 from ..formulas.graph import Formula, Real
@@ -121,6 +122,15 @@ def watch(matrix: Matrix) -> Map:
     return Map(_WITH_ALARM, (matrix,), (matrix, ALARM))
 
 
+class Zeros(IntEnum):
+    """A hint of how much of a matrix is zero. A wrong one changes no result."""
+
+    FEW = 0
+    HALF = 1
+    """As after a ReLU, or in pixels."""
+    THREE_QUARTERS = 2
+
+
 @dataclass(frozen=True)
 class Product:
     """`left @ right`, which is never stored: it is the first argument of the epilogue's formula."""
@@ -128,8 +138,8 @@ class Product:
     left: Matrix
     right: Matrix
     epilogue: Map
-    mostly_zero: tuple[bool, bool] = (False, False)
-    """A hint for each operand: whether about half of it, or more, is zero."""
+    zeros: tuple[Zeros, Zeros] = (Zeros.FEW, Zeros.FEW)
+    """Those of each operand."""
     bfloat16: bool = False
     """Whether a machine may round both operands to bfloat16, where that is faster."""
 

@@ -26,6 +26,7 @@ from .operations import (
     Scalar,
     Scatter,
     Softmax,
+    Zeros,
     data,
     mapping,
     watch,
@@ -77,17 +78,14 @@ def backpropagation(
         *_loss(objective, outputs, targets, errors),
         *Backward(forward, errors, learn).operations,
     ]
-    return [_in_bfloat16(op, storage) for op in step] if objective.bfloat16 else step
+    return [_in_bfloat16(op) for op in step] if objective.bfloat16 else step
 
 
-def _in_bfloat16(operation: Operation, storage: Storage) -> Operation:
+def _in_bfloat16(operation: Operation) -> Operation:
     if not isinstance(operation, Product):
         return operation
     # To skip that many zeros in float32 saves as much as bfloat16 would, or more.
-    nodes = enumerate(storage.graph.nodes)
-    inputs = [storage.like(i, "values").name for i, node in nodes if node.kind == "input"]
-    skips = storage.form.nearly_all_zero and operation.left.name in inputs
-    return replace(operation, bfloat16=not skips)
+    return replace(operation, bfloat16=Zeros.THREE_QUARTERS not in operation.zeros)
 
 
 @lru_cache(maxsize=64)

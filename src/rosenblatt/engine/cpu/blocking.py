@@ -9,6 +9,7 @@ The same sizes serve bfloat16, whose depth is counted in words of two numbers.
 from itertools import pairwise
 from math import ceil
 
+from ..operations import Zeros
 from . import core_caches
 from .kernel import Setup
 from .kernels import skipping
@@ -67,10 +68,11 @@ def bfloat16_pays(setup: Setup, rows: int, depth: int, columns: int) -> bool:
     return is_large and setup.element == "float" and setup.target.gains_from_bfloat16
 
 
-def skipping_pays(setup: Setup, rows: int, depth: int, columns: int) -> bool:
+def skipping_pays(setup: Setup, zeros: Zeros, rows: int, depth: int, columns: int) -> bool:
     """Whether to skip zeros, which needs 7 vectors or more and a multiply-add from memory."""
     is_large = rows >= 32 and depth >= 64 and columns > 6 * setup.lanes
-    return is_large and setup.target.vector_bytes >= 32
+    enough = Zeros.THREE_QUARTERS if setup.target.loads_slower_than_it_multiplies else Zeros.HALF
+    return is_large and zeros >= enough and setup.target.vector_bytes >= 32
 
 
 def skipping_panels(setup: Setup, columns: range, unit: int) -> list[range]:

@@ -137,7 +137,7 @@ def is_faster_along_batch(routine: Routine, setup: Setup, batch: int) -> bool:
         per_output = left.columns + len(operation.epilogue.formula.nodes) * _NODE_COST
         along_units += batch * round_up(units, lanes) * per_output
         along_batch += padded_batch * units * per_output
-        if operation.mostly_zero[0] and skipping_pays(setup, batch, left.columns, units):
+        if skipping_pays(setup, operation.zeros[0], batch, left.columns, units):
             along_units -= batch * units * left.columns // 4
         if right.transposed:
             along_units += _transpose_cost(right.rows, right.columns, lanes)

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from ...formulas.activations import IDENTITY
-from ..operations import Product, with_addend
+from ..operations import Product, Zeros, with_addend
 from . import blocking
 from .bfloat16 import Pairing
 from .kernels.copying import pack, pair_columns, transpose
@@ -28,10 +28,10 @@ _PANELS_WORTH_A_STRIP = 4
 
 def record_product(r: Recording, operation: Product) -> None:
     left, right = r.view(operation.left), r.view(operation.right)
-    mostly_zero_left, mostly_zero_right = operation.mostly_zero
+    left_zeros, right_zeros = operation.zeros
     if is_transposed(r, operation.epilogue):
         left, right = right.T, left.T
-        mostly_zero_left = mostly_zero_right = False
+        left_zeros = right_zeros = Zeros.FEW
     if left.columns != right.rows:
         raise ValueError(f"{operation.left} and {operation.right} cannot be multiplied")
     whole, tile = resolve(r, operation.epilogue)
@@ -39,17 +39,17 @@ def record_product(r: Recording, operation: Product) -> None:
     shape = left.rows, left.columns, right.columns
     paired = operation.bfloat16 and blocking.bfloat16_pays(r.setup, *shape)
     if paired:
-        mostly_zero_left = mostly_zero_right = False
+        left_zeros = right_zeros = Zeros.FEW
     per_word = 2 if paired else 1
     depths = blocking.depth_blocks(r.setup, math.ceil(left.columns / per_word))
     width, depth = tile.vectors * r.setup.lanes, len(depths[0])
 
     for task, rows, columns in shares(r, operation, whole, tile):
-        if mostly_zero_left and blocking.skipping_pays(r.setup, len(rows), depth, len(columns)):
+        if blocking.skipping_pays(r.setup, left_zeros, len(rows), depth, len(columns)):
             record_block = _skipping_left
             panels = blocking.skipping_panels(r.setup, columns, width)
             blocks = [(rows, panel, tile) for panel in panels]
-        elif mostly_zero_right and blocking.skipping_pays(r.setup, len(columns), depth, len(rows)):
+        elif blocking.skipping_pays(r.setup, right_zeros, len(columns), depth, len(rows)):
             record_block = _skipping_right
             panels = blocking.skipping_panels(r.setup, rows, math.lcm(tile.rows, r.setup.lanes))
             blocks = [(panel, columns, tile) for panel in panels]

@@ -37,6 +37,11 @@ class Target(NamedTuple):
         """Intel's cores have the instruction too, but do no more with it than with float32."""
         return self.has_bfloat16 and self.cpu.startswith(("znver", "neoverse"))
 
+    @property
+    def loads_slower_than_it_multiplies(self) -> bool:
+        """Zen 5 does three multiply-adds of 64 bytes in the time that it takes to load two."""
+        return self.vector_bytes == 64 and self.cpu == "znver5"
+
 
 @cache
 def host() -> Target:

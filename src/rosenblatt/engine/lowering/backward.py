@@ -14,7 +14,17 @@ from ...formulas.activations import IDENTITY
 from ...formulas.graph import Formula, Real
 from ...formulas.tracing import trace
 from .. import scaling
-from ..operations import Map, Matrix, Operation, Product, ScatterAdd, Unembed, companion, data
+from ..operations import (
+    Map,
+    Matrix,
+    Operation,
+    Product,
+    ScatterAdd,
+    Unembed,
+    Zeros,
+    companion,
+    data,
+)
 from .forward import Forward
 from .stages import Stage, arguments_used, slope_of
 
@@ -24,7 +34,7 @@ _ONE = slope_of(IDENTITY, 0)
 class PendingProduct(NamedTuple):
     left: Matrix
     right: Matrix
-    mostly_zero: tuple[bool, bool] = (False, False)
+    zeros: tuple[Zeros, Zeros] = (Zeros.FEW, Zeros.FEW)
 
 
 Term: TypeAlias = Matrix | PendingProduct
@@ -39,7 +49,7 @@ None stands for a gradient that has been added to the parameter's companion "gra
 def passed_to(term: Term, epilogue: Map) -> Operation:
     """Return the operation that gives a term to a formula, as its first argument."""
     if isinstance(term, PendingProduct):
-        return Product(term.left, term.right, epilogue, term.mostly_zero)
+        return Product(term.left, term.right, epilogue, term.zeros)
     return Map(epilogue.formula, (term, *epilogue.inputs), epilogue.outputs)
 
 
@@ -88,7 +98,7 @@ class Backward:
         errors = self._chain_rule(place, [*dict.fromkeys(slopes.values())], stage.arguments)
         for x, slope in slopes.items():
             if x == stage.product:
-                self._product(x, errors[slope], stage.is_mostly_zero)
+                self._product(x, errors[slope], stage.zeros)
             else:
                 self._terms[x].append(self._summed_to_fit(x, errors[slope]))
 
@@ -139,20 +149,20 @@ class Backward:
             return PendingProduct(error, ones(error.columns))
         return error if rows == error.rows else PendingProduct(ones(error.rows).T, error)
 
-    def _product(self, place: int, error: Matrix, is_mostly_zero: bool) -> None:
+    def _product(self, place: int, error: Matrix, zeros: Zeros) -> None:
         x, *parameters = self._nodes[place].operands
         if not parameters:  # It is the sum of a row, whose error every column shares.
             self._terms[x].append(error)
             return
         weights = self._storage[parameters[0]]
         if x in self._forward.differentiated:
-            self._terms[x].append(PendingProduct(error, weights.T, (is_mostly_zero, False)))
+            self._terms[x].append(PendingProduct(error, weights.T, (zeros, Zeros.FEW)))
         if self._learn is None:
             return
         if self._storage.is_sparse(x):
             update = self._sparse_update(weights.whole, error, self._learn)
         else:
-            hints = self._forward.is_mostly_zero(x), is_mostly_zero
+            hints = self._forward.zeros(x), zeros
             gradient = PendingProduct(self._storage.with_ones(x).T, error, hints)
             update = self._learn(weights.whole, gradient)
         self._updates[x if x in self._forward.differentiated else place] += update

@@ -16,6 +16,7 @@ from ..operations import (
     Operand,
     Operation,
     Product,
+    Zeros,
     companion,
     data,
     with_addend,
@@ -60,10 +61,10 @@ class Forward:
             if isinstance(x, int) and x in self.differentiated
         }
 
-    def is_mostly_zero(self, place: int) -> bool:
+    def zeros(self, place: int) -> Zeros:
         if place in self.stages:
-            return self.stages[place].is_mostly_zero
-        return self.storage.form.mostly_zero and self.graph.nodes[place].kind == "input"
+            return self.stages[place].zeros
+        return self.storage.form.zeros if self.graph.nodes[place].kind == "input" else Zeros.FEW
 
     def _input(self, rows: Matrix) -> list[Operation]:
         X = data("X", self.graph.inputs)
@@ -101,7 +102,7 @@ class Forward:
         if storage.is_sparse(x):
             return self._sparse_layer(weights, storage.like(stage.product, "sums"), finish)
         rows = storage.with_ones(x) if storage.training else storage[x]
-        return [Product(rows, weights, finish, (self.is_mostly_zero(x), False))]
+        return [Product(rows, weights, finish, (self.zeros(x), Zeros.FEW))]
 
     def _stored_arguments(self, stage: Stage) -> set[int]:
         """Return the positions of the arguments that can still be read after the stage."""

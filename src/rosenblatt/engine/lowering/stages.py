@@ -15,7 +15,7 @@ from ...formulas.derivative import with_slope
 from ...formulas.graph import Formula, Real
 from ...formulas.tracing import trace
 from ...model.graph import Graph
-from ..operations import Noise, Scalar
+from ..operations import Noise, Scalar, Zeros
 
 SEED = Scalar("seed")
 
@@ -31,8 +31,8 @@ class Stage(NamedTuple):
     """What the formula takes. A number stands for a node. All but the `product` are stored."""
     product: int | None
     """If there is one, it is the first argument."""
-    is_mostly_zero: bool
-    """Whether it ends in a function like ReLU, so that about half of its values are 0."""
+    zeros: Zeros
+    """Those of its values: half, if it ends in a function like ReLU."""
 
 
 def stages_of(graph: Graph, dropout: bool) -> dict[int, Stage]:
@@ -76,7 +76,8 @@ def _fused(graph: Graph, members: list[int], dropout: bool) -> Stage:
     values = [*arguments, *calls]
     program = tuple((f, tuple(map(values.index, operands))) for f, operands in calls.values())
     formula = _composed(len(arguments), program)
-    return Stage(formula, arguments, product, _is_zero_below_zero(last_function))
+    zeros = Zeros.HALF if _is_zero_below_zero(last_function) else Zeros.FEW
+    return Stage(formula, arguments, product, zeros)
 
 
 @lru_cache(maxsize=256)

@@ -14,19 +14,17 @@ import scipy.sparse
 
 from ...model.graph import BATCH, Graph
 from ...model.parameters import Parameter, Parameters
-from ..operations import Matrix
+from ..operations import Matrix, Zeros
 
 
 class InputForm(NamedTuple):
     """How the rows of X reach the first layers."""
 
     sparse: bool = False
-    mostly_zero: bool = False
-    """A hint that half of dense X or more is 0, as with pixels. A wrong one changes no result."""
+    zeros: Zeros = Zeros.FEW
+    """Those in a sample of dense X."""
     scaled: bool = False
     """Whether each step standardises its rows."""
-    nearly_all_zero: bool = False
-    """Whether three quarters of a sample of dense X are 0. Its products then stay in float32."""
 
     @classmethod
     def of(cls, X: Any, scaled: bool = False) -> InputForm:
@@ -36,7 +34,9 @@ class InputForm(NamedTuple):
             return cls(scaled=scaled)
         sample = X[:: len(X) // 16]
         others = int(np.count_nonzero(sample != 0))
-        return cls(mostly_zero=2 * others < sample.size, nearly_all_zero=4 * others < sample.size)
+        if 4 * others < sample.size:
+            return cls(zeros=Zeros.THREE_QUARTERS)
+        return cls(zeros=Zeros.HALF if 2 * others < sample.size else Zeros.FEW)
 
 
 def callers_matrix(parameter: Parameter) -> Matrix:
