@@ -10,11 +10,35 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rosenblatt
 from rosenblatt.engine.cpu.machine import Machine
-from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Routine, Scatter
+from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Product, Routine, Scatter, data
+from rosenblatt.formulas.activations import IDENTITY
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.parents[1] / "shared/data"
 """Public tables and the book's data. The tests that need them skip where they are absent."""
+
+
+def engine_product(a, b, transposed=(False, False), tasks=1, fence=None, **options):
+    """Multiply private matrices whose padding is full of NaN, or with `fence` a caller's."""
+    operands, arrays = [], {"X": np.zeros((1, 1), np.float32)}
+    for name, array, flip in zip("ab", (a, b), transposed):
+        stored = np.ascontiguousarray(array.T if flip else array, np.float32)
+        matrix = Matrix(name, *stored.shape, external=bool(fence), by_rows=True)
+        operands.append(matrix.T if flip else matrix)
+        arrays[name] = fence(stored) if fence else stored
+    out = Matrix("out", len(a), b.shape[1], by_rows=True)
+    step = [
+        Gather(data("X", 1), Matrix("rows", BATCH, 1)),
+        Product(*operands, Map(IDENTITY, (), (out,)), **options),
+    ]
+    with Machine(Routine({"step": step}), np.dtype(np.float32), 1, tasks, False) as machine:
+        for matrix in [] if fence else operands:
+            slot = machine._layout.storage[matrix.name].view.slot
+            machine._buffers[slot].fill(255)
+            machine[matrix.T if matrix.transposed else matrix][:] = arrays[matrix.name]
+        machine.bind(arrays)
+        machine.run(machine.schedule([("step", 1)], np.array([0]), np.array([0])))
+        return machine[out].copy()
 
 
 def compiled(formula, *arrays):

@@ -1,19 +1,19 @@
 """Products in bfloat16 against NumPy, with the instructions emulated where they are missing."""
 
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
 import pytest
+from helpers import engine_product
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rosenblatt.engine import steps
 from rosenblatt.engine.cpu import blocking
-from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.cpu.target import Target
-from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Product, Routine, data
 from rosenblatt.engine.trainer import Data, Trainer
 from rosenblatt.formulas import losses
-from rosenblatt.formulas.activations import IDENTITY, activation_formula
+from rosenblatt.formulas.activations import activation_formula
 from rosenblatt.formulas.optimisers import SGD
 from rosenblatt.model.mlp import mlp
 
@@ -26,27 +26,7 @@ def rounded(x):
     return np.ldexp(np.round(fraction * 256) / 256, exponent)
 
 
-def multiplied(a, b, transposed=(False, False), tasks=1, fence=None):
-    """Multiply private matrices whose padding is full of NaN, or with `fence` a caller's."""
-    operands, arrays = [], {"X": np.zeros((1, 1), np.float32)}
-    for name, array, flip in zip("ab", (a, b), transposed):
-        stored = np.ascontiguousarray(array.T if flip else array, np.float32)
-        matrix = Matrix(name, *stored.shape, external=bool(fence), by_rows=True)
-        operands.append(matrix.T if flip else matrix)
-        arrays[name] = fence(stored) if fence else stored
-    out = Matrix("out", len(a), b.shape[1], by_rows=True)
-    step = [
-        Gather(data("X", 1), Matrix("rows", BATCH, 1)),
-        Product(*operands, Map(IDENTITY, (), (out,)), bfloat16=True),
-    ]
-    with Machine(Routine({"step": step}), np.dtype(np.float32), 1, tasks, False) as machine:
-        for matrix in [] if fence else operands:
-            slot = machine._layout.storage[matrix.name].view.slot
-            machine._buffers[slot].fill(255)
-            machine[matrix.T if matrix.transposed else matrix][:] = arrays[matrix.name]
-        machine.bind(arrays)
-        machine.run(machine.schedule([("step", 1)], np.array([0]), np.array([0])))
-        return machine[out].copy()
+multiplied = partial(engine_product, bfloat16=True)
 
 
 @pytest.mark.parametrize("depth", [32, 33, 49, 66, 127, 4163])

@@ -2,36 +2,22 @@
 
 import numpy as np
 import pytest
+from helpers import engine_product
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rosenblatt.engine.cpu import blocking
-from rosenblatt.engine.cpu.machine import Machine
 from rosenblatt.engine.cpu.target import Target
 from rosenblatt.engine.lowering.storage import InputForm
-from rosenblatt.engine.operations import BATCH, Gather, Map, Matrix, Product, Routine, Zeros, data
-from rosenblatt.formulas.activations import IDENTITY
-
-
-def multiplied(a, b, zeros):
-    left, right, out = Matrix("a", *a.shape), Matrix("b", *b.shape), Matrix("c", len(a), b.shape[1])
-    step = [
-        Gather(data("X", 1), Matrix("rows", BATCH, 1)),
-        Product(left, right, Map(IDENTITY, (), (out,)), zeros),
-    ]
-    with Machine(Routine({"step": step}), a.dtype, 1, 1, False) as machine:
-        machine[left][:], machine[right][:] = a, b
-        machine.bind({"X": np.zeros((1, 1), a.dtype)})
-        machine.run(machine.schedule([("step", 1)], np.array([0]), np.array([0])))
-        return machine[out].copy()
+from rosenblatt.engine.operations import Zeros
 
 
 def test_no_hint_changes_a_bit(every_width):
     random = np.random.default_rng(0)
     a, b = (np.maximum(random.standard_normal(s, np.float32), 0) for s in [(130, 77), (77, 250)])
-    dense = multiplied(a, b, (Zeros.FEW, Zeros.FEW))
+    dense = engine_product(a, b, zeros=(Zeros.FEW, Zeros.FEW))
     assert_allclose(dense, a @ b, rtol=1e-5)
-    assert_array_equal(multiplied(a, b, (Zeros.THREE_QUARTERS, Zeros.FEW)), dense)
-    assert_array_equal(multiplied(a, b, (Zeros.FEW, Zeros.THREE_QUARTERS)), dense)
+    assert_array_equal(engine_product(a, b, zeros=(Zeros.THREE_QUARTERS, Zeros.FEW)), dense)
+    assert_array_equal(engine_product(a, b, zeros=(Zeros.FEW, Zeros.THREE_QUARTERS)), dense)
 
 
 @pytest.mark.parametrize(
