@@ -123,12 +123,13 @@ def watch(matrix: Matrix) -> Map:
 
 
 class Zeros(IntEnum):
-    """A hint of how much of a matrix is zero. A wrong one changes no result."""
+    """A hint of how much of a matrix is zero. A wrong one changes no float32 result."""
 
     FEW = 0
     HALF = 1
     """As after a ReLU, or in pixels."""
     THREE_QUARTERS = 2
+    """A product with so many stays in float32, even if bfloat16 is asked for."""
 
 
 @dataclass(frozen=True)
